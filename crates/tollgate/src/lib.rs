@@ -1,0 +1,1 @@
+//! Answers "may this work run now?".
