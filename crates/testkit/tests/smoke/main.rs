@@ -1,0 +1,5 @@
+//! Each server starts, fails as told and goes away.
+
+mod cleanup;
+mod proxy;
+mod servers;
