@@ -1,0 +1,18 @@
+//! The rows. A file holds the rows of one comparison, and is the only code that names its peer.
+//!
+//! To add one, copy `throttle_slot.rs` and list it here.
+
+mod throttle_charge;
+mod throttle_rollover;
+mod throttle_slot;
+
+use crate::compare::Row;
+
+pub fn all() -> Vec<&'static Row> {
+    let files = [
+        throttle_charge::ROWS,
+        throttle_rollover::ROWS,
+        throttle_slot::ROWS,
+    ];
+    files.into_iter().flatten().collect()
+}
