@@ -5,7 +5,6 @@
 //! that window empties all the shards, so the memory goes back even if few actors return.
 
 use std::hash::{BuildHasher, Hasher, RandomState};
-use std::sync::PoisonError;
 use std::{array, mem, thread};
 
 use compact_str::CompactString;
@@ -116,14 +115,14 @@ impl<const SHARDS: usize> Budgets<SHARDS> {
         hash: u64,
         read_minute: &dyn Fn() -> i64,
     ) -> MutexGuard<'_, Shard> {
-        let mut window = lock(&self.window);
+        let mut window = self.window.lock();
         // Read again, or a thread that slept on an old reading would look like a clock stepping
         // back, and refill every budget.
         let minute = read_minute();
         if !covers(*window, minute) {
             *window = minute;
             let old_tables = self.shards.iter().map(|shard| {
-                let mut shard = lock(&shard.0);
+                let mut shard = shard.0.lock();
                 shard.minute = minute;
                 mem::take(&mut shard.accounts)
             });
@@ -142,7 +141,7 @@ impl<const SHARDS: usize> Budgets<SHARDS> {
     #[inline]
     fn shard(&self, hash: u64) -> MutexGuard<'_, Shard> {
         // The table uses the lowest bits of the hash and the highest seven.
-        lock(&self.shards[(hash >> 32) as usize % SHARDS].0)
+        self.shards[(hash >> 32) as usize % SHARDS].0.lock()
     }
 }
 
@@ -167,10 +166,4 @@ fn free(tables: Vec<HashTable<Account>>) {
             .name("tollgate-throttle".to_owned())
             .spawn(move || drop(tables));
     }
-}
-
-/// No code of the caller's runs under these locks, so a panic leaves their data whole.
-#[inline]
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -5,7 +5,8 @@
 //! spare, and a new throttle takes a spare that has no slot left.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use parking_lot::Mutex;
 
 use super::{CapacityExceeded, Slot};
 
@@ -15,7 +16,7 @@ pub(super) struct Counter(&'static AtomicUsize);
 
 impl Counter {
     pub(super) fn new() -> Self {
-        let mut spares = spares();
+        let mut spares = SPARES.lock();
         // Nobody can raise a spare, so one that reads zero stays so.
         let is_idle = |count: &&AtomicUsize| count.load(Ordering::Acquire) == 0;
         match spares.iter().rposition(is_idle) {
@@ -36,10 +37,6 @@ impl Counter {
 
 impl Drop for Counter {
     fn drop(&mut self) {
-        spares().push(self.0);
+        SPARES.lock().push(self.0);
     }
-}
-
-fn spares() -> MutexGuard<'static, Vec<&'static AtomicUsize>> {
-    SPARES.lock().unwrap_or_else(PoisonError::into_inner)
 }

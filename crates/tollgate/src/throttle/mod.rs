@@ -9,10 +9,13 @@ mod slot;
 /// The model check in `tests/throttle/model.rs` compiles `budgets` and `slot` against its own.
 mod sync {
     pub(super) use std::sync::atomic::AtomicUsize;
-    pub(super) use std::sync::{Mutex, MutexGuard};
+
+    // It backs off under contention, which serves a hot key faster than the standard lock.
+    pub(super) use parking_lot::{Mutex, MutexGuard};
 }
 
 use std::fmt;
+use std::panic::RefUnwindSafe;
 use std::sync::OnceLock;
 use std::time::SystemTime;
 
@@ -169,6 +172,9 @@ impl Throttle {
         self.budgets.get_or_init(Budgets::new)
     }
 }
+
+/// No code of the caller runs under its locks, so a panic leaves it whole.
+impl RefUnwindSafe for Throttle {}
 
 /// Shows no actor, since their names may be secrets such as API keys.
 impl fmt::Debug for Throttle {

@@ -6,8 +6,21 @@ mod budgets;
 mod slot;
 
 mod sync {
+    pub(super) use shuttle::sync::MutexGuard;
     pub(super) use shuttle::sync::atomic::AtomicUsize;
-    pub(super) use shuttle::sync::{Mutex, MutexGuard};
+
+    /// Shuttle's lock, with parking_lot's signatures.
+    pub(super) struct Mutex<T>(shuttle::sync::Mutex<T>);
+
+    impl<T> Mutex<T> {
+        pub(super) fn new(value: T) -> Self {
+            Self(shuttle::sync::Mutex::new(value))
+        }
+
+        pub(super) fn lock(&self) -> MutexGuard<'_, T> {
+            self.0.lock().unwrap()
+        }
+    }
 }
 
 use std::sync::Arc;
