@@ -1,51 +1,24 @@
-//! Counts heap bytes, only while asked to, so that timed rows pay nothing but a flag's load.
+//! Heap in use as the allocator reports it, so with each allocation's header and padding.
 
-#![allow(unsafe_code, reason = "an allocator cannot be written without it")]
+use crate::compare::Result;
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicIsize};
-
-static COUNTING: AtomicBool = AtomicBool::new(false);
-static BYTES: AtomicIsize = AtomicIsize::new(0);
-
-/// What `build` returns, and by how many bytes it grew the heap, without the allocator's overhead.
-pub fn heap_growth<T>(build: impl FnOnce() -> T) -> (T, f64) {
-    BYTES.store(0, Relaxed);
-    COUNTING.store(true, Relaxed);
+/// What `build` returns, and by how many bytes it grew the heap.
+pub fn heap_growth<T>(build: impl FnOnce() -> T) -> Result<(T, f64)> {
+    let before = heap_in_use()?;
     let built = build();
-    COUNTING.store(false, Relaxed);
-    (built, BYTES.load(Relaxed) as f64)
+    Ok((built, heap_in_use()? - before))
 }
 
-fn count(change: isize) {
-    if COUNTING.load(Relaxed) {
-        BYTES.fetch_add(change, Relaxed);
-    }
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[allow(unsafe_code, reason = "the standard library does not report the heap")]
+fn heap_in_use() -> Result<f64> {
+    // SAFETY: it takes no arguments, and locks the allocator while it reads.
+    let heap = unsafe { libc::mallinfo2() };
+    let (in_arenas, mapped) = (heap.uordblks, heap.hblkhd);
+    Ok((in_arenas + mapped) as f64)
 }
 
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
-struct Counting;
-
-// SAFETY: every call goes to the system's allocator unchanged.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        count(layout.size() as isize);
-        // SAFETY: the caller keeps the same contract.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        count(-(layout.size() as isize));
-        // SAFETY: the caller keeps the same contract.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-
-    unsafe fn realloc(&self, pointer: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
-        count(new_size as isize - layout.size() as isize);
-        // SAFETY: the caller keeps the same contract.
-        unsafe { System.realloc(pointer, layout, new_size) }
-    }
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+fn heap_in_use() -> Result<f64> {
+    Err("memory is measured only with glibc".into())
 }

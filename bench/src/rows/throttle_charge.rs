@@ -89,7 +89,7 @@ fn fill<T>(
         let side = new();
         let admitted = charge_all(&side);
         (side, admitted)
-    });
+    })?;
     check_admitted(admitted, actors.len())?;
     check_admitted(charge_all(&side), 0)?;
     Ok(Round::costing(bytes / actors.len() as f64))
