@@ -1,0 +1,150 @@
+//! One request to a gate.
+
+use std::fmt;
+use std::time::Duration;
+
+use crate::gate::admission::{self, Application, OnWait, Passed};
+use crate::guard::Plan;
+use crate::limits::{self, Text};
+use crate::{
+    Admission, Context, Error, Gate, InvalidInput, Objection, OnLost, Outcome, Ticket, Verdict,
+    telemetry,
+};
+
+/// A request that has not been sent, from [`Gate::call`] or [`Gate::resume`].
+///
+/// It ends in [`run`](Call::run), [`acquire`](Call::acquire) or [`check`](Call::check).
+#[must_use = "a call does nothing until it is run, acquired or checked"]
+pub struct Call {
+    gate: Gate,
+    plan: Result<Plan, InvalidInput>,
+    ticket: Option<Ticket>,
+    owner: Option<Text>,
+    on_wait: Option<OnWait>,
+}
+
+impl Call {
+    pub(crate) fn new(gate: &Gate, plan: Result<Plan, InvalidInput>) -> Call {
+        Call {
+            gate: gate.clone(),
+            plan,
+            ticket: None,
+            owner: None,
+            on_wait: None,
+        }
+    }
+
+    /// Overrides every rule's `wait`. `Duration::MAX` waits for ever.
+    ///
+    /// Once a call is waiting, it sits out a store outage until its wait ends.
+    pub fn wait(mut self, wait: Duration) -> Call {
+        if let Ok(plan) = &mut self.plan {
+            plan.waits.fill(limits::micros(wait));
+        }
+        self
+    }
+
+    /// Presents the ticket for the guard's ordered lock.
+    pub fn ticket(mut self, ticket: &Ticket) -> Call {
+        self.ticket = Some(ticket.clone());
+        self
+    }
+
+    /// Calls as a holder's [owner](Context::owner), so as to enter its locks again.
+    pub fn owner(mut self, owner: &str) -> Call {
+        self.owner = Some(owner.into());
+        self
+    }
+
+    /// Reports what the call waits for and its place in line, at once and then about each second.
+    ///
+    /// Each report costs a store step. It runs on the gate's thread, so it must not block or panic.
+    pub fn on_wait(mut self, report: impl FnMut(&Objection) + Send + 'static) -> Call {
+        self.on_wait = Some(Box::new(report));
+        self
+    }
+
+    async fn send(self, is_check: bool) -> Result<Admission<Passed>, Error> {
+        let mut plan = self.plan?;
+        plan.present(self.ticket)?;
+        if let Some(owner) = &self.owner {
+            limits::check_key("an owner", owner)?;
+        }
+        let guard = plan.guard.clone();
+        let application = Application {
+            plan,
+            owner: self.owner,
+            on_wait: self.on_wait,
+            is_check,
+        };
+        let decision = admission::apply(&self.gate, application).await;
+        if !is_check {
+            telemetry::verdict(&guard, &decision);
+        }
+        decision
+    }
+
+    /// Gives the verdict that the call would get now. It takes nothing and does not wait.
+    ///
+    /// Cancelling costs nothing.
+    pub async fn check(self) -> Result<Verdict, Error> {
+        match self.wait(Duration::ZERO).send(true).await {
+            Ok(Admission::Admitted(Passed::Check(windows))) => Ok(Verdict::Admitted(windows)),
+            Ok(Admission::Admitted(Passed::Permit(_))) => unreachable!("a check takes nothing"),
+            Ok(Admission::Skipped(objection)) => Ok(Verdict::Skipped(objection)),
+            Err(Error::Refused(objection)) => Ok(Verdict::Refused(objection)),
+            Err(Error::Rejected(objection)) => Ok(Verdict::Rejected(objection)),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Takes every rule, and gives a [`Permit`](crate::Permit) for the caller to end or pause.
+    ///
+    /// If cancelled, it leaves every line and frees whatever it took, but a rate may stay charged.
+    pub async fn acquire(self) -> Result<Admission, Error> {
+        Ok(match self.send(false).await? {
+            Admission::Admitted(Passed::Permit(permit)) => Admission::Admitted(permit),
+            Admission::Admitted(Passed::Check(_)) => unreachable!("it was not a check"),
+            Admission::Skipped(objection) => Admission::Skipped(objection),
+        })
+    }
+
+    /// Takes every rule, runs `work`, and ends the permit by its result.
+    ///
+    /// `Ok` is a success. `Err` is a failure, unless the work passed it through
+    /// [`Context::retry`]. If the lease is lost the work is dropped, unless the guard says
+    /// [`OnLost::Continue`].
+    ///
+    /// Cancelling it, or a panic, counts as a retry. Once the work has returned, its ending is
+    /// recorded even if this is cancelled.
+    pub async fn run<T, E, F>(self, work: impl FnOnce(Context) -> F) -> Result<Outcome<T>, Error<E>>
+    where
+        F: Future<Output = Result<T, E>>,
+    {
+        let permit = match self.acquire().await.map_err(Error::widen)? {
+            Admission::Admitted(permit) => permit,
+            Admission::Skipped(objection) => return Ok(Outcome::Skipped(objection)),
+        };
+        if let Some(loss) = permit.loss() {
+            return Err(Error::LeaseLost(loss));
+        }
+        let result = match permit.on_lost() {
+            OnLost::Continue => work(permit.context()).await,
+            OnLost::Stop => tokio::select! {
+                biased;
+                // First, so that work that was frozen past its lease gets no further step.
+                loss = permit.lost() => return Err(Error::LeaseLost(loss)),
+                result = work(permit.context()) => result,
+            },
+        };
+        permit.conclude(result).await
+    }
+}
+
+impl fmt::Debug for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Call")
+            .field("guard", &self.plan.as_ref().map(|plan| &plan.guard))
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,281 @@
+//! Declaring a guard.
+
+use std::fmt::{self, Display};
+use std::sync::Arc;
+use std::time::Duration;
+
+use compact_str::ToCompactString;
+
+use super::{
+    Conduct, Declared, FromInput, Guard, Lock, NamedRateLimit, OnLost, OnStoreError, OrderedLock,
+    Period, RateLimit, Rule, RuleKind, Semaphore, Settings,
+};
+use crate::InvalidInput;
+use crate::limits::{self, MAX_RULES, Text};
+
+/// Builds a [`Guard`]. Each rule comes with a function from the work's input to the rule's key.
+///
+/// The methods that end in `_from` work out the rule's settings from the input too, at each call.
+#[must_use]
+pub struct GuardBuilder<I: ?Sized> {
+    name: String,
+    inherited: Vec<Arc<Declared<I>>>,
+    own: Vec<Arc<Declared<I>>>,
+    dropped: Vec<RuleKind>,
+    parent_conduct: Conduct,
+    on_lost: Option<OnLost>,
+    on_store_error: Option<OnStoreError>,
+    max_hold: Option<Duration>,
+}
+
+fn key_from<I: ?Sized, K: Display>(
+    key: impl Fn(&I) -> K + Send + Sync + 'static,
+) -> FromInput<I, Text> {
+    Arc::new(move |input| Ok(key(input).to_compact_string()))
+}
+
+impl<I: ?Sized> GuardBuilder<I> {
+    pub(super) fn new(name: String) -> Self {
+        GuardBuilder {
+            name,
+            inherited: Vec::new(),
+            own: Vec::new(),
+            dropped: Vec::new(),
+            parent_conduct: Conduct::default(),
+            on_lost: None,
+            on_store_error: None,
+            max_hold: None,
+        }
+    }
+
+    /// Inherits a guard's rules and settings. This guard's period or ordered lock replaces its.
+    pub fn extends(mut self, parent: &Guard<I>) -> Self {
+        self.inherited.extend(parent.rules.iter().cloned());
+        self.parent_conduct = parent.conduct;
+        self
+    }
+
+    /// Drops the inherited rules of one kind.
+    pub fn without(mut self, kind: RuleKind) -> Self {
+        self.dropped.push(kind);
+        self
+    }
+
+    /// Adds a lock.
+    pub fn with_lock<K: Display>(
+        self,
+        lock: Lock,
+        key: impl Fn(&I) -> K + Send + Sync + 'static,
+    ) -> Self {
+        self.with_fixed(Rule::Lock(lock), key_from(key))
+    }
+
+    /// Adds a semaphore.
+    pub fn with_semaphore<K: Display>(
+        self,
+        semaphore: Semaphore,
+        key: impl Fn(&I) -> K + Send + Sync + 'static,
+    ) -> Self {
+        self.with_fixed(Rule::Semaphore(semaphore), key_from(key))
+    }
+
+    /// Adds a semaphore whose limit or weight depends on the input.
+    pub fn with_semaphore_from<K: Display>(
+        self,
+        semaphore: impl Fn(&I) -> Semaphore + Send + Sync + 'static,
+        key: impl Fn(&I) -> K + Send + Sync + 'static,
+    ) -> Self {
+        let rule = move |input: &I| Ok(Rule::Semaphore(semaphore(input)));
+        self.with_computed(RuleKind::Semaphore, Arc::new(rule), key_from(key))
+    }
+
+    /// Adds a rate limit.
+    pub fn with_rate_limit<K: Display>(
+        self,
+        limit: RateLimit,
+        key: impl Fn(&I) -> K + Send + Sync + 'static,
+    ) -> Self {
+        self.with_fixed(Rule::RateLimit(limit), key_from(key))
+    }
+
+    /// Adds a rate limit whose windows or cost depend on the input.
+    pub fn with_rate_limit_from<K: Display>(
+        self,
+        limit: impl Fn(&I) -> RateLimit + Send + Sync + 'static,
+        key: impl Fn(&I) -> K + Send + Sync + 'static,
+    ) -> Self {
+        let rule = move |input: &I| Ok(Rule::RateLimit(limit(input)));
+        self.with_computed(RuleKind::RateLimit, Arc::new(rule), key_from(key))
+    }
+
+    /// Adds a rate limit that is [registered](crate::Gate::register_rate_limit) on the gate.
+    pub fn with_named_rate_limit(self, limit: impl Into<NamedRateLimit>) -> Self {
+        self.with_fixed(Rule::NamedRateLimit(limit.into()), key_from(|_| ""))
+    }
+
+    /// Adds a registered rate limit whose name or cost depends on the input.
+    pub fn with_named_rate_limit_from(
+        self,
+        limit: impl Fn(&I) -> NamedRateLimit + Send + Sync + 'static,
+    ) -> Self {
+        let rule = move |input: &I| Ok(Rule::NamedRateLimit(limit(input)));
+        self.with_computed(RuleKind::RateLimit, Arc::new(rule), key_from(|_| ""))
+    }
+
+    /// Sets the period.
+    pub fn with_period<K: Display>(
+        self,
+        period: Period,
+        key: impl Fn(&I) -> K + Send + Sync + 'static,
+    ) -> Self {
+        self.with_fixed(Rule::Period(period), key_from(key))
+    }
+
+    /// Sets a period whose [`at`](Period::at) or zone depends on the input.
+    pub fn with_period_from<K: Display>(
+        self,
+        period: impl Fn(&I) -> Period + Send + Sync + 'static,
+        key: impl Fn(&I) -> K + Send + Sync + 'static,
+    ) -> Self {
+        let rule = move |input: &I| Ok(Rule::Period(period(input)));
+        self.with_computed(RuleKind::Period, Arc::new(rule), key_from(key))
+    }
+
+    /// Sets the ordered lock. Each call then needs a [ticket](crate::Call::ticket).
+    pub fn with_ordered_lock<K: Display>(
+        self,
+        ordered_lock: OrderedLock,
+        key: impl Fn(&I) -> K + Send + Sync + 'static,
+    ) -> Self {
+        self.with_fixed(Rule::OrderedLock(ordered_lock), key_from(key))
+    }
+
+    /// What happens to work whose lease is lost.
+    pub fn on_lost(mut self, on_lost: OnLost) -> Self {
+        self.on_lost = Some(on_lost);
+        self
+    }
+
+    /// What happens when the store gives no verdict.
+    pub fn on_store_error(mut self, on_store_error: OnStoreError) -> Self {
+        self.on_store_error = Some(on_store_error);
+        self
+    }
+
+    /// Ends renewal this long after admission, when the lease counts as lost. For work that hangs.
+    pub fn max_hold(mut self, max_hold: Duration) -> Self {
+        self.max_hold = Some(max_hold);
+        self
+    }
+
+    /// Adds any rule, with a key that may be missing from the input.
+    pub(crate) fn with_fixed(mut self, rule: Rule, key: FromInput<I, Text>) -> Self {
+        let settings = Settings::Fixed(rule.check());
+        self.own.push(Arc::new(Declared {
+            rule,
+            key,
+            settings,
+        }));
+        self
+    }
+
+    /// Adds any rule, with a key and settings that may be missing from the input.
+    pub(crate) fn with_computed(
+        mut self,
+        kind: RuleKind,
+        rule: FromInput<I, Rule>,
+        key: FromInput<I, Text>,
+    ) -> Self {
+        self.own.push(Arc::new(Declared {
+            rule: Rule::Computed(kind),
+            key,
+            settings: Settings::Computed(rule),
+        }));
+        self
+    }
+
+    /// Checks everything that does not depend on the input.
+    pub fn build(self) -> Result<Guard<I>, InvalidInput> {
+        limits::check_key("a guard's name", &self.name)?;
+        let in_guard = |error| InvalidInput::new(format!("guard {:?}: {error}", self.name));
+        let conduct = self.conduct().map_err(in_guard)?;
+
+        let is_replaced = |kind| {
+            let is_single = matches!(kind, RuleKind::Period | RuleKind::OrderedLock);
+            is_single && self.own.iter().any(|own| own.rule.kind() == kind)
+        };
+        let inherited = self.inherited.iter().filter(|declared| {
+            let kind = declared.rule.kind();
+            !self.dropped.contains(&kind) && !is_replaced(kind)
+        });
+        let rules: Arc<[_]> = inherited.chain(&self.own).cloned().collect();
+        check_rules(&rules, conduct).map_err(in_guard)?;
+        Ok(Guard {
+            name: self.name.into(),
+            rules,
+            conduct,
+        })
+    }
+
+    fn conduct(&self) -> Result<Conduct, InvalidInput> {
+        let mut conduct = self.parent_conduct;
+        if let Some(on_lost) = self.on_lost {
+            conduct.on_lost = on_lost;
+        }
+        if let Some(on_store_error) = self.on_store_error {
+            conduct.allow_on_store_error = on_store_error == OnStoreError::Allow;
+        }
+        if let Some(max_hold) = self.max_hold {
+            conduct.max_hold = Some(limits::check_length("max_hold", max_hold)?);
+        }
+        Ok(conduct)
+    }
+}
+
+fn check_rules<I: ?Sized>(
+    rules: &[Arc<Declared<I>>],
+    conduct: Conduct,
+) -> Result<(), InvalidInput> {
+    let fail = |message: String| Err(InvalidInput::new(message));
+    if rules.len() > MAX_RULES {
+        return fail(format!(
+            "it has {} rules; it may have {MAX_RULES}",
+            rules.len()
+        ));
+    }
+    for (index, declared) in rules.iter().enumerate() {
+        if let Settings::Fixed(Err(error)) = &declared.settings {
+            return Err(error.clone());
+        }
+        let kind = declared.rule.kind();
+        if conduct.allow_on_store_error
+            && !matches!(kind, RuleKind::RateLimit | RuleKind::Semaphore)
+        {
+            return fail(format!(
+                "its {kind} cannot be allowed on a store error; only rate limits and semaphores can"
+            ));
+        }
+        for earlier in &rules[..index] {
+            if matches!(kind, RuleKind::Period | RuleKind::OrderedLock)
+                && earlier.rule.kind() == kind
+            {
+                return fail(format!("it has more than one {kind}"));
+            }
+            if let (Rule::NamedRateLimit(one), Rule::NamedRateLimit(other)) =
+                (&earlier.rule, &declared.rule)
+                && one.name() == other.name()
+            {
+                return fail(format!("it names the rate limit {:?} twice", one.name()));
+            }
+        }
+    }
+    Ok(())
+}
+
+impl<I: ?Sized> fmt::Debug for GuardBuilder<I> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("GuardBuilder")
+            .field("name", &self.name)
+            .finish_non_exhaustive()
+    }
+}

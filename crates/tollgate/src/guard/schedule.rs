@@ -1,0 +1,188 @@
+//! The rules that decide whether, and in what order, work runs.
+
+use std::time::{Duration, SystemTime};
+
+use super::rule::{DEFAULT_TTL, check_lease, settings};
+use crate::calendar::{Bounds, Calendar};
+use crate::limits::{self, DAY, Micros, SECOND, Text};
+use crate::protocol::{self, Mode, TicketRef, TicketTerms};
+use crate::{Every, InvalidInput};
+
+/// The first instant of 2200, which leaves room below 2^53 for a bucket and its marker.
+const LATEST_AT: Micros = 84_006 * DAY;
+
+/// At most one successful run for each key and calendar bucket.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[must_use]
+pub struct Period {
+    every: Every,
+    zone: Option<String>,
+    at: Option<SystemTime>,
+    retain: Option<Duration>,
+    lease_ttl: Duration,
+    wait: Duration,
+}
+
+impl Period {
+    /// A period in UTC, with no waiting. A duration must be in whole seconds.
+    pub fn new(every: impl Into<Every>) -> Period {
+        Period {
+            every: every.into(),
+            zone: None,
+            at: None,
+            retain: None,
+            lease_ttl: DEFAULT_TTL,
+            wait: Duration::ZERO,
+        }
+    }
+
+    /// The length of a bucket.
+    pub fn every(&self) -> Every {
+        self.every
+    }
+
+    /// The IANA time zone whose calendar the buckets follow.
+    pub fn zone(mut self, name: impl Into<String>) -> Period {
+        self.zone = Some(name.into());
+        self
+    }
+
+    /// The value of [`Self::zone`].
+    pub fn get_zone(&self) -> &str {
+        self.zone.as_deref().unwrap_or("UTC")
+    }
+
+    /// Uses the bucket of this instant, from 1970 to 2199, instead of the bucket of admission.
+    pub fn at(mut self, instant: SystemTime) -> Period {
+        self.at = Some(instant);
+        self
+    }
+
+    /// The value of [`Self::at`], if it was set.
+    pub fn get_at(&self) -> Option<SystemTime> {
+        self.at
+    }
+
+    /// For how long a success is remembered, from then or from its bucket's end if that is later.
+    /// The default is two periods.
+    pub fn retain(mut self, retain: Duration) -> Period {
+        self.retain = Some(retain);
+        self
+    }
+
+    /// The value of [`Self::retain`], if it was set.
+    pub fn get_retain(&self) -> Option<Duration> {
+        self.retain
+    }
+
+    settings! {
+        /// For how long a run's claim on its bucket outlives it if it dies. The default is 60 s.
+        lease_ttl / get_lease_ttl: Duration;
+        /// How long after its start a call may still wait here. `Duration::MAX` is for ever.
+        wait / get_wait: Duration;
+    }
+
+    pub(super) fn check(&self) -> Result<protocol::Rule, InvalidInput> {
+        let calendar = Calendar::new(self.every, self.zone.as_deref())?;
+        if self.every.span() % SECOND != 0 {
+            return Err(InvalidInput::new(format!(
+                "a period is {}; it must be a whole number of seconds",
+                self.every
+            )));
+        }
+        let mut rule = protocol::PeriodRule {
+            key: Text::default(),
+            bucket: Text::default(),
+            bounds: Bounds { start: 0, end: 0 },
+            pinned: self.at.is_some(),
+            retain: match self.retain {
+                Some(retain) => limits::check_length("a period's retain", retain)?,
+                None => 2 * self.every.span(),
+            },
+            lease: check_lease(self.lease_ttl, true)?,
+            calendar: None,
+        };
+        match self.at.map(limits::unix_micros) {
+            None => rule.calendar = Some(calendar),
+            Some(at @ 0..LATEST_AT) => (rule.bucket, rule.bounds) = calendar.bucket(at),
+            Some(_) => {
+                return Err(InvalidInput::new(
+                    "a period's `at` must be in the years 1970 to 2199",
+                ));
+            }
+        }
+        Ok(protocol::Rule::Period(rule))
+    }
+}
+
+/// Tickets that run one at a time, in the order of their [issue](crate::Gate::issue).
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[must_use]
+pub struct OrderedLock {
+    poison_pill_timeout: Duration,
+    ttl: Duration,
+    strict: bool,
+    halt: bool,
+    lease_ttl: Duration,
+    wait: Duration,
+}
+
+impl OrderedLock {
+    /// A strict line with no waiting.
+    pub fn new() -> OrderedLock {
+        OrderedLock {
+            poison_pill_timeout: Duration::from_secs(600),
+            ttl: limits::duration(DAY),
+            strict: true,
+            halt: false,
+            lease_ttl: DEFAULT_TTL,
+            wait: Duration::ZERO,
+        }
+    }
+
+    settings! {
+        /// For how long a ticket may be silent before it can be passed over. The default is 600 s.
+        poison_pill_timeout / get_poison_pill_timeout: Duration;
+        /// For how long an idle line is kept, and how a ticket ended. The default is 24 h.
+        ttl / get_ttl: Duration;
+        /// Whether a failure skips every later ticket, until the line drains.
+        strict / get_strict: bool;
+        /// Whether later tickets wait for a failed or silent one until it succeeds or an operator
+        /// skips it. It overrides `strict`. Use it for ledgers.
+        halt / get_halt: bool;
+        /// For how long a running ticket's lease outlives a dead worker. The default is 60 s.
+        lease_ttl / get_lease_ttl: Duration;
+        /// How long after its start a call may still wait here. `Duration::MAX` is for ever.
+        wait / get_wait: Duration;
+    }
+
+    pub(super) fn check(&self) -> Result<protocol::Rule, InvalidInput> {
+        let terms = TicketTerms {
+            poison_pill_timeout: limits::check_length(
+                "a poison pill timeout",
+                self.poison_pill_timeout,
+            )?,
+            ttl: limits::check_length("an ordered lock's ttl", self.ttl)?,
+            mode: match (self.halt, self.strict) {
+                (true, _) => Mode::Halt,
+                (false, true) => Mode::Strict,
+                (false, false) => Mode::Lenient,
+            },
+        };
+        Ok(protocol::Rule::Ticket(protocol::TicketRule {
+            ticket: TicketRef {
+                key: Text::default(),
+                id: 0,
+                number: 0,
+                terms,
+            },
+            lease: check_lease(self.lease_ttl, true)?,
+        }))
+    }
+}
+
+impl Default for OrderedLock {
+    fn default() -> OrderedLock {
+        OrderedLock::new()
+    }
+}

@@ -1,0 +1,133 @@
+//! What a store says about a step.
+
+use serde::Deserialize;
+
+use super::{Shape, TicketRef};
+use crate::Reason;
+use crate::limits::{Micros, Text};
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+pub(crate) struct Reply {
+    /// The store's time, by which the step was judged.
+    pub now: Micros,
+    pub answer: Answer,
+    /// The sending gate's own waiters who can go next. The store pushes to other gates.
+    pub wakes: Vec<Text>,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Answer {
+    /// A page of dead state was cleaned up and more is in the way: send the step again.
+    Again,
+    /// A bucket does not contain the store's time.
+    WrongBucket,
+    /// The call has already finished, so this was a late copy of its admission.
+    Late,
+    /// The owner holds the lock at this rule index shared, and asked for it alone.
+    Upgrade(usize),
+    Granted(Grant),
+    Denied(Denial),
+    /// Whether the step found what it was about: the leases, the waiter, the ticket, the key.
+    Found(bool),
+    /// The ticket cannot be cancelled, because this holder is running it.
+    Running(Text),
+    Issued {
+        id: i64,
+        number: i64,
+    },
+    Released(i64),
+    Inspected(Option<Box<View>>),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+pub(crate) struct Grant {
+    /// When the rates were charged, which for a resend is before the reply's time.
+    pub at: Micros,
+    /// One for each lock, in the order of the rules.
+    pub fences: Vec<i64>,
+    /// One for each window, in the order of the rules.
+    pub readings: Vec<Reading>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+pub(crate) struct Reading {
+    pub remaining: i64,
+    pub reset_at: Micros,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+pub(crate) struct Denial {
+    /// The index of the rule that objects.
+    pub rule: usize,
+    pub reason: Reason,
+    pub holder: Option<Text>,
+    /// The index, within the rule, of the window that objects.
+    pub window: Option<usize>,
+    pub retry_at: Option<Micros>,
+    /// When a waiter should try again unwoken, because time alone may let it in.
+    pub look_again_at: Option<Micros>,
+    pub readings: Vec<Reading>,
+    pub standing: Option<Standing>,
+}
+
+/// The places that a refused call now has.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+pub(crate) struct Standing {
+    pub arrival: Micros,
+    /// The indexes of the rules in whose lines it stands.
+    pub lines: Vec<usize>,
+    /// Its place in the objecting rule's line, from 1, if it asked.
+    pub place: Option<i64>,
+}
+
+/// One key's state. Each list is the first page only.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub(crate) struct View {
+    pub keep_until: Micros,
+    pub holder_count: i64,
+    pub holders: Vec<HolderView>,
+    /// A semaphore's weight in use, and the limit of its latest holder.
+    pub in_use: i64,
+    pub limit: i64,
+    pub waiter_count: i64,
+    pub waiters: Vec<WaiterView>,
+    pub paused_until: Option<Micros>,
+    pub cool_until: Option<Micros>,
+    pub usage: Vec<(Shape, Reading)>,
+    pub ticket_count: i64,
+    pub tickets: Vec<TicketView>,
+    pub failures: Vec<TicketRef>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub(crate) struct HolderView {
+    pub label: Text,
+    pub owner: Text,
+    pub since: Micros,
+    pub expires: Micros,
+    pub weight: i64,
+    pub fence: Option<i64>,
+    pub shared: bool,
+    pub revoked: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+pub(crate) struct WaiterView {
+    pub label: Text,
+    pub since: Micros,
+    /// It waits for this key, rather than keeping its place while it waits for another.
+    pub blocked: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+pub(crate) struct TicketView {
+    pub ticket: TicketRef,
+    pub issued_at: Micros,
+    pub alive_at: Micros,
+    pub failed: bool,
+    pub holder: Option<HolderView>,
+    pub paused_until: Option<Micros>,
+}

@@ -1,0 +1,146 @@
+//! The steps that a store carries out.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::{Name, RateRule, Rule, TicketRef, TicketTerms};
+use crate::limits::{Micros, Text};
+
+#[derive(Debug, Clone, Serialize)]
+pub(crate) struct Request {
+    pub namespace: Text,
+    /// The sending gate, to which wake-ups for its waiters go.
+    pub gate: Text,
+    pub step: Step,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Step {
+    /// Takes every rule or none.
+    Admit(Admit),
+    /// Extends a call's auto-extended leases, if it still holds all of its leases.
+    Renew {
+        call: Text,
+        rules: Arc<[Rule]>,
+    },
+    /// Ends whatever a call holds, and takes it out of every line.
+    Finish(Finish),
+    /// Keeps the gate's waiters alive and wakes those in one line who can go. Answers whether
+    /// the waiter `probe` is still in the line.
+    Watch {
+        line: Name,
+        probe: Option<Text>,
+    },
+    /// Corrects a cost that was charged at `charged_at`.
+    Settle {
+        receipt: Text,
+        rule: RateRule,
+        charged_at: Micros,
+        actual: i64,
+    },
+    CoolDown {
+        key: Text,
+        length: Micros,
+    },
+    Issue {
+        receipt: Text,
+        key: Text,
+        terms: TicketTerms,
+    },
+    /// A ticket's sign of life, good for `delay` longer than usual.
+    Snooze {
+        ticket: TicketRef,
+        delay: Micros,
+    },
+    /// Ends a ticket that is not running.
+    Cancel {
+        request: Text,
+        ticket: TicketRef,
+        how: Cancel,
+    },
+    /// Stops the renewal of a lock's or semaphore's present holders, or with `force` drops them.
+    Release {
+        receipt: Text,
+        name: Name,
+        force: bool,
+    },
+    /// Forgets a key's state. Its waiters stay in line.
+    Reset {
+        receipt: Text,
+        name: Name,
+    },
+    Inspect {
+        name: Name,
+    },
+    /// Shows that the store answers and that its format is ours.
+    Ping,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub(crate) struct Admit {
+    /// Names the call across all of its attempts, and then its leases.
+    pub call: Text,
+    pub owner: Text,
+    /// Who is calling, for verdicts and `status`.
+    pub label: Text,
+    pub rules: Arc<[Rule]>,
+    /// The indexes of the rules on which the call would wait.
+    pub waits_on: Vec<usize>,
+    /// When the call first stood in a line.
+    pub arrival: Option<Micros>,
+    /// Count the waiters ahead, which costs more than judging does.
+    pub count_place: bool,
+    /// Give the verdict and take nothing.
+    pub check: bool,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub(crate) struct Finish {
+    pub call: Text,
+    pub rules: Arc<[Rule]>,
+    pub ending: Ending,
+    /// A copy of the call's admission may still be on its way, and must then do nothing.
+    pub bar_late_copies: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Ending {
+    Success,
+    Failure,
+    Retry,
+    Pause { id: Text, max: Micros },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Cancel {
+    Done,
+    Failed,
+    /// An operator's: as `Done`, and it clears the ticket's failure from the chain.
+    Skip,
+}
+
+impl Step {
+    /// Whether the step may write what must outlive a power cut: marks, tickets and pauses.
+    #[cfg(feature = "sqlite")]
+    pub fn must_be_synced(&self) -> bool {
+        match self {
+            Step::Admit(admit) => {
+                let is_ticket = |rule: &Rule| matches!(rule, Rule::Ticket(_));
+                !admit.check && admit.rules.iter().any(is_ticket)
+            }
+            Step::Finish(finish) => match finish.ending {
+                Ending::Retry => false,
+                Ending::Pause { .. } => true,
+                Ending::Success | Ending::Failure => {
+                    !finish.rules.iter().all(Rule::is_lock_or_semaphore)
+                }
+            },
+            Step::Issue { .. } | Step::Cancel { .. } | Step::Reset { .. } => true,
+            _ => false,
+        }
+    }
+}

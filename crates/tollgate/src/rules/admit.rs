@@ -1,0 +1,216 @@
+//! Admission: judge every rule, then take all of them or none.
+
+use super::line::Waiter;
+use super::open::{Objection, Open, close_all, open_all};
+use super::receipt;
+use super::state::{Row, Txn};
+use crate::Reason;
+use crate::limits::Micros;
+use crate::protocol::{Admit, Answer, Denial, Ending, Grant, Reading, Rule, Standing};
+
+type Opened<'a> = [Box<dyn Open + 'a>];
+
+pub(super) fn admit(txn: &mut Txn, admit: &Admit) -> Answer {
+    if receipt::exists(txn, &admit.call) {
+        return Answer::Late;
+    }
+    if !admit.rules.iter().all(|rule| rule.is_current(txn.now)) {
+        return Answer::WrongBucket;
+    }
+    let mut opened = open_all(txn, &admit.rules);
+    let answer = decide(txn, admit, &mut opened);
+    close_all(txn, &mut opened);
+    answer
+}
+
+fn decide(txn: &mut Txn, admit: &Admit, opened: &mut Opened) -> Answer {
+    if let Some(at) = earlier_grant(txn, admit, opened) {
+        return grant(txn, admit, opened, at, |rule| rule.lease().is_some());
+    }
+    let upgrade = opened
+        .iter_mut()
+        .position(|rule| rule.is_upgrade(txn, admit));
+    if let Some(index) = upgrade {
+        leave_lines(txn, admit, opened, &[]);
+        return Answer::Upgrade(index);
+    }
+    match first_objection(txn, admit, opened) {
+        None => grant(txn, admit, opened, txn.now, |_| !admit.check),
+        Some((_, objection)) if objection.reason.is_refusal() && txn.untidy => Answer::Again,
+        Some((index, objection)) => deny(txn, admit, opened, index, objection),
+    }
+}
+
+/// Recognises the resend of an admission whose reply was lost.
+fn earlier_grant(txn: &mut Txn, admit: &Admit, opened: &mut Opened) -> Option<Micros> {
+    let mut granted_at = None;
+    let mut has_every_lease = true;
+    for (rule, open) in admit.rules.iter().zip(opened.iter_mut()) {
+        match open.taken_at(txn, &admit.call) {
+            Some(at) => granted_at = Some(at),
+            None => has_every_lease &= rule.lease().is_none(),
+        }
+    }
+    if granted_at.is_some() && !has_every_lease {
+        // Part of that grant has run out. The rest must not stand in the call's own way.
+        for open in opened {
+            open.end(txn, &admit.call, &Ending::Retry);
+        }
+        return None;
+    }
+    granted_at
+}
+
+fn first_objection(
+    txn: &mut Txn,
+    admit: &Admit,
+    opened: &mut Opened,
+) -> Option<(usize, Objection)> {
+    let first = opened
+        .iter_mut()
+        .enumerate()
+        .find_map(|(index, rule)| Some((index, rule.judge(txn, admit).err()?)));
+    if !first.as_ref()?.1.reason.is_refusal() {
+        return first;
+    }
+    // A call that can never fit must not be told to come back later.
+    opened
+        .iter()
+        .enumerate()
+        .find_map(|(index, rule)| Some((index, rule.oversize()?)))
+        .or(first)
+}
+
+fn grant(
+    txn: &mut Txn,
+    admit: &Admit,
+    opened: &mut Opened,
+    at: Micros,
+    takes: impl Fn(&Rule) -> bool,
+) -> Answer {
+    let mut grant = Grant {
+        at,
+        ..Grant::default()
+    };
+    for (rule, open) in admit.rules.iter().zip(opened.iter_mut()) {
+        if takes(rule) {
+            open.take(txn, admit, &mut grant);
+        }
+    }
+    leave_lines(txn, admit, opened, &[]);
+    grant.readings = readings(txn, opened);
+    Answer::Granted(grant)
+}
+
+fn deny(
+    txn: &mut Txn,
+    admit: &Admit,
+    opened: &mut Opened,
+    index: usize,
+    objection: Objection,
+) -> Answer {
+    let mut standing = None;
+    if objection.reason.is_refusal() {
+        if admit.waits_on.contains(&index) {
+            standing = stand(txn, admit, opened, index, &objection);
+        }
+    } else if !admit.check {
+        for rule in opened.iter_mut() {
+            rule.conclude(txn, &admit.call, objection.reason);
+        }
+    }
+    let lines = standing.as_ref().map_or(&[][..], |places| &places.lines);
+    leave_lines(txn, admit, opened, lines);
+
+    let mut retry_at = objection.retry_at;
+    if objection.reason == Reason::RateLimited {
+        for rule in opened.iter() {
+            retry_at = retry_at.zip(rule.room_at(txn.now)).map(|(a, b)| a.max(b));
+        }
+    }
+    Answer::Denied(Denial {
+        rule: index,
+        reason: objection.reason,
+        holder: objection.holder,
+        window: objection.window,
+        retry_at,
+        look_again_at: objection.look_again_at,
+        readings: readings(txn, opened),
+        standing,
+    })
+}
+
+/// Stands the call in the line of the rule that refused it.
+///
+/// While it waits for a lock or semaphore it keeps its place at the earlier ones, or others could
+/// keep them busy in turns for ever. It keeps none at later ones, nor at rates, so that a call
+/// stuck on one key does not hold up another.
+fn stand(
+    txn: &mut Txn,
+    admit: &Admit,
+    opened: &mut Opened,
+    blocker: usize,
+    objection: &Objection,
+) -> Option<Standing> {
+    let blocked_demand = opened[blocker].demand(txn, admit)?;
+    let mut places = Vec::new();
+    for (index, rule) in admit.rules[..blocker].iter().enumerate() {
+        if rule.is_lock_or_semaphore()
+            && let Some(demand) = opened[index].demand(txn, admit)
+        {
+            places.push((index, demand));
+        }
+    }
+    places.push((blocker, blocked_demand));
+
+    let mut arrival = admit.arrival;
+    if !matches!(admit.rules[blocker], Rule::Ticket(_)) {
+        // After a lost reply the line knows the arrival although the call does not.
+        let line = opened[blocker].line();
+        arrival = arrival.or_else(|| Some(line.find(txn, &admit.call)?.rank));
+        arrival = arrival.or_else(|| {
+            let behind_all = |(index, _): &(usize, _)| opened[*index].line().next_arrival(txn.now);
+            places.iter().map(behind_all).max()
+        });
+    }
+    let arrival = arrival.unwrap_or(txn.now);
+
+    for (index, demand) in &places {
+        let blocked = *index == blocker;
+        let row = Row {
+            id: admit.call.clone(),
+            rank: admit.rules[*index].rank(arrival),
+            value: Waiter {
+                gate: txn.gate.clone(),
+                label: admit.label.clone(),
+                since: txn.now,
+                demand: *demand,
+                blocked,
+                alarm: objection.look_again_at.filter(|_| blocked).unwrap_or(0),
+            },
+        };
+        opened[*index].line().stand(txn, row);
+    }
+    let line = opened[blocker].line();
+    Some(Standing {
+        arrival,
+        lines: places.iter().map(|(index, _)| *index).collect(),
+        place: admit.count_place.then(|| line.place(txn, &admit.call)),
+    })
+}
+
+fn leave_lines(txn: &mut Txn, admit: &Admit, opened: &mut Opened, except: &[usize]) {
+    for (index, rule) in opened.iter_mut().enumerate() {
+        if !except.contains(&index) {
+            rule.line().leave(txn, &admit.call);
+        }
+    }
+}
+
+fn readings(txn: &Txn, opened: &Opened) -> Vec<Reading> {
+    let mut readings = Vec::new();
+    for rule in opened {
+        rule.read_windows(txn.now, &mut readings);
+    }
+    readings
+}

@@ -1,0 +1,74 @@
+//! One key's record while a step works on it: the rule's own state, and the key's line.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::line::Line;
+use super::state::{Record, Txn, encode};
+use crate::limits::Micros;
+use crate::protocol::{Name, View};
+
+/// What a rule keeps for a key.
+pub(super) trait Kept: Default + Serialize + DeserializeOwned {
+    /// Drops what has expired.
+    fn tidy(&mut self, txn: &mut Txn, line: &mut Line);
+
+    /// Wakes the waiters who can go next.
+    fn wake(&self, txn: &mut Txn, line: &mut Line);
+
+    /// Until when this state matters.
+    fn needed_until(&self) -> Micros;
+
+    /// Forgets everything, rows included.
+    fn reset(&mut self, txn: &mut Txn, name: &Name);
+
+    fn describe(&self, txn: &mut Txn, name: &Name, view: &mut View);
+}
+
+pub(super) struct Cell<T> {
+    pub line: Line,
+    pub kept: T,
+    stored: Option<Record>,
+}
+
+impl<T: Kept> Cell<T> {
+    pub fn open(txn: &mut Txn, name: Name) -> Cell<T> {
+        let mut stored = txn.state.record(&name);
+        let now = txn.now;
+        if stored.take_if(|record| record.keep_until <= now).is_some() {
+            txn.state.remove_record(&name);
+        }
+        let (totals, mut kept): (_, T) = stored
+            .as_ref()
+            .and_then(|record| txn.decode(&name, &record.value))
+            .unwrap_or_default();
+        let mut line = Line::new(name, totals);
+        kept.tidy(txn, &mut line);
+        Cell { line, kept, stored }
+    }
+
+    pub fn name(&self) -> &Name {
+        &self.line.name
+    }
+
+    pub fn keep_until(&self) -> Micros {
+        self.kept.needed_until().max(self.line.needed_until())
+    }
+
+    /// Wakes whoever the step has made room for, and saves the record if it changed.
+    pub fn close(&mut self, txn: &mut Txn) {
+        if self.line.stirred && !self.line.is_empty() {
+            self.kept.wake(txn, &mut self.line);
+        }
+        let keep_until = self.keep_until();
+        if keep_until > txn.now {
+            let value = encode(&(&self.line.totals, &self.kept));
+            let record = Record { value, keep_until };
+            if self.stored.as_ref() != Some(&record) {
+                txn.state.put_record(self.name(), record);
+            }
+        } else if self.stored.is_some() {
+            txn.state.remove_record(self.name());
+        }
+    }
+}

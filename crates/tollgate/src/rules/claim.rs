@@ -1,0 +1,112 @@
+//! One run's hold on a bucket, a ticket or a pause: a lease while it runs, a pause in between.
+
+use serde::{Deserialize, Serialize};
+
+use super::open::Objection;
+use crate::Reason;
+use crate::limits::{Micros, Text};
+use crate::protocol::{Admit, Ending, HolderView};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Lease {
+    call: Text,
+    label: Text,
+    since: Micros,
+    expires: Micros,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(super) struct Claim {
+    lease: Option<Lease>,
+    /// It outlasts a resume's lease, so that a resume that crashes leaves the run paused.
+    paused_until: Micros,
+}
+
+impl Claim {
+    fn live_lease(&self, now: Micros) -> Option<&Lease> {
+        self.lease.as_ref().filter(|lease| lease.expires > now)
+    }
+
+    pub fn taken_at(&self, now: Micros, call: &str) -> Option<Micros> {
+        let lease = self.live_lease(now)?;
+        (lease.call == call).then_some(lease.since)
+    }
+
+    /// The label of whoever is running.
+    pub fn runner(&self, now: Micros) -> Option<&Text> {
+        Some(&self.live_lease(now)?.label)
+    }
+
+    pub fn is_run_by_another(&self, now: Micros, call: &str) -> bool {
+        self.live_lease(now).is_some_and(|lease| lease.call != call)
+    }
+
+    pub fn paused_until(&self, now: Micros) -> Option<Micros> {
+        (self.paused_until > now).then_some(self.paused_until)
+    }
+
+    /// When it is free, unless it is renewed.
+    pub fn busy_until(&self) -> Micros {
+        let expires = self.lease.as_ref().map_or(0, |lease| lease.expires);
+        expires.max(self.paused_until)
+    }
+
+    /// Refuses with `running` while a lease lives, and all but a resume while paused.
+    pub fn judge(&self, now: Micros, admit: &Admit, running: Reason) -> Result<(), Objection> {
+        if let Some(lease) = self.live_lease(now) {
+            return Err(Objection {
+                holder: Some(lease.label.clone()),
+                look_again_at: Some(lease.expires),
+                ..running.into()
+            });
+        }
+        match self.paused_until(now) {
+            Some(until) if !admit.is_resume() => Err(Objection {
+                look_again_at: Some(until),
+                ..Reason::Paused.into()
+            }),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn take(&mut self, now: Micros, admit: &Admit, ttl: Micros) {
+        self.lease = Some(Lease {
+            call: admit.call.clone(),
+            label: admit.label.clone(),
+            since: self.taken_at(now, &admit.call).unwrap_or(now),
+            expires: now + ttl,
+        });
+    }
+
+    /// Only for the call that holds the lease.
+    pub fn renew(&mut self, now: Micros, ttl: Micros) {
+        if let Some(lease) = &mut self.lease {
+            lease.expires = now + ttl;
+        }
+    }
+
+    /// Frees the call's lease, and says whether it had one.
+    pub fn end(&mut self, now: Micros, call: &str, ending: &Ending) -> bool {
+        if self.lease.take_if(|lease| lease.call == call).is_none() {
+            return false;
+        }
+        match ending {
+            Ending::Success | Ending::Failure => self.paused_until = 0,
+            Ending::Pause { max, .. } => self.paused_until = now + max,
+            Ending::Retry => {}
+        }
+        true
+    }
+
+    pub fn holder(&self, now: Micros) -> Option<HolderView> {
+        let lease = self.live_lease(now)?;
+        Some(HolderView {
+            label: lease.label.clone(),
+            owner: lease.call.clone(),
+            since: lease.since,
+            expires: lease.expires,
+            weight: 1,
+            ..HolderView::default()
+        })
+    }
+}

@@ -1,0 +1,182 @@
+//! The leases on a lock or semaphore: a row each, so that only its holder can renew or free it.
+
+use serde::{Deserialize, Serialize};
+
+use super::line::{Fit, Line};
+use super::open::Objection;
+use super::state::{PAGE, Row, Set, Txn};
+use crate::Reason;
+use crate::limits::{Micros, Text};
+use crate::protocol::{Admit, HolderView, Name, View};
+
+/// A lease. Its row is named by the call and ranked by its expiry.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Holder {
+    pub owner: Text,
+    pub label: Text,
+    pub since: Micros,
+    pub weight: i64,
+    pub fence: Option<i64>,
+    generation: i64,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Holders {
+    pub count: i64,
+    pub weight: i64,
+    /// No lease expires before this, so until then there is nothing to clean up.
+    first_expiry: Micros,
+    /// No lease expires after this.
+    last_expiry: Micros,
+    /// Raising it revokes every present lease without touching their rows.
+    pub generation: i64,
+}
+
+impl Holders {
+    /// Drops a page of expired leases, and returns them.
+    pub fn expire(&mut self, txn: &mut Txn, line: &mut Line) -> Vec<Holder> {
+        if self.count <= 0 || self.first_expiry > txn.now {
+            return Vec::new();
+        }
+        let rows = txn.first_rows::<Holder>(&line.name, Set::Holders, PAGE);
+        let mut expired = Vec::new();
+        for row in rows {
+            if row.rank > txn.now {
+                self.first_expiry = row.rank;
+                return expired;
+            }
+            self.remove(txn, line, &row);
+            expired.push(row.value);
+        }
+        if expired.len() < PAGE {
+            // Rows can vanish under a store that evicts, and the totals must not outlive them.
+            *self = Holders::default();
+        }
+        txn.untidy |= self.count > 0;
+        expired
+    }
+
+    pub fn needed_until(&self) -> Micros {
+        if self.count > 0 { self.last_expiry } else { 0 }
+    }
+
+    /// The call's row, even if it has expired and is not yet cleaned up.
+    fn row(&self, txn: &mut Txn, name: &Name, call: &str) -> Option<Row<Holder>> {
+        if self.count <= 0 {
+            return None;
+        }
+        txn.row(name, Set::Holders, call)
+    }
+
+    pub fn find(&self, txn: &mut Txn, name: &Name, call: &str) -> Option<Row<Holder>> {
+        let now = txn.now;
+        self.row(txn, name, call).filter(|row| row.rank > now)
+    }
+
+    pub fn is_revoked(&self, txn: &mut Txn, name: &Name, call: &str) -> bool {
+        self.generation > 0
+            && self
+                .find(txn, name, call)
+                .is_some_and(|row| row.value.generation < self.generation)
+    }
+
+    pub fn add(
+        &mut self,
+        txn: &mut Txn,
+        name: &Name,
+        admit: &Admit,
+        ttl: Micros,
+        weight: i64,
+        fence: Option<i64>,
+    ) {
+        let row = Row {
+            id: admit.call.clone(),
+            rank: txn.now + ttl,
+            value: Holder {
+                owner: admit.owner.clone(),
+                label: admit.label.clone(),
+                since: txn.now,
+                weight,
+                fence,
+                generation: self.generation,
+            },
+        };
+        self.count += 1;
+        self.weight += weight;
+        self.save(txn, name, &row);
+    }
+
+    /// Starts the call's lease afresh, and returns it.
+    pub fn renew(&mut self, txn: &mut Txn, name: &Name, call: &str, ttl: Micros) -> Option<Holder> {
+        let mut row = self.find(txn, name, call)?;
+        row.rank = txn.now + ttl;
+        self.save(txn, name, &row);
+        Some(row.value)
+    }
+
+    fn save(&mut self, txn: &mut Txn, name: &Name, row: &Row<Holder>) {
+        if self.count == 1 {
+            (self.first_expiry, self.last_expiry) = (row.rank, row.rank);
+        } else {
+            self.first_expiry = self.first_expiry.min(row.rank);
+            self.last_expiry = self.last_expiry.max(row.rank);
+        }
+        txn.put_row(name, Set::Holders, row);
+    }
+
+    pub fn release(&mut self, txn: &mut Txn, line: &mut Line, call: &str) -> Option<Holder> {
+        let row = self.row(txn, &line.name, call)?;
+        self.remove(txn, line, &row);
+        Some(row.value)
+    }
+
+    fn remove(&mut self, txn: &mut Txn, line: &mut Line, row: &Row<Holder>) {
+        txn.state.remove_row(&line.name, Set::Holders, &row.id);
+        self.count -= 1;
+        self.weight -= row.value.weight;
+        line.stirred = true;
+    }
+
+    pub fn clear(&mut self, txn: &mut Txn, name: &Name) {
+        txn.state.clear_rows(name, Set::Holders);
+        *self = Holders::default();
+    }
+
+    /// Passes a call that fits. Otherwise names the holder that expires first, which is also when
+    /// the front of the line should look again, in case that holder has died.
+    pub fn judge(
+        &self,
+        txn: &mut Txn,
+        name: &Name,
+        fit: Fit,
+        reason: Reason,
+    ) -> Result<(), Objection> {
+        if fit.fits {
+            return Ok(());
+        }
+        let mut objection = Objection::from(reason);
+        if self.count > 0
+            && let Some(first) = txn.first_rows::<Holder>(name, Set::Holders, 1).pop()
+        {
+            objection.holder = Some(first.value.label);
+            objection.look_again_at = fit.is_first.then_some(first.rank);
+        }
+        Err(objection)
+    }
+
+    pub fn describe(&self, txn: &mut Txn, name: &Name, view: &mut View) {
+        view.holder_count = self.count;
+        for row in txn.first_rows::<Holder>(name, Set::Holders, PAGE) {
+            view.holders.push(HolderView {
+                label: row.value.label,
+                owner: row.value.owner,
+                since: row.value.since,
+                expires: row.rank,
+                weight: row.value.weight,
+                fence: row.value.fence,
+                shared: false,
+                revoked: row.value.generation < self.generation,
+            });
+        }
+    }
+}

@@ -1,0 +1,282 @@
+//! A key's line of waiters.
+//!
+//! Waiters are ranked by when their call first waited, in every line alike. So the oldest call is
+//! never behind anyone, which rules out both deadlock and starvation. A call passes only if there
+//! is room for it *after* everyone ahead of it, so several can go at once and none is delayed by
+//! someone behind.
+//!
+//! A waiter is alive while its gate's presence is. One heartbeat thus covers any number of
+//! waiters, and a killed gate's all die in the same instant.
+
+use std::ops::ControlFlow;
+
+use serde::{Deserialize, Serialize};
+
+use super::Wake;
+use super::state::{PAGE, Row, Set, Txn};
+use crate::limits::{MILLISECOND, MINUTE, Micros, SECOND, Text};
+use crate::protocol::{Kind, Name, View, WaiterView};
+
+/// How often a gate sends a `Watch` for each line that it stands in.
+pub(crate) const WATCH_INTERVAL: Micros = SECOND;
+
+/// With one watch interval added, this is how long killed waiters can delay a line.
+const PRESENCE_LIFE: Micros = 3_500 * MILLISECOND;
+
+/// A line that nobody watches is dropped whole after this long.
+const LINE_LIFE: Micros = MINUTE;
+
+/// Places are counted this far back. Beyond it a waiter is told the line's length.
+const COUNTED_PLACES: usize = 500;
+
+/// How much of a limit a call needs.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Demand {
+    pub weight: i64,
+    pub limit: i64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Waiter {
+    pub gate: Text,
+    pub label: Text,
+    pub since: Micros,
+    pub demand: Demand,
+    /// It waits for this key, rather than keeping its place while it waits for another.
+    pub blocked: bool,
+    /// When it will try again unwoken, or 0.
+    pub alarm: Micros,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Totals {
+    waiting: i64,
+    last_arrival: Micros,
+    keep_until: Micros,
+}
+
+/// A call's position relative to the waiters in any line.
+#[derive(Clone, Copy)]
+pub(super) struct Position<'a> {
+    pub call: &'a str,
+    pub arrival: Option<Micros>,
+}
+
+impl Position<'_> {
+    pub fn is_behind<T>(&self, row: &Row<T>) -> bool {
+        // Meeting its own row ends a search even if the reply that gave the arrival was lost.
+        row.id != self.call
+            && self
+                .arrival
+                .is_none_or(|arrival| (row.rank, row.id.as_str()) < (arrival, self.call))
+    }
+}
+
+/// Whether a call fits beside what is in use and the waiters ahead of it.
+pub(super) struct Fit {
+    pub fits: bool,
+    pub is_first: bool,
+}
+
+pub(super) struct Line {
+    pub name: Name,
+    pub totals: Totals,
+    /// Something was freed or somebody left, so a waiter may be able to go.
+    pub stirred: bool,
+}
+
+impl Line {
+    pub fn new(name: Name, totals: Totals) -> Line {
+        Line {
+            name,
+            totals,
+            stirred: false,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.totals.waiting <= 0
+    }
+
+    pub fn needed_until(&self) -> Micros {
+        if self.is_empty() {
+            return 0;
+        }
+        self.totals.keep_until
+    }
+
+    /// An arrival behind everyone here, even within one tick of the clock.
+    pub fn next_arrival(&self, now: Micros) -> Micros {
+        if self.is_empty() {
+            return now;
+        }
+        now.max(self.totals.last_arrival + 1)
+    }
+
+    pub fn find(&self, txn: &mut Txn, call: &str) -> Option<Row<Waiter>> {
+        if self.is_empty() {
+            return None;
+        }
+        txn.row(&self.name, Set::Waiters, call)
+    }
+
+    pub fn stand(&mut self, txn: &mut Txn, mut row: Row<Waiter>) {
+        match self.find(txn, &row.id) {
+            Some(earlier) => row.value.since = earlier.value.since,
+            None => self.totals.waiting += 1,
+        }
+        self.totals.last_arrival = self.totals.last_arrival.max(row.rank);
+        txn.put_row(&self.name, Set::Waiters, &row);
+        self.keep_alive(txn);
+    }
+
+    pub fn leave(&mut self, txn: &mut Txn, call: &str) {
+        if self.find(txn, call).is_some() {
+            self.remove(txn, call);
+        }
+    }
+
+    fn remove(&mut self, txn: &mut Txn, call: &str) {
+        txn.state.remove_row(&self.name, Set::Waiters, call);
+        self.totals.waiting -= 1;
+        self.stirred = true;
+    }
+
+    /// The heartbeat. It writes only when that buys a useful stretch of time.
+    pub fn keep_alive(&mut self, txn: &mut Txn) {
+        if !self.is_empty() && self.totals.keep_until < txn.now + LINE_LIFE / 2 {
+            self.totals.keep_until = txn.now + LINE_LIFE;
+        }
+        let name = Kind::Presence.of(txn.gate.clone());
+        let until = txn.now + PRESENCE_LIFE;
+        let is_fresh = txn
+            .live_record(&name)
+            .is_some_and(|record| (until - record.keep_until).abs() < WATCH_INTERVAL / 2);
+        if !is_fresh {
+            txn.put(&name, &(), until);
+        }
+    }
+
+    /// Shows `visit` the live waiters from the front, dropping the dead on the way. Returns false
+    /// if the page ended before the line or the visitor did.
+    pub fn walk(
+        &mut self,
+        txn: &mut Txn,
+        mut visit: impl FnMut(&Row<Waiter>) -> ControlFlow<()>,
+    ) -> bool {
+        let mut visited = 0;
+        // Most walks end at the first or second waiter, so read those before a whole page.
+        for limit in [2, PAGE] {
+            if self.is_empty() {
+                return true;
+            }
+            let rows = txn.first_rows::<Waiter>(&self.name, Set::Waiters, limit);
+            for row in rows.iter().skip(visited) {
+                if !is_present(txn, &row.value.gate) {
+                    self.remove(txn, &row.id);
+                } else if visit(row).is_break() {
+                    return true;
+                } else {
+                    visited += 1;
+                }
+            }
+            if rows.len() < limit {
+                // Rows can vanish under a store that evicts, and the count must not outlive them.
+                self.totals.waiting = visited as i64;
+            }
+            if self.totals.waiting <= visited as i64 {
+                return true;
+            }
+        }
+        txn.untidy |= visited < PAGE;
+        false
+    }
+
+    /// Judges a demand on a lock, semaphore or period, of which `in_use` is taken.
+    pub fn fit(&mut self, txn: &mut Txn, position: Position, in_use: i64, demand: Demand) -> Fit {
+        let mut needed = in_use + demand.weight;
+        let mut limit = demand.limit;
+        let mut is_first = true;
+        let is_complete = self.walk(txn, |row| {
+            if !position.is_behind(row) {
+                return ControlFlow::Break(());
+            }
+            is_first = false;
+            needed += row.value.demand.weight;
+            limit = limit.min(row.value.demand.limit);
+            keep_going(needed <= limit)
+        });
+        Fit {
+            fits: is_complete && needed <= limit,
+            is_first,
+        }
+    }
+
+    /// Wakes exactly those for whom [`Line::fit`] would now say yes.
+    pub fn wake_fitting(&mut self, txn: &mut Txn, in_use: i64) {
+        let mut needed = in_use;
+        let mut limit = i64::MAX;
+        self.wake_while(txn, |row| {
+            needed += row.value.demand.weight;
+            limit = limit.min(row.value.demand.limit);
+            needed <= limit
+        });
+    }
+
+    /// Wakes blocked waiters from the front for as long as `can_go` says so.
+    pub fn wake_while(&mut self, txn: &mut Txn, mut can_go: impl FnMut(&Row<Waiter>) -> bool) {
+        let mut wakes = Vec::new();
+        self.walk(txn, |row| {
+            let goes = can_go(row);
+            if goes && row.value.blocked {
+                wakes.push(Wake {
+                    gate: row.value.gate.clone(),
+                    call: row.id.clone(),
+                });
+            }
+            keep_going(goes)
+        });
+        txn.wakes.append(&mut wakes);
+    }
+
+    /// A waiter's place, from 1.
+    pub fn place(&self, txn: &mut Txn, call: &str) -> i64 {
+        txn.state
+            .first_rows(&self.name, Set::Waiters, COUNTED_PLACES)
+            .iter()
+            .position(|row| row.id == call)
+            .map_or(self.totals.waiting, |index| index as i64 + 1)
+    }
+
+    pub fn describe(&mut self, txn: &mut Txn, view: &mut View) {
+        self.walk(txn, |row| {
+            view.waiters.push(WaiterView {
+                label: row.value.label.clone(),
+                since: row.value.since,
+                blocked: row.value.blocked,
+            });
+            ControlFlow::Continue(())
+        });
+        view.waiter_count = self.totals.waiting;
+    }
+}
+
+pub(super) fn keep_going(more: bool) -> ControlFlow<()> {
+    if more {
+        ControlFlow::Continue(())
+    } else {
+        ControlFlow::Break(())
+    }
+}
+
+fn is_present(txn: &mut Txn, gate: &Text) -> bool {
+    if gate == txn.gate {
+        return true;
+    }
+    if let Some((_, alive)) = txn.presence.iter().find(|(known, _)| known == gate) {
+        return *alive;
+    }
+    let alive = txn.live_record(&Kind::Presence.of(gate.clone())).is_some();
+    txn.presence.push((gate.clone(), alive));
+    alive
+}

@@ -1,0 +1,118 @@
+//! The rules, as pure functions of state, request and time: no I/O and no clock.
+//!
+//! Each rule's meaning is in the file of its name. A store supplies a [`State`], calls [`apply`]
+//! and commits, all in one transaction.
+//!
+//! No step's cost depends on how many holders, waiters or tickets a key has. A key's record keeps
+//! the totals, and a step reads only the caller's own rows and a page from the front of each set.
+
+mod admit;
+mod cell;
+mod claim;
+mod finish;
+mod holders;
+mod line;
+mod lock;
+mod open;
+mod operate;
+mod ordered;
+mod pause;
+mod period;
+mod rate;
+mod receipt;
+mod semaphore;
+mod state;
+
+pub(crate) use line::WATCH_INTERVAL;
+pub(crate) use receipt::RECEIPT_LIFE;
+pub(crate) use state::{Record, Row, Set, State};
+
+use crate::limits::{Micros, Text};
+use crate::protocol::{Answer, Name, Reply, Request, Step};
+use state::Txn;
+
+/// A waiter who can go next.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Wake {
+    pub gate: Text,
+    pub call: Text,
+}
+
+pub(crate) struct Applied {
+    pub reply: Reply,
+    /// Other gates' waiters, for the store to tell once the step is committed.
+    pub pushes: Vec<Wake>,
+}
+
+/// A record or row that the rules cannot read. The step's writes must be undone.
+#[derive(Debug)]
+pub(crate) struct Unreadable(pub Name);
+
+pub(crate) fn apply(
+    state: &mut dyn State,
+    request: &Request,
+    now: Micros,
+) -> Result<Applied, Unreadable> {
+    let mut txn = Txn::new(state, &request.gate, now);
+    let answer = answer(&mut txn, &request.step);
+    if let Some(name) = txn.unreadable {
+        return Err(Unreadable(name));
+    }
+    let (own, pushes): (Vec<_>, _) = txn
+        .wakes
+        .into_iter()
+        .partition(|wake| wake.gate == request.gate);
+    let wakes = own.into_iter().map(|wake| wake.call).collect();
+    Ok(Applied {
+        reply: Reply { now, answer, wakes },
+        pushes,
+    })
+}
+
+fn answer(txn: &mut Txn, step: &Step) -> Answer {
+    match step {
+        Step::Admit(admit) => admit::admit(txn, admit),
+        Step::Renew { call, rules } => finish::renew(txn, call, rules),
+        Step::Finish(finish) => finish::finish(txn, finish),
+        Step::Watch { line, probe } => operate::watch(txn, line, probe.as_deref()),
+        Step::Settle {
+            receipt,
+            rule,
+            charged_at,
+            actual,
+        } => {
+            receipt::once(txn, receipt, |txn| {
+                rate::settle(txn, rule, *charged_at, *actual)
+            });
+            Answer::Found(true)
+        }
+        Step::CoolDown { key, length } => {
+            rate::cool_down(txn, key, *length);
+            Answer::Found(true)
+        }
+        Step::Issue {
+            receipt,
+            key,
+            terms,
+        } => {
+            let (id, number) = receipt::once(txn, receipt, |txn| ordered::issue(txn, key, *terms));
+            Answer::Issued { id, number }
+        }
+        Step::Snooze { ticket, delay } => Answer::Found(ordered::snooze(txn, ticket, *delay)),
+        Step::Cancel {
+            request,
+            ticket,
+            how,
+        } => ordered::cancel(txn, request, ticket, *how),
+        Step::Release {
+            receipt,
+            name,
+            force,
+        } => operate::release(txn, receipt, name, *force),
+        Step::Reset { receipt, name } => {
+            Answer::Found(receipt::once(txn, receipt, |txn| operate::reset(txn, name)))
+        }
+        Step::Inspect { name } => operate::inspect(txn, name),
+        Step::Ping => Answer::Found(true),
+    }
+}

@@ -1,0 +1,121 @@
+//! Steps that name a key rather than a rule: a gate's poll, and the operator's commands.
+
+use super::cell::{Cell, Kept};
+use super::claim::Claim;
+use super::holders::Holders;
+use super::lock::LockState;
+use super::ordered::Tickets;
+use super::pause::PauseState;
+use super::rate::RateState;
+use super::receipt;
+use super::semaphore::SemaphoreState;
+use super::state::Txn;
+use crate::protocol::{Answer, Kind, Name, View};
+
+/// Calls a function that is generic over a rule's state, with the state of `$name`'s kind.
+macro_rules! for_kind {
+    ($function:ident($txn:expr, $name:expr $(, $argument:expr)*)) => {
+        match $name.kind {
+            Kind::Lock => Some($function::<LockState>($txn, $name $(, $argument)*)),
+            Kind::Semaphore => Some($function::<SemaphoreState>($txn, $name $(, $argument)*)),
+            Kind::Rate => Some($function::<RateState>($txn, $name $(, $argument)*)),
+            Kind::Claim => Some($function::<Claim>($txn, $name $(, $argument)*)),
+            Kind::Ordered => Some($function::<Tickets>($txn, $name $(, $argument)*)),
+            Kind::Pause => Some($function::<PauseState>($txn, $name $(, $argument)*)),
+            Kind::Marker | Kind::Ending | Kind::Receipt | Kind::Presence => None,
+        }
+    };
+}
+
+pub(super) fn watch(txn: &mut Txn, name: &Name, probe: Option<&str>) -> Answer {
+    let found = for_kind!(watch_cell(txn, name, probe)).unwrap_or(false);
+    unless_untidy(txn, Answer::Found(found))
+}
+
+fn watch_cell<T: Kept>(txn: &mut Txn, name: &Name, probe: Option<&str>) -> bool {
+    let mut cell = Cell::<T>::open(txn, name.clone());
+    let found = probe.is_none_or(|call| cell.line.find(txn, call).is_some());
+    cell.line.keep_alive(txn);
+    cell.line.stirred = true;
+    cell.close(txn);
+    found
+}
+
+pub(super) fn release(txn: &mut Txn, receipt: &str, name: &Name, force: bool) -> Answer {
+    match name.kind {
+        Kind::Lock => {
+            release_cell::<LockState>(txn, receipt, name, force, |kept| &mut kept.holders)
+        }
+        Kind::Semaphore => {
+            release_cell::<SemaphoreState>(txn, receipt, name, force, |kept| &mut kept.holders)
+        }
+        _ => Answer::Released(0),
+    }
+}
+
+fn release_cell<T: Kept>(
+    txn: &mut Txn,
+    receipt: &str,
+    name: &Name,
+    force: bool,
+    holders: fn(&mut T) -> &mut Holders,
+) -> Answer {
+    let mut cell = Cell::<T>::open(txn, name.clone());
+    let answer = if txn.untidy {
+        Answer::Again
+    } else {
+        Answer::Released(receipt::once(txn, receipt, |txn| {
+            let count = holders(&mut cell.kept).count;
+            if force {
+                cell.kept.reset(txn, name);
+                cell.line.stirred = true;
+            } else {
+                holders(&mut cell.kept).generation += 1;
+            }
+            count
+        }))
+    };
+    cell.close(txn);
+    answer
+}
+
+/// Says whether there was anything to forget.
+pub(super) fn reset(txn: &mut Txn, name: &Name) -> bool {
+    for_kind!(reset_cell(txn, name)).unwrap_or_else(|| {
+        let existed = txn.live_record(name).is_some();
+        txn.state.remove_record(name);
+        existed
+    })
+}
+
+fn reset_cell<T: Kept>(txn: &mut Txn, name: &Name) -> bool {
+    let mut cell = Cell::<T>::open(txn, name.clone());
+    let existed = cell.kept.needed_until() > txn.now;
+    cell.kept.reset(txn, name);
+    cell.line.stirred = true;
+    cell.close(txn);
+    existed
+}
+
+pub(super) fn inspect(txn: &mut Txn, name: &Name) -> Answer {
+    let view = for_kind!(inspect_cell(txn, name)).unwrap_or_else(|| View {
+        keep_until: txn.live_record(name).map_or(0, |record| record.keep_until),
+        ..View::default()
+    });
+    let view = (view.keep_until > txn.now).then(|| Box::new(view));
+    unless_untidy(txn, Answer::Inspected(view))
+}
+
+fn inspect_cell<T: Kept>(txn: &mut Txn, name: &Name) -> View {
+    let mut cell = Cell::<T>::open(txn, name.clone());
+    let mut view = View::default();
+    cell.kept.describe(txn, name, &mut view);
+    cell.line.describe(txn, &mut view);
+    view.keep_until = cell.keep_until();
+    cell.close(txn);
+    view
+}
+
+fn unless_untidy(txn: &Txn, answer: Answer) -> Answer {
+    if txn.untidy { Answer::Again } else { answer }
+}

@@ -1,0 +1,118 @@
+//! A paused run: resumed by one caller at a time, until it ends or its time is up.
+
+use serde::{Deserialize, Serialize};
+
+use super::cell::{Cell, Kept};
+use super::claim::Claim;
+use super::line::{Demand, Line};
+use super::open::{Objection, Open};
+use super::state::Txn;
+use crate::Reason;
+use crate::limits::{DAY, Micros};
+use crate::protocol::{Admit, Ending, Grant, Kind, Name, ResumeRule, View};
+
+/// How long past its time a pause that ended is told apart from one that expired.
+const REMEMBERED_FOR: Micros = DAY;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct PauseState {
+    /// The last instant before which it can be resumed; 0 for a pause that the store never knew.
+    until: Micros,
+    ended_at: Option<Micros>,
+    resume: Claim,
+}
+
+impl Kept for PauseState {
+    fn tidy(&mut self, _: &mut Txn, _: &mut Line) {}
+
+    fn wake(&self, txn: &mut Txn, line: &mut Line) {
+        if self.resume.busy_until() <= txn.now {
+            line.wake_while(txn, |_| true);
+        }
+    }
+
+    fn needed_until(&self) -> Micros {
+        let last_event = self.ended_at.unwrap_or(self.resume.busy_until());
+        last_event.max(self.until) + REMEMBERED_FOR
+    }
+
+    fn reset(&mut self, _: &mut Txn, _: &Name) {
+        *self = PauseState::default();
+    }
+
+    fn describe(&self, _: &mut Txn, _: &Name, view: &mut View) {
+        view.paused_until = Some(self.until);
+    }
+}
+
+pub(super) fn exists(txn: &mut Txn, id: &str) -> bool {
+    txn.live_record(&Kind::Pause.of(id)).is_some()
+}
+
+pub(super) fn begin(txn: &mut Txn, id: &str, max: Micros) {
+    let mut cell = Cell::<PauseState>::open(txn, Kind::Pause.of(id));
+    cell.kept.until = txn.now + max;
+    cell.close(txn);
+}
+
+pub(super) struct OpenPause<'a> {
+    rule: &'a ResumeRule,
+    cell: Cell<PauseState>,
+}
+
+pub(super) fn open<'a>(txn: &mut Txn, rule: &'a ResumeRule) -> OpenPause<'a> {
+    let cell = Cell::open(txn, Kind::Pause.of(rule.pause.clone()));
+    OpenPause { rule, cell }
+}
+
+impl Open for OpenPause<'_> {
+    fn line(&mut self) -> &mut Line {
+        &mut self.cell.line
+    }
+
+    fn taken_at(&mut self, txn: &mut Txn, call: &str) -> Option<Micros> {
+        self.cell.kept.resume.taken_at(txn.now, call)
+    }
+
+    fn judge(&mut self, txn: &mut Txn, admit: &Admit) -> Result<(), Objection> {
+        let pause = &self.cell.kept;
+        if pause.ended_at.is_some() {
+            return Err(Reason::AlreadyResumed.into());
+        }
+        pause.resume.judge(txn.now, admit, Reason::Paused)?;
+        if pause.until <= txn.now {
+            return Err(Reason::PauseExpired.into());
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, txn: &mut Txn, admit: &Admit, _: &mut Grant) {
+        let ttl = self.rule.lease.ttl;
+        self.cell.kept.resume.take(txn.now, admit, ttl);
+    }
+
+    fn renew(&mut self, txn: &mut Txn, _: &str) {
+        self.cell.kept.resume.renew(txn.now, self.rule.lease.ttl);
+    }
+
+    fn end(&mut self, txn: &mut Txn, call: &str, ending: &Ending) {
+        let pause = &mut self.cell.kept;
+        // Pausing again makes a new pause, and ends this one.
+        pause.resume.end(txn.now, call, &Ending::Retry);
+        if *ending != Ending::Retry && !pause.resume.is_run_by_another(txn.now, call) {
+            pause.ended_at.get_or_insert(txn.now);
+        }
+        self.cell.line.stirred = true;
+    }
+
+    fn demand(&mut self, _: &mut Txn, _: &Admit) -> Option<Demand> {
+        Some(Demand {
+            weight: 1,
+            limit: 1,
+        })
+    }
+
+    fn close(&mut self, txn: &mut Txn) {
+        self.cell.close(txn);
+    }
+}

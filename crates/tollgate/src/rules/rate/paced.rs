@@ -1,0 +1,106 @@
+//! The paced window: a debt that drains evenly at `limit` per span.
+//!
+//! A call passes when its cost fits in the burst beside the debt, or for a cost above the burst
+//! when there is no debt. The debt is kept in units of cost, not of time, so that it survives a
+//! change of limit. It is an exact fraction, so that no rate drifts by rounding.
+
+use serde::{Deserialize, Serialize};
+
+use super::{MAX_USAGE, Meter};
+use crate::limits::{MAX_LENGTH, Micros};
+use crate::protocol::Shape;
+
+/// A debt is forgiven after a century, which keeps every instant below 2^53.
+const LONGEST_DRAIN: Micros = 10 * MAX_LENGTH;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Paced {
+    /// At this instant the debt was `whole + part / span`.
+    at: Micros,
+    whole: i64,
+    part: i64,
+    /// When it is paid off at the pace of the latest charge.
+    until: Micros,
+}
+
+/// An amount of cost multiplied by the span, so that one tick drains exactly `limit` of it.
+type Scaled = i128;
+
+fn scaled(shape: &Shape, cost: i64) -> Scaled {
+    Scaled::from(cost) * Scaled::from(shape.span)
+}
+
+fn drained(shape: &Shape, from: Micros, to: Micros) -> Scaled {
+    Scaled::from((to - from).max(0)) * Scaled::from(shape.limit)
+}
+
+fn time_to_drain(shape: &Shape, debt: Scaled) -> Micros {
+    let ticks = (debt.max(0) as u128).div_ceil(shape.limit.max(1) as u128);
+    ticks.min(LONGEST_DRAIN as u128) as Micros
+}
+
+impl Paced {
+    pub fn new(now: Micros) -> Paced {
+        Paced {
+            at: now,
+            whole: 0,
+            part: 0,
+            until: now,
+        }
+    }
+
+    fn debt(&self, shape: &Shape, now: Micros) -> Scaled {
+        let stored = scaled(shape, self.whole) + Scaled::from(self.part);
+        (stored - drained(shape, self.at, now)).max(0)
+    }
+
+    fn set_debt(&mut self, shape: &Shape, debt: Scaled, now: Micros) {
+        let debt = debt.clamp(0, scaled(shape, MAX_USAGE));
+        let span = Scaled::from(shape.span);
+        *self = Paced {
+            at: now,
+            whole: (debt / span) as i64,
+            part: (debt % span) as i64,
+            until: now + time_to_drain(shape, debt),
+        };
+    }
+}
+
+impl Meter for Paced {
+    fn tidy(&mut self, _: &Shape, now: Micros) {
+        // The debt steps back with the clock, rather than standing still until it catches up.
+        if now < self.at {
+            self.until -= self.at - now;
+            self.at = now;
+        }
+    }
+
+    fn until(&self, _: &Shape) -> Micros {
+        self.until
+    }
+
+    fn remaining(&self, shape: &Shape, now: Micros) -> i64 {
+        let owed = (self.debt(shape, now) as u128).div_ceil(shape.span as u128);
+        shape.burst - owed as i64
+    }
+
+    fn room_at(&self, shape: &Shape, amount: i64, now: Micros) -> Micros {
+        let allowed = scaled(shape, shape.burst - amount.min(shape.burst));
+        let wait = time_to_drain(shape, self.debt(shape, now) - allowed);
+        (now + wait).min(self.until.max(now))
+    }
+
+    fn charge(&mut self, shape: &Shape, cost: i64, now: Micros) {
+        self.set_debt(shape, self.debt(shape, now) + scaled(shape, cost), now);
+    }
+
+    fn settle(&mut self, shape: &Shape, charged_at: Micros, cost: i64, actual: i64, now: Micros) {
+        if now >= charged_at + shape.span {
+            return;
+        }
+        // What has drained already made room for others, and cannot be given back as well.
+        let undrained = (scaled(shape, cost) - drained(shape, charged_at, now)).max(0);
+        let change = scaled(shape, actual - cost).max(-undrained);
+        self.set_debt(shape, self.debt(shape, now) + change, now);
+    }
+}

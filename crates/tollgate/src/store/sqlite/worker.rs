@@ -1,0 +1,187 @@
+//! The thread that works on the file.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use rusqlite::Connection;
+use tokio::sync::oneshot;
+
+use super::file::{self, from_sqlite};
+use super::tables::{self, Tables};
+use crate::StoreError;
+use crate::protocol::{Reply, Request};
+use crate::rules;
+use crate::store::{Attachment, Names, Scan};
+
+/// SQLite cannot push, so while anyone waits the worker looks for wake-ups this often.
+const LISTEN_INTERVAL: Duration = Duration::from_millis(10);
+
+/// Bounds how long one process holds the write lock.
+const MAX_BATCH: usize = 128;
+
+/// More than a step can add, so that the dead never pile up.
+const SWEPT_PER_STEP: usize = 40;
+
+type Replier<T> = oneshot::Sender<Result<T, StoreError>>;
+type Queued = (Arc<Request>, Replier<Reply>);
+
+pub(super) enum Job {
+    Step(Arc<Request>, Replier<Reply>),
+    Scan(Scan, Replier<Names>),
+    Listen(bool),
+}
+
+pub(super) struct Worker {
+    path: PathBuf,
+    attachment: Attachment,
+    db: Option<Connection>,
+    /// Whether commits are synced, once that has been set on this connection.
+    is_syncing: Option<bool>,
+    next_listen: Option<Instant>,
+    last_wake: i64,
+}
+
+impl Worker {
+    pub fn new(path: PathBuf, attachment: Attachment) -> Worker {
+        Worker {
+            path,
+            attachment,
+            db: None,
+            is_syncing: None,
+            next_listen: None,
+            last_wake: 0,
+        }
+    }
+
+    pub fn run(mut self, queue: &Receiver<Job>) {
+        loop {
+            let first = match self.next_listen {
+                Some(at) => queue.recv_timeout(at.saturating_duration_since(Instant::now())),
+                None => queue.recv().map_err(RecvTimeoutError::from),
+            };
+            if matches!(first, Err(RecvTimeoutError::Disconnected)) {
+                return;
+            }
+            let mut steps = Vec::new();
+            for job in first.into_iter().chain(queue.try_iter()).take(MAX_BATCH) {
+                match job {
+                    Job::Step(request, reply) => steps.push((request, reply)),
+                    Job::Scan(scan, reply) => drop(reply.send(self.scan(&scan))),
+                    Job::Listen(is_needed) => self.next_listen = is_needed.then(Instant::now),
+                }
+            }
+            self.carry_out(steps);
+            self.listen();
+        }
+    }
+
+    fn connect(&mut self) -> Result<(), StoreError> {
+        if self.db.is_none() {
+            self.db = Some(file::open(&self.path)?);
+        }
+        Ok(())
+    }
+
+    fn db(&self) -> &Connection {
+        self.db.as_ref().expect("the worker connects first")
+    }
+
+    fn with_path(&self, error: &StoreError) -> StoreError {
+        StoreError::new(error.fault, format!("{:?}: {error}", self.path))
+    }
+
+    fn scan(&mut self, scan: &Scan) -> Result<Names, StoreError> {
+        self.connect()
+            .and_then(|()| tables::scan(self.db(), scan).map_err(from_sqlite))
+            .map(|names| scan.page(names))
+            .map_err(|error| self.with_path(&error))
+    }
+
+    fn carry_out(&mut self, mut steps: Vec<Queued>) {
+        steps.retain(|(_, reply)| !reply.is_closed());
+        if steps.is_empty() {
+            return;
+        }
+        let error = match self.transact(&mut steps) {
+            Ok(replies) => {
+                for ((_, replier), reply) in steps.into_iter().zip(replies) {
+                    let _ = replier.send(Ok(reply));
+                }
+                return;
+            }
+            Err(error) => error,
+        };
+        if let Some(db) = &self.db
+            && !db.is_autocommit()
+            && db.execute_batch("ROLLBACK").is_err()
+        {
+            (self.db, self.is_syncing) = (None, None);
+        }
+        let is_one_steps_fault = steps.len() > 1 && !error.is_transient();
+        for step in steps {
+            if is_one_steps_fault {
+                // One damaged record must not fail the steps that merely shared its transaction.
+                self.carry_out(vec![step]);
+            } else {
+                let _ = step.1.send(Err(self.with_path(&error)));
+            }
+        }
+    }
+
+    fn transact(&mut self, steps: &mut Vec<Queued>) -> Result<Vec<Reply>, StoreError> {
+        self.connect()?;
+        let must_sync = steps
+            .iter()
+            .any(|(request, _)| request.step.must_be_synced());
+        if self.is_syncing != Some(must_sync) {
+            let level = if must_sync { "FULL" } else { "NORMAL" };
+            self.db()
+                .pragma_update(None, "synchronous", level)
+                .map_err(from_sqlite)?;
+            self.is_syncing = Some(must_sync);
+        }
+
+        let db = self.db();
+        tables::execute(db, "BEGIN IMMEDIATE", []).map_err(from_sqlite)?;
+        file::check_format(db)?;
+        // The lock may have taken a while: read the time now, and skip whoever has given up.
+        let now = self.attachment.clock.wall();
+        steps.retain(|(_, reply)| !reply.is_closed());
+
+        let mut replies = Vec::with_capacity(steps.len());
+        for (request, _) in steps.iter() {
+            let mut state = Tables {
+                db,
+                namespace: &request.namespace,
+                error: None,
+            };
+            let applied = rules::apply(&mut state, request, now);
+            if let Some(error) = state.error {
+                return Err(from_sqlite(error));
+            }
+            let applied = applied?;
+            tables::push_wakes(db, &applied.pushes).map_err(from_sqlite)?;
+            replies.push(applied.reply);
+        }
+        tables::sweep(db, now, SWEPT_PER_STEP * steps.len()).map_err(from_sqlite)?;
+        tables::execute(db, "COMMIT", []).map_err(from_sqlite)?;
+        Ok(replies)
+    }
+
+    fn listen(&mut self) {
+        if self.next_listen.is_none_or(|at| Instant::now() < at) {
+            return;
+        }
+        self.next_listen = Some(Instant::now() + LISTEN_INTERVAL);
+        let Some(db) = &self.db else { return };
+        // The gate's poll reports any lasting error, and wakes whoever is missed here.
+        for (serial, gate, call) in tables::wakes_after(db, self.last_wake).unwrap_or_default() {
+            self.last_wake = serial;
+            if gate == self.attachment.gate {
+                self.attachment.wakes.wake(&call);
+            }
+        }
+    }
+}
