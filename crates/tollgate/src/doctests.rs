@@ -2,3 +2,7 @@
 
 #[doc = include_str!("../../../docs/throttle.md")]
 mod throttle {}
+
+#[cfg(feature = "policy")]
+#[doc = include_str!("../../../docs/policy.md")]
+mod policy {}

@@ -35,8 +35,11 @@ mod error;
 mod gate;
 mod guard;
 mod limits;
+pub mod parse;
 mod paused;
 mod permit;
+#[cfg(feature = "policy")]
+mod policy;
 mod protocol;
 mod rules;
 pub mod status;
@@ -58,6 +61,8 @@ pub use guard::{
 };
 pub use paused::Paused;
 pub use permit::{Context, Permit};
+#[cfg(feature = "policy")]
+pub use policy::{Inputs, Policy};
 pub use throttle::{BudgetExceeded, CapacityExceeded, Slot, Throttle, Throttled};
 pub use ticket::Ticket;
 pub use verdict::{Admission, Done, Finish, Objection, Outcome, Quota, Reason, Verdict};

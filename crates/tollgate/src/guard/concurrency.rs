@@ -94,6 +94,11 @@ impl Semaphore {
         self.limit
     }
 
+    #[cfg(feature = "policy")]
+    pub(crate) fn with_limit(self, limit: u64) -> Semaphore {
+        Semaphore { limit, ..self }
+    }
+
     settings! {
         /// How many slots a call takes.
         weight / get_weight: u64;

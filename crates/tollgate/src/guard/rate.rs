@@ -71,6 +71,12 @@ impl RateLimit {
         &self.windows
     }
 
+    #[cfg(feature = "policy")]
+    pub(crate) fn with_limit(mut self, window: usize, limit: u64) -> RateLimit {
+        self.windows[window].0 = limit;
+        self
+    }
+
     /// The IANA time zone whose calendar fixed windows follow.
     pub fn zone(mut self, name: impl Into<String>) -> RateLimit {
         self.zone = Some(name.into());

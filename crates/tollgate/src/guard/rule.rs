@@ -63,7 +63,7 @@ pub enum Rule {
 
 /// A rule whose settings are within the limits.
 #[derive(Debug, Clone)]
-pub(super) enum Checked {
+pub(crate) enum Checked {
     /// Its key is still empty.
     Keyless { rule: protocol::Rule, wait: Micros },
     Named {
@@ -85,7 +85,7 @@ impl Rule {
         }
     }
 
-    pub(super) fn check(&self) -> Result<Checked, InvalidInput> {
+    pub(crate) fn check(&self) -> Result<Checked, InvalidInput> {
         let (rule, wait) = match self {
             Rule::Lock(lock) => (lock.check()?, lock.get_wait()),
             Rule::Semaphore(semaphore) => (semaphore.check()?, semaphore.get_wait()),

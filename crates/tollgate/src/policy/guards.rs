@@ -1,0 +1,189 @@
+//! Reading `[guards]`, and working out what each inherits.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::node::{Node, Read};
+use super::rules::{self, Written};
+use super::{Inputs, look_up};
+use crate::limits::Text;
+use crate::parse::quote;
+use crate::{Guard, InvalidInput, OnLost, OnStoreError, RateLimit, RuleKind};
+
+const KINDS: [(&str, RuleKind); 5] = [
+    ("lock", RuleKind::Lock),
+    ("semaphore", RuleKind::Semaphore),
+    ("rate_limit", RuleKind::RateLimit),
+    ("period", RuleKind::Period),
+    ("ordered_lock", RuleKind::OrderedLock),
+];
+const SETTINGS: [&str; 5] = [
+    "extends",
+    "without",
+    "on_lost",
+    "on_store_error",
+    "max_hold",
+];
+const ON_LOST: [(&str, OnLost); 2] = [("stop", OnLost::Stop), ("continue", OnLost::Continue)];
+const ON_STORE_ERROR: [(&str, OnStoreError); 2] =
+    [("deny", OnStoreError::Deny), ("allow", OnStoreError::Allow)];
+
+/// One guard's table.
+struct Table<'a> {
+    node: Node<'a>,
+    extends: Option<Node<'a>>,
+    without: Vec<RuleKind>,
+    own: Contents,
+}
+
+#[derive(Default)]
+struct Contents {
+    rules: Vec<Arc<Written>>,
+    on_lost: Option<OnLost>,
+    on_store_error: Option<OnStoreError>,
+    max_hold: Option<Duration>,
+}
+
+pub(super) fn read(
+    guards: &Node<'_>,
+    named: &BTreeMap<String, RateLimit>,
+) -> Read<BTreeMap<String, Guard<Inputs>>> {
+    let mut tables = BTreeMap::new();
+    for entry in guards.entries()? {
+        tables.insert(entry.name.to_owned(), Table::read(entry.value, named)?);
+    }
+
+    let mut resolved: BTreeMap<&str, Contents> = BTreeMap::new();
+    let mut built = BTreeMap::new();
+    let nothing = Contents::default();
+    for name in tables.keys() {
+        for name in unresolved_ancestry(name, &tables, &resolved)?
+            .into_iter()
+            .rev()
+        {
+            let table = &tables[name];
+            let parent = match &table.extends {
+                Some(parent) => &resolved[parent.string()?],
+                None => &nothing,
+            };
+            let contents = table.inherit(parent);
+            let guard = contents
+                .build(name)
+                .map_err(|error| table.node.problem(error))?;
+            built.insert(name.to_owned(), guard);
+            resolved.insert(name, contents);
+        }
+    }
+    Ok(built)
+}
+
+/// `name`, its parent and so on, up to the first that is resolved. A loop, not a recursion, since
+/// a file can hold a chain that is deeper than the stack.
+fn unresolved_ancestry<'a>(
+    mut name: &'a str,
+    tables: &'a BTreeMap<String, Table<'_>>,
+    resolved: &BTreeMap<&str, Contents>,
+) -> Read<Vec<&'a str>> {
+    let mut ancestry = Vec::new();
+    while !resolved.contains_key(name) {
+        ancestry.push(name);
+        let Some(extends) = &tables[name].extends else {
+            break;
+        };
+        if ancestry.len() > tables.len() {
+            return Err(extends.problem(format!("{} ends up extending itself", quote(name))));
+        }
+        name = extends.string()?;
+        look_up(tables, "guard", name).map_err(|error| extends.problem(error))?;
+    }
+    Ok(ancestry)
+}
+
+impl<'a> Table<'a> {
+    fn read(node: Node<'a>, named: &BTreeMap<String, RateLimit>) -> Read<Table<'a>> {
+        let fields = node.fields(&[KINDS.map(|(name, _)| name), SETTINGS].concat())?;
+        let extends = fields.get("extends").cloned();
+        if let (Some(without), None) = (fields.get("without"), &extends) {
+            return Err(without.problem("it drops inherited rules, so it needs extends"));
+        }
+        let rules = [
+            fields.each("lock", rules::lock)?,
+            fields.each("semaphore", rules::semaphore)?,
+            fields.each("rate_limit", |node| rules::rate_limit(node, named))?,
+            fields.each("period", rules::period)?,
+            fields.each("ordered_lock", rules::ordered_lock)?,
+        ];
+        Ok(Table {
+            extends,
+            without: fields.each("without", |node| node.choice(&KINDS))?,
+            own: Contents {
+                rules: rules.into_iter().flatten().map(Arc::new).collect(),
+                on_lost: fields.optional("on_lost", |node| node.choice(&ON_LOST))?,
+                on_store_error: fields
+                    .optional("on_store_error", |node| node.choice(&ON_STORE_ERROR))?,
+                max_hold: fields.optional("max_hold", Node::duration)?,
+            },
+            node,
+        })
+    }
+
+    /// As [`GuardBuilder::extends`](crate::GuardBuilder::extends), but on the written rules, since
+    /// the inputs that a guard knows are those of the rules that it ends up with.
+    fn inherit(&self, parent: &Contents) -> Contents {
+        let own = &self.own;
+        let inherited = parent.rules.iter().filter(|written| {
+            let kind = written.rule.kind();
+            let is_replaced = matches!(kind, RuleKind::Period | RuleKind::OrderedLock)
+                && own.rules.iter().any(|own| own.rule.kind() == kind);
+            !is_replaced && !self.without.contains(&kind)
+        });
+        Contents {
+            rules: inherited.chain(&own.rules).cloned().collect(),
+            on_lost: own.on_lost.or(parent.on_lost),
+            on_store_error: own.on_store_error.or(parent.on_store_error),
+            max_hold: own.max_hold.or(parent.max_hold),
+        }
+    }
+}
+
+impl Contents {
+    fn build(&self, name: &str) -> Result<Guard<Inputs>, InvalidInput> {
+        if self.rules.is_empty() {
+            return Err(InvalidInput::new(
+                "it has no rule, so it would guard nothing",
+            ));
+        }
+        let mut guard = Guard::builder(name)
+            .on_lost(self.on_lost.unwrap_or_default())
+            .on_store_error(self.on_store_error.unwrap_or_default());
+        if let Some(max_hold) = self.max_hold {
+            guard = guard.max_hold(max_hold);
+        }
+
+        let names = self.rules.iter().flat_map(|written| written.inputs());
+        let known: Arc<BTreeSet<String>> = Arc::new(names.map(str::to_owned).collect());
+        for written in &self.rules {
+            let (for_key, known_to_key) = (written.clone(), known.clone());
+            let key = Arc::new(move |inputs: &Inputs| {
+                inputs.allow_only(&known_to_key)?;
+                let key = for_key
+                    .key
+                    .as_ref()
+                    .map(|key| key.render(|name| inputs.require(name)));
+                Ok(Text::from(key.transpose()?.unwrap_or_default()))
+            });
+            guard = if written.variables.is_empty() {
+                guard.with_fixed(written.rule.clone(), key)
+            } else {
+                let (for_rule, known) = (written.clone(), known.clone());
+                let rule = Arc::new(move |inputs: &Inputs| {
+                    inputs.allow_only(&known)?;
+                    for_rule.rule_for(inputs)
+                });
+                guard.with_computed(written.rule.kind(), rule, key)
+            };
+        }
+        guard.build()
+    }
+}

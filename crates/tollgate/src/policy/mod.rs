@@ -1,0 +1,241 @@
+//! The policy file: a store, named rate limits and guards, in TOML.
+
+mod guards;
+mod inputs;
+mod node;
+mod rules;
+mod template;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::fs::File;
+use std::io::Read as _;
+use std::path::Path;
+use std::str::FromStr;
+use std::time::Duration;
+
+use toml::de::{DeTable, DeValue};
+
+pub use inputs::Inputs;
+use node::{Node, Problem, Read};
+
+use crate::parse::{quote, suggest};
+use crate::{Gate, Guard, InvalidInput, RateLimit, limits};
+
+const MAX_BYTES: usize = 1 << 20;
+const TOO_LARGE: &str = "a policy may be 1 MiB at most";
+
+/// A checked policy file, from [`Policy::load`] or from text by [`FromStr`].
+///
+/// ```
+/// use tollgate::{Inputs, Policy, Verdict};
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let policy: Policy = r#"
+///     store = "memory:"
+///
+///     [guards.refund]
+///     lock = "order:{order_id}"
+/// "#.parse()?;
+///
+/// let gate = policy.gate()?;
+/// let inputs = Inputs::new().with("order_id", 42);
+/// let verdict = gate.call(policy.guard("refund")?, &inputs).check().await?;
+/// assert!(matches!(verdict, Verdict::Admitted(_)));
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone, Default)]
+pub struct Policy {
+    store: Option<String>,
+    namespace: Option<String>,
+    store_timeout: Option<Duration>,
+    rate_limits: BTreeMap<String, RateLimit>,
+    guards: BTreeMap<String, Guard<Inputs>>,
+}
+
+impl Policy {
+    /// Reads and checks a file of at most 1 MiB. An error begins with `FILE:LINE:COLUMN`.
+    ///
+    /// A relative SQLite path in it starts at the file's folder.
+    pub fn load(path: impl AsRef<Path>) -> Result<Policy, InvalidInput> {
+        let path = path.as_ref();
+        let name = path.display();
+        let mut bytes = Vec::new();
+        File::open(path)
+            .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
+            .map_err(|error| InvalidInput::new(format!("cannot read {name}: {error}")))?;
+        if bytes.len() > MAX_BYTES {
+            return Err(InvalidInput::new(format!("{name}: {TOO_LARGE}")));
+        }
+        let text = String::from_utf8(bytes)
+            .map_err(|_| InvalidInput::new(format!("{name} is not UTF-8; save it as UTF-8")))?;
+        let mut policy = Policy::read(&text, &name.to_string())?;
+        policy.store = policy.store.map(|url| anchor_store(url, path));
+        Ok(policy)
+    }
+
+    fn read(text: &str, name: &str) -> Result<Policy, InvalidInput> {
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        // The error never quotes its line, which may hold the store's password.
+        Policy::read_toml(text).map_err(|Problem { offset, message }| {
+            let before = &text[..text.floor_char_boundary(offset)];
+            let line = before.matches('\n').count() + 1;
+            let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
+            InvalidInput::new(format!("{name}:{line}:{column}: {message}"))
+        })
+    }
+
+    fn read_toml(text: &str) -> Read<Policy> {
+        let table = DeTable::parse(text).map_err(|error| Problem {
+            offset: error.span().unwrap_or_default().start,
+            message: format!("not valid TOML: {}", error.message()),
+        })?;
+        let root = DeValue::Table(table.into_inner());
+        let known = [
+            "store",
+            "namespace",
+            "store_timeout",
+            "rate_limits",
+            "guards",
+        ];
+        let fields = Node::root(&root).fields(&known)?;
+
+        let mut rate_limits = BTreeMap::new();
+        for entry in fields
+            .optional("rate_limits", Node::entries)?
+            .unwrap_or_default()
+        {
+            limits::check_key("a rate limit's name", entry.name)
+                .map_err(|error| entry.value.problem(error))?;
+            rate_limits.insert(entry.name.to_owned(), rules::named_limit(&entry.value)?);
+        }
+        let guards = fields.optional("guards", |guards| guards::read(guards, &rate_limits))?;
+        Ok(Policy {
+            store: fields
+                .optional("store", Node::string)?
+                .map(|url| url.trim().to_owned()),
+            namespace: fields
+                .optional("namespace", Node::string)?
+                .map(str::to_owned),
+            store_timeout: fields.optional("store_timeout", Node::duration)?,
+            rate_limits,
+            guards: guards.unwrap_or_default(),
+        })
+    }
+
+    /// The store's URL, if the file gives one. It may hold a password.
+    pub fn store(&self) -> Option<&str> {
+        self.store.as_deref()
+    }
+
+    /// The namespace, if the file gives one.
+    pub fn namespace(&self) -> Option<&str> {
+        self.namespace.as_deref()
+    }
+
+    /// Replaces the file's store.
+    #[must_use]
+    pub fn with_store(mut self, url: impl Into<String>) -> Policy {
+        self.store = Some(url.into());
+        self
+    }
+
+    /// Replaces the file's namespace.
+    #[must_use]
+    pub fn with_namespace(mut self, namespace: impl Into<String>) -> Policy {
+        self.namespace = Some(namespace.into());
+        self
+    }
+
+    /// Makes a gate on the policy's store, with its named rate limits. It does no I/O.
+    pub fn gate(&self) -> Result<Gate, InvalidInput> {
+        let no_store = || InvalidInput::new("the policy names no store");
+        let mut builder = Gate::builder(self.store().ok_or_else(no_store)?);
+        if let Some(namespace) = &self.namespace {
+            builder = builder.namespace(namespace);
+        }
+        if let Some(store_timeout) = self.store_timeout {
+            builder = builder.store_timeout(store_timeout);
+        }
+        let gate = builder.build()?;
+        self.register_rate_limits(&gate)?;
+        Ok(gate)
+    }
+
+    /// Registers the named rate limits on a gate that was made in another way.
+    pub fn register_rate_limits(&self, gate: &Gate) -> Result<(), InvalidInput> {
+        let mut limits = self.rate_limits.iter();
+        limits.try_for_each(|(name, limit)| gate.register_rate_limit(name, limit.clone()))
+    }
+
+    /// The guard of this name. The error gives the nearest name.
+    pub fn guard(&self, name: &str) -> Result<&Guard<Inputs>, InvalidInput> {
+        look_up(&self.guards, "guard", name)
+    }
+
+    /// Every guard, by name.
+    pub fn guards(&self) -> impl Iterator<Item = &Guard<Inputs>> {
+        self.guards.values()
+    }
+
+    /// The named rate limit of this name. The error gives the nearest name.
+    pub fn rate_limit(&self, name: &str) -> Result<&RateLimit, InvalidInput> {
+        look_up(&self.rate_limits, "rate limit", name)
+    }
+}
+
+/// Reads and checks a policy of at most 1 MiB. An error begins with `policy:LINE:COLUMN`.
+impl FromStr for Policy {
+    type Err = InvalidInput;
+
+    fn from_str(text: &str) -> Result<Policy, InvalidInput> {
+        if text.len() > MAX_BYTES {
+            return Err(InvalidInput::new(TOO_LARGE));
+        }
+        Policy::read(text, "policy")
+    }
+}
+
+impl fmt::Debug for Policy {
+    // The store's URL may hold a password.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Policy")
+            .field("namespace", &self.namespace)
+            .field("rate_limits", &self.rate_limits)
+            .field("guards", &self.guards)
+            .finish_non_exhaustive()
+    }
+}
+
+fn look_up<'a, T>(
+    known: &'a BTreeMap<String, T>,
+    what: &str,
+    name: &str,
+) -> Result<&'a T, InvalidInput> {
+    known.get(name).ok_or_else(|| {
+        let advice = suggest(name, known.keys().map(String::as_str));
+        InvalidInput::new(format!(
+            "the policy has no {what} {}; {advice}",
+            quote(name)
+        ))
+    })
+}
+
+/// Makes a relative SQLite path start at the policy file, so that all its readers share one store.
+fn anchor_store(url: String, policy: &Path) -> String {
+    let path = match url.split_once(':') {
+        Some((scheme, rest)) if scheme.eq_ignore_ascii_case("sqlite") => {
+            rest.strip_prefix("//").unwrap_or(rest)
+        }
+        _ => return url,
+    };
+    if path.is_empty() || path.starts_with("~/") || path == ":memory:" {
+        return url;
+    }
+    let folder = policy.parent().unwrap_or(policy);
+    format!("sqlite:{}", folder.join(path).display())
+}

@@ -1,0 +1,256 @@
+//! Reading one rule.
+
+use std::collections::BTreeMap;
+
+use super::Inputs;
+use super::node::{Fields, Node, Read};
+use super::template::Template;
+use crate::parse::{self, quote};
+use crate::{
+    Every, InvalidInput, Lock, NamedRateLimit, OrderedLock, Period, RateLimit, Rule, Semaphore,
+    limits,
+};
+
+const WINDOW_FIELDS: [&str; 6] = ["limits", "limit", "period", "algorithm", "burst", "zone"];
+
+/// A rule as the file gives it.
+#[derive(Debug)]
+pub(super) struct Written {
+    /// With stand-ins for the settings in `variables`.
+    pub rule: Rule,
+    /// `None` for a named rate limit.
+    pub key: Option<Template>,
+    pub variables: Vec<(Setting, Template)>,
+}
+
+/// A setting that may come from an input.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Setting {
+    Slots,
+    Weight,
+    WindowLimit(usize),
+    Cost,
+    At,
+}
+
+/// Calls `$rule`'s setter of the same name for each of these fields that the table has.
+macro_rules! set_from {
+    ($fields:ident, $rule:ident; $($name:ident: $read:expr),*) => {$(
+        if let Some(value) = $fields.optional(stringify!($name), $read)? {
+            $rule = $rule.$name(value);
+        }
+    )*};
+}
+
+impl Written {
+    fn new(rule: Rule, key: Option<&Node<'_>>) -> Read<Written> {
+        Ok(Written {
+            rule,
+            key: key.map(read_key).transpose()?,
+            variables: Vec::new(),
+        })
+    }
+
+    /// Applies a setting now, or keeps it for each call if it names an input.
+    fn with(mut self, setting: Setting, value: Option<&Node<'_>>) -> Read<Written> {
+        let Some(value) = value else { return Ok(self) };
+        let text = value.text()?;
+        let template = Template::parse(&text).map_err(|error| value.problem(error))?;
+        if template.inputs().next().is_some() {
+            self.variables.push((setting, template));
+        } else {
+            self.rule = setting
+                .apply(self.rule, &text)
+                .map_err(|error| value.problem(error))?;
+        }
+        Ok(self)
+    }
+
+    fn checked(self, node: &Node<'_>) -> Read<Written> {
+        self.rule.check().map_err(|error| node.problem(error))?;
+        Ok(self)
+    }
+
+    pub fn inputs(&self) -> impl Iterator<Item = &str> {
+        let settings = self.variables.iter().map(|(_, template)| template);
+        self.key.iter().chain(settings).flat_map(Template::inputs)
+    }
+
+    pub fn rule_for(&self, inputs: &Inputs) -> Result<Rule, InvalidInput> {
+        let mut rule = self.rule.clone();
+        for (setting, template) in &self.variables {
+            let text = template.render(|name| inputs.require(name))?;
+            rule = setting.apply(rule, &text).map_err(|error| {
+                let name = template.inputs().next().unwrap_or_default();
+                InvalidInput::new(format!("the input {}: {error}", quote(name)))
+            })?;
+        }
+        Ok(rule)
+    }
+}
+
+impl Setting {
+    fn apply(self, rule: Rule, text: &str) -> Result<Rule, InvalidInput> {
+        let count = || parse::count(text);
+        Ok(match (self, rule) {
+            (Setting::Slots, Rule::Semaphore(rule)) => Rule::Semaphore(rule.with_limit(count()?)),
+            (Setting::Weight, Rule::Semaphore(rule)) => Rule::Semaphore(rule.weight(count()?)),
+            (Setting::WindowLimit(index), Rule::RateLimit(rule)) => {
+                Rule::RateLimit(rule.with_limit(index, count()?))
+            }
+            (Setting::Cost, Rule::RateLimit(rule)) => Rule::RateLimit(rule.cost(count()?)),
+            (Setting::Cost, Rule::NamedRateLimit(rule)) => {
+                Rule::NamedRateLimit(rule.cost(count()?))
+            }
+            (Setting::At, Rule::Period(rule)) => {
+                let at = parse::instant(text, rule.get_zone())?;
+                Rule::Period(rule.at(at))
+            }
+            (setting, rule) => unreachable!("{rule:?} has no {setting:?}"),
+        })
+    }
+}
+
+fn read_key(node: &Node<'_>) -> Read<Template> {
+    let template = Template::parse(node.string()?).map_err(|error| node.problem(error))?;
+    template
+        .render(|_| Ok("x"))
+        .and_then(|shortest| limits::check_key("the key", &shortest))
+        .map_err(|error| node.problem(error))?;
+    Ok(template)
+}
+
+pub(super) fn lock(node: &Node<'_>) -> Read<Written> {
+    if node.string().is_ok() {
+        return Written::new(Rule::Lock(Lock::new()), Some(node));
+    }
+    let fields = node.fields(&["key", "ttl", "wait", "auto_extend", "shared"])?;
+    let mut lock = match fields.optional("shared", Node::boolean)? {
+        Some(true) => Lock::shared(),
+        _ => Lock::new(),
+    };
+    set_from!(fields, lock; ttl: Node::duration, wait: Node::wait, auto_extend: Node::boolean);
+    Written::new(Rule::Lock(lock), Some(fields.required("key")?))?.checked(node)
+}
+
+pub(super) fn semaphore(node: &Node<'_>) -> Read<Written> {
+    let fields = node.fields(&["key", "limit", "weight", "ttl", "wait", "auto_extend"])?;
+    let mut semaphore = Semaphore::new(1);
+    set_from!(fields, semaphore; ttl: Node::duration, wait: Node::wait, auto_extend: Node::boolean);
+    Written::new(Rule::Semaphore(semaphore), Some(fields.required("key")?))?
+        .with(Setting::Slots, Some(fields.required("limit")?))?
+        .with(Setting::Weight, fields.get("weight"))?
+        .checked(node)
+}
+
+pub(super) fn period(node: &Node<'_>) -> Read<Written> {
+    let fields = node.fields(&["key", "every", "zone", "at", "retain", "lease_ttl", "wait"])?;
+    let mut period = Period::new(fields.required("every")?.parsed(str::parse::<Every>)?);
+    set_from!(fields, period; zone: read_zone, retain: Node::duration, wait: Node::wait);
+    set_from!(fields, period; lease_ttl: Node::duration);
+    Written::new(Rule::Period(period), Some(fields.required("key")?))?
+        .with(Setting::At, fields.get("at"))?
+        .checked(node)
+}
+
+pub(super) fn ordered_lock(node: &Node<'_>) -> Read<Written> {
+    let mut ordered = OrderedLock::new();
+    if node.string().is_ok() {
+        return Written::new(Rule::OrderedLock(ordered), Some(node));
+    }
+    let known = [
+        "key",
+        "poison_pill_timeout",
+        "ttl",
+        "lease_ttl",
+        "strict",
+        "halt",
+        "wait",
+    ];
+    let fields = node.fields(&known)?;
+    set_from!(fields, ordered; poison_pill_timeout: Node::duration, wait: Node::wait);
+    set_from!(fields, ordered; ttl: Node::duration, lease_ttl: Node::duration);
+    set_from!(fields, ordered; strict: Node::boolean, halt: Node::boolean);
+    Written::new(Rule::OrderedLock(ordered), Some(fields.required("key")?))?.checked(node)
+}
+
+/// A guard's rate limit: one of `named`, or one with a key and windows of its own.
+pub(super) fn rate_limit(node: &Node<'_>, named: &BTreeMap<String, RateLimit>) -> Read<Written> {
+    let look_up = |name: &Node<'_>| {
+        let text = name.string()?;
+        super::look_up(named, "rate limit", text).map_err(|error| name.problem(error))?;
+        Ok(NamedRateLimit::new(text))
+    };
+    if !node.is_table() {
+        return Written::new(Rule::NamedRateLimit(look_up(node)?), None);
+    }
+    let fields = node.fields(&[&["key", "name", "cost", "wait"], &WINDOW_FIELDS[..]].concat())?;
+    let written = match fields.get("name") {
+        None => windows(node, &fields, Some(fields.required("key")?))?,
+        Some(name) => {
+            let mut own = ["key"].iter().chain(&WINDOW_FIELDS);
+            if let Some(extra) = own.find_map(|field| fields.get(field)) {
+                return Err(extra.problem("a named limit takes only a cost and a wait beside it"));
+            }
+            let mut limit = look_up(name)?;
+            set_from!(fields, limit; wait: Node::wait);
+            Written::new(Rule::NamedRateLimit(limit), None)?
+        }
+    };
+    written
+        .with(Setting::Cost, fields.get("cost"))?
+        .checked(node)
+}
+
+/// An entry of `[rate_limits]`.
+pub(super) fn named_limit(node: &Node<'_>) -> Read<RateLimit> {
+    let fields = node.fields(&[&WINDOW_FIELDS[..], &["wait"]].concat())?;
+    let written = windows(node, &fields, None)?.checked(node)?;
+    match written.rule {
+        Rule::RateLimit(limit) if written.variables.is_empty() => Ok(limit),
+        _ => Err(node.problem("a named limit is the same for every call, so it takes no inputs")),
+    }
+}
+
+fn windows(node: &Node<'_>, fields: &Fields<'_>, key: Option<&Node<'_>>) -> Read<Written> {
+    let mut windows = Vec::new();
+    let mut limits = Vec::new();
+    let single = fields.get("limit").or(fields.get("period"));
+    match (fields.get("limits"), single) {
+        (Some(_), Some(single)) => {
+            return Err(single.problem("give either limits, or a limit and a period"));
+        }
+        (Some(table), None) if table.is_table() => {
+            for entry in table.entries()? {
+                let every = entry.name.parse::<Every>();
+                windows.push((1, every.map_err(|error| entry.value.problem(error))?));
+                limits.push(entry.value);
+            }
+        }
+        (Some(text), None) => windows = text.parsed(parse::rates)?,
+        (None, Some(_)) => {
+            windows.push((1, fields.required("period")?.parsed(str::parse)?));
+            limits.push(fields.required("limit")?.clone());
+        }
+        (None, None) => {}
+    }
+    let Some((&(limit, every), others)) = windows.split_first() else {
+        return Err(node.problem("it needs a window, such as limits = { minute = 100 }"));
+    };
+
+    let mut rate = RateLimit::new(limit, every);
+    for &(limit, every) in others {
+        rate = rate.and(limit, every);
+    }
+    set_from!(fields, rate; algorithm: |node| node.parsed(str::parse), burst: Node::count);
+    set_from!(fields, rate; zone: read_zone, wait: Node::wait);
+    let mut written = Written::new(Rule::RateLimit(rate), key)?;
+    for (index, limit) in limits.iter().enumerate() {
+        written = written.with(Setting::WindowLimit(index), Some(limit))?;
+    }
+    Ok(written)
+}
+
+fn read_zone<'a>(node: &Node<'a>) -> Read<&'a str> {
+    node.string().map(str::trim)
+}

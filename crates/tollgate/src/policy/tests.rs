@@ -1,0 +1,205 @@
+use std::time::Duration;
+
+use super::*;
+use crate::{
+    Algorithm, Every, Lock, NamedRateLimit, OnLost, OrderedLock, Period, Rule, Semaphore, parse,
+};
+
+const SHOP: &str = r#"
+store = "memory:"
+namespace = "shop"
+
+[rate_limits.stripe]
+limits = { second = 3, minute = 100 }
+
+[guards.refund]
+lock = { key = "order:{order_id}", ttl = "90s" }
+semaphore = { key = "stripe:{region}", limit = 5 }
+rate_limit = "stripe"
+period = { key = "replaced", every = "day" }
+on_lost = "continue"
+
+[guards.monthly_refund]
+extends = "refund"
+without = ["semaphore"]
+period = { key = "refund:{order_id}", every = "month" }
+ordered_lock = { key = "account:{account_id}", strict = false }
+"#;
+
+fn rules(guard: &str, inputs: &Inputs) -> Result<Vec<(String, Rule)>, InvalidInput> {
+    let policy: Policy = format!("[guards.g]\n{guard}").parse()?;
+    policy.guard("g")?.rules_for(inputs)
+}
+
+#[track_caller]
+fn assert_says<T: fmt::Debug>(result: Result<T, InvalidInput>, cause: &str) {
+    let message = result.unwrap_err().to_string();
+    assert!(message.contains(cause), "{message:?} lacks {cause:?}");
+}
+
+#[test]
+fn a_child_inherits_drops_and_replaces_however_the_file_was_saved() {
+    let from_windows = format!("\u{feff}{}", SHOP.replace('\n', "\r\n"));
+    for text in [SHOP, &from_windows] {
+        let policy: Policy = text.parse().unwrap();
+        let guard = policy.guard("monthly_refund").unwrap();
+        let inputs = Inputs::from_iter([("order_id", 7), ("account_id", 1)]);
+        let expected = [
+            (
+                "order:7",
+                Rule::Lock(Lock::new().ttl(Duration::from_secs(90))),
+            ),
+            (
+                "stripe",
+                Rule::NamedRateLimit(NamedRateLimit::new("stripe")),
+            ),
+            ("refund:7", Rule::Period(Period::new(Every::Month))),
+            (
+                "account:1",
+                Rule::OrderedLock(OrderedLock::new().strict(false)),
+            ),
+        ];
+        let expected = expected.map(|(key, rule)| (key.to_owned(), rule));
+        assert_eq!(guard.rules_for(&inputs).unwrap(), expected);
+        assert_eq!(guard.on_lost(), OnLost::Continue);
+        assert_says(
+            guard.rules_for(&inputs.with("region", "eu")),
+            "unknown input",
+        );
+        assert_eq!(policy.gate().unwrap().namespace(), "shop");
+    }
+}
+
+#[test]
+fn every_way_to_write_a_window_reads_the_same() {
+    let expected = RateLimit::new(1000, Every::Minute)
+        .algorithm(Algorithm::Paced)
+        .burst(2);
+    let forms = [
+        "limits = { minute = 1_000 }",
+        "limits.Minute = '1,000'",
+        "limits = '1k per min'",
+        "limit = 1e3, period = 'minute'",
+    ];
+    for form in forms {
+        let guard = format!("rate_limit = {{ key = 'k', {form}, algorithm = 'Paced', burst = 2 }}");
+        let read = rules(&guard, &Inputs::new()).unwrap();
+        assert_eq!(read[0].1, Rule::RateLimit(expected.clone()), "{form}");
+    }
+}
+
+#[test]
+fn inputs_fill_keys_and_settings_and_are_never_read_as_templates() {
+    let guard = "
+        semaphore = { key = '{{{id}}}', limit = '{n}', weight = '{n}', wait = 'forever' }
+        rate_limit = { key = 'k', limits = { second = 1, day = '{n}' }, cost = '{n}' }
+        period = { key = 'k', every = 'month', zone = 'Asia/Tokyo', at = '{month}' }";
+    let inputs = Inputs::from_iter([("id", "{n}"), ("n", "4"), ("month", "2026-05")]);
+    let read = rules(guard, &inputs).unwrap();
+    let slots = Semaphore::new(4).weight(4).wait(Duration::MAX);
+    assert_eq!(read[0], ("{{n}}".to_owned(), Rule::Semaphore(slots)));
+    let rate = RateLimit::new(1, Every::Second).and(4, Every::Day).cost(4);
+    assert_eq!(read[1].1, Rule::RateLimit(rate));
+    let may = parse::instant("2026-04-30T15:00Z", "UTC").unwrap();
+    let period = Period::new(Every::Month).zone("Asia/Tokyo").at(may);
+    assert_eq!(read[2].1, Rule::Period(period));
+
+    assert_says(
+        rules(guard, &inputs.clone().with("n", "x")),
+        "the input \"n\"",
+    );
+    assert_says(
+        rules(guard, &inputs.clone().with("id", "")),
+        "\"id\" is empty",
+    );
+    assert_says(
+        rules(guard, &inputs.with("mnoth", 1)),
+        "did you mean \"month\"?",
+    );
+    assert_says(rules(guard, &Inputs::new()), "is missing");
+}
+
+#[test]
+fn a_mistake_gives_its_place_and_the_nearest_valid_word() {
+    let mistakes = [
+        (
+            "lokc = 'k'",
+            "policy:2:1: guards.g: unknown field \"lokc\"; did you mean \"lock\"?",
+        ),
+        (
+            "lock = ['é', { key = 'k', ttl = '5x' }]",
+            "policy:2:33: guards.g.lock[1].ttl:",
+        ),
+        ("lock = { ttl = 5 }", "\"key\" is missing"),
+        ("lock = { key = 'k', ttl = 0 }", "1 ms"),
+        ("lock = { key = 'k', shared = 'yes' }", "true or false"),
+        ("lock = ''", "empty"),
+        ("lock = 'a{b'", "no partner"),
+        ("lock = 'k'\nlock = 'j'", "policy:3:1: not valid TOML"),
+        ("semaphore = { key = 'k', limit = -1 }", "whole number"),
+        (
+            "rate_limit = 'strip'\n[rate_limits.stripe]\nlimits = '1/s'",
+            "mean \"stripe\"?",
+        ),
+        ("rate_limit = { name = 'n', key = 'k' }", "only a cost"),
+        ("rate_limit = { key = 'k' }", "needs a window"),
+        (
+            "rate_limit = { key = 'k', limits = { minuet = 1 } }",
+            "mean \"minute\"?",
+        ),
+        (
+            "rate_limit = { key = 'k', limits = '1/s', limit = 1 }",
+            "either",
+        ),
+        (
+            "period = { key = 'k', every = 'day', zone = 'Mars' }",
+            "unknown time zone",
+        ),
+        (
+            "lock = 'k'\non_store_error = 'allow'",
+            "only rate limits and semaphores",
+        ),
+        ("extends = 'g'", "extending itself"),
+        ("extends = 'gg'", "no guard \"gg\""),
+        ("extends = 'g'\nwithout = ['locks']", "mean \"lock\"?"),
+        ("", "no rule"),
+    ];
+    for (guard, cause) in mistakes {
+        assert_says(rules(guard, &Inputs::new()), cause);
+    }
+}
+
+#[test]
+fn a_password_reaches_neither_an_error_nor_debug_output() {
+    let url = "store = \"redis://:hunter2@localhost";
+    for text in [url.to_owned(), format!("{url}\"")] {
+        assert!(!format!("{:?}", text.parse::<Policy>()).contains("hunter2"));
+    }
+}
+
+#[test]
+fn a_long_chain_of_guards_needs_no_deep_stack() {
+    let mut text = "[guards]\ng10000.lock = 'k'\n".to_owned();
+    for index in 0..10_000 {
+        text += &format!("g{index}.extends = 'g{}'\n", index + 1);
+    }
+    let policy: Policy = text.parse().unwrap();
+    assert_eq!(policy.guard("g0").unwrap().rules().count(), 1);
+}
+
+#[test]
+fn a_file_may_be_one_mebibyte_of_utf8() {
+    let folder = tempfile::tempdir().unwrap();
+    let load = |bytes: &[u8]| {
+        std::fs::write(folder.path().join("policy.toml"), bytes).unwrap();
+        Policy::load(folder.path().join("policy.toml"))
+    };
+    assert!(load(&vec![b'#'; MAX_BYTES]).is_ok());
+    assert_says(load(&vec![b'#'; MAX_BYTES + 1]), "1 MiB");
+    assert_says(load(b"\xff\xfe#\0"), "save it as UTF-8");
+    let beside = format!("sqlite:{}", folder.path().join("state.db").display());
+    assert_eq!(
+        load(b"store = 'sqlite:state.db'").unwrap().store(),
+        Some(&*beside)
+    );
+}
