@@ -1,0 +1,54 @@
+//! The list of commands. Each one's flags are in its own file under `commands/`.
+
+use clap::{Parser, Subcommand};
+
+use crate::commands::{
+    check, completions, cool_down, man, release, reset, run, skip, status, ticket,
+};
+use crate::settings::Settings;
+
+const EXAMPLES: &str = "\
+Examples:
+  One backup at a time, and one success a day:
+    tollgate run --lock backup --period backup=day -- tar czf backup.tgz data
+
+  Wait for room under a rate limit that all scripts share:
+    tollgate run --rate api=3/s,100/min --wait 1m -- ./fetch
+
+  See who holds and who waits:
+    tollgate status";
+
+/// Run a command only if locks, semaphores, rate limits, periods and tickets all admit it
+#[derive(Parser)]
+#[command(name = "tollgate", version, after_help = EXAMPLES, max_term_width = 100)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+
+    #[command(flatten)]
+    pub settings: Settings,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a command if every rule admits it
+    Run(run::Args),
+    /// Give the verdict that run would get now, taking nothing
+    Check(check::Args),
+    /// Issue the next ticket of an ordered lock
+    Ticket(ticket::Args),
+    /// Show holders, waiters, usage, period markers and ticket lines
+    Status(status::Args),
+    /// Revoke the locks and semaphore slots of a key
+    Release(release::Args),
+    /// Move a line past a ticket, or clear its failure
+    Skip(skip::Args),
+    /// Forget one rule's state for a key
+    Reset(reset::Args),
+    /// Refuse a rate key for everyone for a while
+    CoolDown(cool_down::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
+    /// Print or install the manual pages
+    Man(man::Args),
+}

@@ -1,0 +1,33 @@
+//! One file for each command: its flags in `Args`, and a `main` that gives the exit code.
+
+pub mod check;
+pub mod completions;
+pub mod cool_down;
+pub mod man;
+pub mod release;
+pub mod reset;
+pub mod run;
+pub mod skip;
+pub mod status;
+pub mod ticket;
+
+use clap::ArgMatches;
+
+use crate::cli::{Cli, Command};
+use crate::report::Failure;
+
+pub fn dispatch(Cli { command, settings }: Cli, matches: &ArgMatches) -> Result<u8, Failure> {
+    let matches = matches.subcommand().map_or(matches, |(_, own)| own);
+    match command {
+        Command::Run(args) => run::main(args, settings, matches),
+        Command::Check(args) => check::main(args, settings, matches),
+        Command::Ticket(args) => ticket::main(args, settings),
+        Command::Status(args) => status::main(args, settings),
+        Command::Release(args) => release::main(args, settings),
+        Command::Skip(args) => skip::main(args, settings),
+        Command::Reset(args) => reset::main(args, settings),
+        Command::CoolDown(args) => cool_down::main(args, settings),
+        Command::Completions(args) => completions::main(args),
+        Command::Man(args) => man::main(args),
+    }
+}

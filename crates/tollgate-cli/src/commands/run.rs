@@ -1,0 +1,211 @@
+//! `tollgate run`
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::ExitStatus;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
+
+use clap::ArgMatches;
+use nix::unistd::{getpgrp, tcgetpgrp};
+use tollgate::{Admission, Error, Gate, LeaseLost, Objection, Permit, parse};
+
+use crate::output;
+use crate::report::{Failure, Report, Reporting, Verdict, exit};
+use crate::rule_flags::{Request, RuleFlags};
+use crate::settings::Settings;
+use crate::supervise::{Ending, Supervisor};
+
+const EXAMPLES: &str = "\
+Examples:
+  tollgate run --lock backup --period backup=day -- tar czf backup.tgz data
+  tollgate run --semaphore builds=4 --wait forever -- make
+  tollgate run --rate api=10/s --algorithm paced --wait 1m -- ./fetch
+  tollgate run --guard refund --input order_id=42 -- ./refund 42
+
+The command gets TOLLGATE_FENCE, TOLLGATE_BUCKET and TOLLGATE_OWNER. Its exit 0 is a success, its
+exit 75 or an interruption is a retry, and anything else is a failure.
+
+Exit codes, if not the command's own:
+  0   skipped: already done      69  store error
+  75  refused: not now           76  lease lost
+  77  rejected: never            2   bad usage or policy
+  126 cannot run the command     127 no such command";
+
+const CLEAR_LINE: &str = "\r\x1b[K";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The command and its arguments
+    #[arg(last = true, required = true, value_hint = clap::ValueHint::CommandName)]
+    command: Vec<OsString>,
+
+    /// Wait in line for this long, such as 30s, 1h 30m or forever [default: 0]
+    #[arg(long, value_name = "DURATION", value_parser = parse::wait, allow_negative_numbers = true)]
+    wait: Option<Duration>,
+
+    #[command(flatten)]
+    rules: RuleFlags,
+
+    #[command(flatten)]
+    reporting: Reporting,
+}
+
+struct Run {
+    program: OsString,
+    gate: Gate,
+    request: Request,
+    reporting: Reporting,
+    supervisor: Supervisor,
+}
+
+pub fn main(args: Args, settings: Settings, matches: &ArgMatches) -> Result<u8, Failure> {
+    let config = settings.load()?;
+    let program = args.command[0].clone();
+    let request = args.rules.request(&label(&program), &config, matches)?;
+    let supervisor = Supervisor::prepare(&args.command).map_err(|error| {
+        Failure::new(exit::CANNOT_RUN, format!("cannot start a process: {error}"))
+    })?;
+    let mut run = Run {
+        program,
+        gate: config.policy.gate()?,
+        request,
+        reporting: args.reporting,
+        supervisor,
+    };
+    let code = run.admit_and_run(args.wait)?;
+    run.supervisor.finish(code);
+    Ok(code)
+}
+
+/// The program's name alone, since its arguments may hold secrets and `status` shows the label.
+fn label(program: &OsString) -> String {
+    let name = Path::new(program).file_name().unwrap_or("run".as_ref());
+    name.to_string_lossy().chars().take(64).collect()
+}
+
+impl Run {
+    fn admit_and_run(&mut self, wait: Option<Duration>) -> Result<u8, Failure> {
+        let mut call = self.request.call(&self.gate);
+        if let Some(wait) = wait {
+            call = call.wait(wait);
+        }
+        let is_watched =
+            io::stderr().is_terminal() && !self.reporting.quiet && !self.reporting.json;
+        let has_drawn = Arc::new(AtomicBool::new(false));
+        if is_watched && std::env::var_os("TERM").is_some_and(|term| term != "dumb") {
+            let has_drawn = has_drawn.clone();
+            call = call.on_wait(move |objection| {
+                has_drawn.fetch_or(draw_wait(objection), SeqCst);
+            });
+        }
+
+        let admission = self.supervisor.unless_signalled(call.acquire());
+        if has_drawn.load(SeqCst) {
+            draw(CLEAR_LINE);
+        }
+        let code = match admission {
+            Ok(Ok(Admission::Admitted(permit))) => return Ok(self.run(permit)),
+            Ok(Ok(Admission::Skipped(why))) => self.reporting.say(&Report::skipped(&why)),
+            // A store that does not answer is not waited for a second time.
+            Ok(Err(error @ Error::Store(_))) => {
+                return Ok(self.reporting.say(&Report::of_error(error)?));
+            }
+            Ok(Err(error)) => self.reporting.say(&Report::of_error(error)?),
+            Err(signal) => exit::SIGNALLED + signal as u8,
+        };
+        // A place in line that the store has not heard of giving up lapses in a few seconds.
+        let _ = pollster::block_on(self.gate.clone().close());
+        Ok(code)
+    }
+
+    fn run(&mut self, permit: Permit) -> u8 {
+        let env = [
+            (
+                "TOLLGATE_FENCE",
+                permit.fence().map(|fence| fence.to_string()),
+            ),
+            ("TOLLGATE_BUCKET", permit.bucket().map(str::to_owned)),
+            ("TOLLGATE_OWNER", Some(permit.owner().to_owned())),
+        ];
+        let (ttl, on_lost) = (self.request.shortest_ttl(), self.request.on_lost());
+        let ending = self.supervisor.run(&env, &permit, ttl, on_lost);
+        let code = match &ending {
+            Ending::Exited(status) | Ending::Interrupted(status) => exit_code(*status),
+            Ending::LeaseLost => exit::LEASE_LOST,
+            Ending::NotStarted(error) => {
+                output::say(&format!("cannot run {:?}: {error}", self.program));
+                match error.kind() {
+                    io::ErrorKind::NotFound => exit::NOT_FOUND,
+                    _ => exit::CANNOT_RUN,
+                }
+            }
+        };
+
+        let finish = self.supervisor.unless_signalled(async {
+            match ending {
+                Ending::Exited(_) if code == 0 => permit.succeed().await,
+                Ending::Exited(_) if code != exit::REFUSED => permit.fail().await,
+                _ => permit.retry().await,
+            }
+        });
+        // A signal cuts a long wait for the store down to one timeout. The ending is on its way.
+        let (loss, store_error) = match finish {
+            Ok(finish) => (finish.lease_lost(), finish.store_error().cloned()),
+            Err(_) => (None, pollster::block_on(self.gate.clone().close()).err()),
+        };
+
+        if matches!(ending, Ending::LeaseLost) {
+            return self.report_loss(loss.unwrap_or(LeaseLost::Expired), "was stopped");
+        }
+        if let Some(loss) = loss {
+            return self.report_loss(loss, &format!("ended with exit code {code}"));
+        }
+        if let Some(error) = store_error {
+            let message = format!("store error: the command's end was not recorded: {error}");
+            self.reporting
+                .say(&Report::new(Verdict::StoreError, message));
+        }
+        code
+    }
+
+    fn report_loss(&self, loss: LeaseLost, fate: &str) -> u8 {
+        let message = format!("lease lost: {loss}; the command {fate}");
+        let report = Report::new(Verdict::LeaseLost, message);
+        self.reporting
+            .say(&report.with_key(self.request.leased_key()))
+    }
+}
+
+/// The code that a shell would show.
+fn exit_code(status: ExitStatus) -> u8 {
+    match status.signal() {
+        Some(signal) => exit::SIGNALLED + signal as u8,
+        None => status.code().unwrap_or(1) as u8,
+    }
+}
+
+fn draw_wait(objection: &Objection) -> bool {
+    let place = objection
+        .place()
+        .map(|place| format!(", number {place} in line"));
+    let text = format!(
+        "tollgate: waiting{}: {objection}",
+        place.unwrap_or_default()
+    );
+    // Wrapping is off meanwhile, since only one row is cleared.
+    draw(&format!(
+        "{CLEAR_LINE}\x1b[?7l{}\x1b[?7h",
+        output::escape(&text)
+    ))
+}
+
+/// Writes to the terminal, unless this is a background job. Says whether it did.
+fn draw(text: &str) -> bool {
+    let is_background = tcgetpgrp(io::stderr()).is_ok_and(|group| group != getpgrp());
+    !is_background && io::stderr().write_all(text.as_bytes()).is_ok()
+}

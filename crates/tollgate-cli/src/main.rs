@@ -1,0 +1,48 @@
+//! The `tollgate` command.
+
+mod cli;
+mod commands;
+mod output;
+mod report;
+mod rule_flags;
+mod settings;
+mod supervise;
+
+use std::process::ExitCode;
+
+use clap::error::{ContextKind, ContextValue};
+use clap::{CommandFactory, FromArgMatches};
+
+use cli::Cli;
+use report::{Failure, exit};
+
+fn main() -> ExitCode {
+    let matches = match Cli::command().try_get_matches() {
+        Ok(matches) => matches,
+        Err(error) => return explain(error),
+    };
+    let cli = match Cli::from_arg_matches(&matches) {
+        Ok(cli) => cli,
+        Err(error) => return explain(error),
+    };
+    let code = commands::dispatch(cli, &matches).unwrap_or_else(Failure::report);
+    ExitCode::from(code)
+}
+
+/// Prints help, or a mistake in the arguments.
+fn explain(mut error: clap::Error) -> ExitCode {
+    if !error.use_stderr() {
+        let _ = error.print();
+        return ExitCode::SUCCESS;
+    }
+    // The message quotes what was typed.
+    for kind in [ContextKind::InvalidValue, ContextKind::InvalidArg] {
+        if let Some(ContextValue::String(typed)) = error.get(kind) {
+            error.insert(kind, ContextValue::String(output::escape(typed)));
+        }
+    }
+    for line in error.render().to_string().lines() {
+        output::to_stderr(&output::escape(line));
+    }
+    ExitCode::from(exit::USAGE)
+}

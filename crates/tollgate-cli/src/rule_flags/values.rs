@@ -1,0 +1,62 @@
+//! The values of flags that have the form `KEY=…`.
+
+use std::error::Error;
+
+use tollgate::{Every, Inputs, NamedRateLimit, Period, RateLimit, Rule, Semaphore, parse};
+
+use crate::report::Failure;
+
+/// A rule with its key.
+pub type Keyed = (String, Rule);
+
+type Parsed<T> = Result<T, Box<dyn Error + Send + Sync>>;
+
+pub fn semaphore(text: &str) -> Parsed<Keyed> {
+    let (key, limit) = text
+        .rsplit_once('=')
+        .ok_or("give a key and a limit, as in KEY=5")?;
+    let semaphore = Semaphore::new(parse::count(limit)?);
+    Ok((key.to_owned(), Rule::Semaphore(semaphore)))
+}
+
+pub fn period(text: &str) -> Parsed<Keyed> {
+    let (key, every) = text
+        .rsplit_once('=')
+        .ok_or("give a key and a period, as in KEY=day")?;
+    let period = Period::new(every.parse::<Every>()?);
+    Ok((key.to_owned(), Rule::Period(period)))
+}
+
+pub fn rate(text: &str) -> Parsed<Keyed> {
+    let Some((key, windows)) = text.rsplit_once('=') else {
+        if parse::rates(text).is_ok() {
+            return Err("give it a key, as in KEY=5/min".into());
+        }
+        return Ok((
+            text.to_owned(),
+            Rule::NamedRateLimit(NamedRateLimit::new(text)),
+        ));
+    };
+    let mut windows = parse::rates(windows)?.into_iter();
+    let (limit, every) = windows.next().ok_or("give a rate, as in KEY=5/min")?;
+    let add = |rate: RateLimit, (limit, every)| rate.and(limit, every);
+    let rate = windows.fold(RateLimit::new(limit, every), add);
+    Ok((key.to_owned(), Rule::RateLimit(rate)))
+}
+
+/// A name holds no `=`, and a value may.
+pub fn input(text: &str) -> Parsed<(String, String)> {
+    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
+    Ok((name.to_owned(), value.to_owned()))
+}
+
+pub fn collect_inputs(pairs: &[(String, String)]) -> Result<Inputs, Failure> {
+    let mut inputs = Inputs::new();
+    for (name, value) in pairs {
+        if inputs.get(name).is_some() {
+            return Err(Failure::usage(format!("the input {name:?} is given twice")));
+        }
+        inputs = inputs.with(name, value);
+    }
+    Ok(inputs)
+}

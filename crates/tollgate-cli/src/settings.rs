@@ -1,0 +1,112 @@
+//! Which policy, store and namespace to use.
+
+use std::env::{self, VarError};
+use std::path::PathBuf;
+
+use tollgate::{Gate, Guard, Inputs, Policy};
+
+use crate::report::Failure;
+
+// No default depends on the working folder or on XDG variables, since cron sets neither as a
+// shell does, and the two must meet in one store.
+const USER_POLICY: &str = ".config/tollgate/config.toml";
+const SYSTEM_POLICY: &str = "/etc/tollgate/config.toml";
+const USER_STORE: &str = "sqlite:~/.local/state/tollgate/state.db";
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Store")]
+pub struct Settings {
+    /// The store [env: TOLLGATE_STORE] [default: sqlite:~/.local/state/tollgate/state.db]
+    #[arg(long, global = true, value_name = "URL")]
+    store: Option<String>,
+
+    /// Keeps these keys apart from others in the store [env: TOLLGATE_NAMESPACE] [default: tollgate]
+    #[arg(long, global = true, value_name = "NAME")]
+    namespace: Option<String>,
+
+    /// The policy file [env: TOLLGATE_CONFIG] [default: ~/.config/tollgate/config.toml, else
+    /// /etc/tollgate/config.toml]
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+/// The policy, with the flags and the environment applied.
+pub struct Config {
+    pub policy: Policy,
+    has_file: bool,
+}
+
+impl Settings {
+    pub fn load(self) -> Result<Config, Failure> {
+        let named = self
+            .config
+            .or(variable("TOLLGATE_CONFIG")?.map(PathBuf::from));
+        let file = named.or_else(default_policy);
+        let mut policy = file
+            .as_ref()
+            .map(Policy::load)
+            .transpose()?
+            .unwrap_or_default();
+
+        if let Some(store) = self.store.or(variable("TOLLGATE_STORE")?) {
+            policy = policy.with_store(store);
+        } else if policy.store().is_none() {
+            if env::home_dir().is_none() {
+                return Err(Failure::usage("there is no home folder, so give --store"));
+            }
+            policy = policy.with_store(USER_STORE);
+        }
+        if let Some(namespace) = self.namespace.or(variable("TOLLGATE_NAMESPACE")?) {
+            policy = policy.with_namespace(namespace);
+        }
+        Ok(Config {
+            policy,
+            has_file: file.is_some(),
+        })
+    }
+
+    pub fn gate(self) -> Result<Gate, Failure> {
+        Ok(self.load()?.policy.gate()?)
+    }
+}
+
+impl Config {
+    pub fn guard(&self, name: &str) -> Result<&Guard<Inputs>, Failure> {
+        self.require_file("guard", name)?;
+        Ok(self.policy.guard(name)?)
+    }
+
+    pub fn require_rate_limit(&self, name: &str) -> Result<(), Failure> {
+        self.require_file("named rate limit", name)?;
+        self.policy.rate_limit(name)?;
+        Ok(())
+    }
+
+    fn require_file(&self, what: &str, name: &str) -> Result<(), Failure> {
+        if self.has_file {
+            return Ok(());
+        }
+        Err(Failure::usage(format!(
+            "there is no policy file to define the {what} {name:?}; \
+             give --config, or write ~/{USER_POLICY}"
+        )))
+    }
+}
+
+fn default_policy() -> Option<PathBuf> {
+    let user = env::home_dir().map(|home| home.join(USER_POLICY));
+    // A broken link counts, since passing over it would silently choose another store.
+    let is_there = |path: &PathBuf| path.symlink_metadata().is_ok();
+    user.into_iter()
+        .chain([SYSTEM_POLICY.into()])
+        .find(is_there)
+}
+
+/// An empty variable counts as unset.
+fn variable(name: &str) -> Result<Option<String>, Failure> {
+    match env::var(name) {
+        Ok(value) => Ok(Some(value).filter(|value| !value.is_empty())),
+        Err(VarError::NotPresent) => Ok(None),
+        Err(VarError::NotUnicode(_)) => Err(Failure::usage(format!("{name} is not UTF-8"))),
+    }
+}

@@ -1,0 +1,120 @@
+//! One place to sleep until a signal, a future's wake-up, a socket or a timeout.
+
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Wake, Waker};
+use std::time::Duration;
+
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::signal::{SigSet, Signal};
+
+use super::sys;
+
+/// The signals that the wrapper passes on to the command.
+pub const FORWARDED: [Signal; 7] = [
+    Signal::SIGHUP,
+    Signal::SIGINT,
+    Signal::SIGQUIT,
+    Signal::SIGTERM,
+    Signal::SIGUSR1,
+    Signal::SIGUSR2,
+    Signal::SIGALRM,
+];
+
+/// A timeout stands still while the machine is suspended, and a lease does not.
+const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+
+/// A signal that this process received.
+#[derive(Clone, Copy, Debug)]
+pub struct Caught {
+    pub signal: Signal,
+    pub from_terminal: bool,
+    /// The process was started with it ignored, as `nohup` does.
+    pub was_ignored: bool,
+}
+
+impl Caught {
+    pub fn asks_to_stop(self) -> bool {
+        use Signal::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+        !self.was_ignored && matches!(self.signal, SIGHUP | SIGINT | SIGQUIT | SIGTERM)
+    }
+}
+
+/// A socket to which signal handlers and wakers each write one byte.
+pub struct Events {
+    inbox: UnixStream,
+    waker: Waker,
+    ignored: SigSet,
+}
+
+struct Doorbell(UnixStream);
+
+impl Wake for Doorbell {
+    fn wake(self: Arc<Self>) {
+        // If the socket is full, the sleeper has reason enough to wake.
+        let _ = (&self.0).write(&[0]);
+    }
+}
+
+impl Events {
+    /// Catches `signals` from now on. A process makes one of these.
+    pub fn catching(signals: &[Signal]) -> io::Result<Self> {
+        let (inbox, bell) = UnixStream::pair()?;
+        inbox.set_nonblocking(true)?;
+        bell.set_nonblocking(true)?;
+        let ignored = sys::catch(signals, bell.try_clone()?.into())?;
+        Ok(Self {
+            inbox,
+            waker: Arc::new(Doorbell(bell)).into(),
+            ignored,
+        })
+    }
+
+    /// Polls `future` once. Its next wake-up ends a `sleep`.
+    pub fn poll<F: Future>(&self, future: Pin<&mut F>) -> Option<F::Output> {
+        match future.poll(&mut Context::from_waker(&self.waker)) {
+            Poll::Ready(output) => Some(output),
+            Poll::Pending => None,
+        }
+    }
+
+    /// Clears wake-ups, and returns the signals caught since the last call.
+    pub fn take(&self) -> Vec<Caught> {
+        let mut bytes = [0; 64];
+        let count = (&self.inbox).read(&mut bytes).unwrap_or(0);
+        bytes[..count]
+            .iter()
+            .filter_map(|&byte| {
+                let signal = Signal::try_from(i32::from(byte & !sys::FROM_TERMINAL)).ok()?;
+                Some(Caught {
+                    signal,
+                    from_terminal: byte & sys::FROM_TERMINAL != 0,
+                    was_ignored: self.ignored.contains(signal),
+                })
+            })
+            .collect()
+    }
+
+    /// Sleeps for at most `timeout`, and says which of `sockets` can be read. It may end early.
+    pub fn sleep<const N: usize>(
+        &self,
+        sockets: [BorrowedFd<'_>; N],
+        timeout: Option<Duration>,
+    ) -> [bool; N] {
+        let mut watched: Vec<PollFd<'_>> = sockets
+            .into_iter()
+            .chain([self.inbox.as_fd()])
+            .map(|socket| PollFd::new(socket, PollFlags::POLLIN))
+            .collect();
+        let millis = timeout.map(|timeout| {
+            let millis = timeout.min(LONGEST_SLEEP).as_micros().div_ceil(1000);
+            u16::try_from(millis).unwrap_or(u16::MAX)
+        });
+        // An interrupted poll reports nothing ready, and the caller's loop comes back.
+        let _ = poll(&mut watched, PollTimeout::from(millis));
+        std::array::from_fn(|index| watched[index].any().unwrap_or(true))
+    }
+}

@@ -1,0 +1,10 @@
+//! The `tollgate` binary, driven as a user drives it: real processes, signals and terminals.
+
+mod bad_input;
+mod operator;
+mod policy;
+mod recipes;
+mod rules;
+mod sandbox;
+mod supervision;
+mod terminal;
