@@ -146,8 +146,10 @@ impl Cell<Tickets> {
     fn save_alive(&mut self, txn: &mut Txn, row: &mut Row<Queued>) {
         let queued = &mut row.value;
         queued.alive_at = queued.alive_at.max(txn.now);
-        let last_activity = queued.alive_at.max(queued.claim.busy_until());
-        self.kept.keep_until = self.kept.keep_until.max(last_activity + queued.terms.ttl);
+        let paused_until = queued.claim.paused_until(txn.now).unwrap_or(0);
+        let idle_from = queued.alive_at.max(paused_until);
+        let needed_until = (idle_from + queued.terms.ttl).max(queued.claim.busy_until());
+        self.kept.keep_until = self.kept.keep_until.max(needed_until);
         txn.put_row(self.name(), Set::Tickets, row);
     }
 
