@@ -44,6 +44,8 @@ mod protocol;
 mod rules;
 pub mod status;
 mod store;
+#[cfg(test)]
+mod suite;
 mod telemetry;
 mod throttle;
 mod ticket;

@@ -146,13 +146,6 @@ impl Table {
             }
         }
     }
-
-    /// Records and rows, live or not.
-    #[cfg(test)]
-    pub fn size(&self) -> usize {
-        let sets = self.entries.values().flat_map(|entry| &entry.sets);
-        self.entries.len() + sets.map(|(_, rows)| rows.by_id.len()).sum::<usize>()
-    }
 }
 
 struct Namespace<'a> {
@@ -247,5 +240,38 @@ impl State for Namespace<'_> {
     fn next_fence(&mut self, _: &Name, now: Micros) -> i64 {
         self.table.last_fence = now.max(self.table.last_fence + 1);
         self.table.last_fence
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::{Duration, UNIX_EPOCH};
+
+    use super::*;
+    use crate::{Every, Gate, Guard, ManualClock, RateLimit, blocking};
+
+    #[test]
+    fn memory_levels_off_unaided_and_a_long_window_stays_refused() {
+        let (clock, shared) = (ManualClock::new(UNIX_EPOCH), Arc::<Shared>::default());
+        let mut builder = Gate::builder("");
+        builder.clock = Clock::Manual(clock.clone());
+        let gate = builder.build_on(|to| Ok(Box::new(Memory::attach(shared.clone(), to))));
+        let gate = blocking::Gate::from(gate.unwrap());
+        let once_per = |every| {
+            let limit = RateLimit::new(1, every);
+            let builder = Guard::builder("test").with_rate_limit(limit, |key: &u32| *key);
+            builder.build().unwrap()
+        };
+        let (brief, yearly) = (once_per(Every::Second), once_per(Every::Year));
+
+        assert!(gate.call(&yearly, &u32::MAX).acquire().is_ok());
+        for round in 0..5 {
+            for key in 0..20_000 {
+                assert!(gate.call(&brief, &(round * 20_000 + key)).acquire().is_ok());
+            }
+            assert!(shared.table.lock().entries.len() < 30_000);
+            clock.advance(Duration::from_secs(1));
+        }
+        assert!(gate.call(&yearly, &u32::MAX).acquire().is_err());
     }
 }

@@ -5,6 +5,8 @@
 
 mod file;
 mod tables;
+#[cfg(test)]
+mod tests;
 mod worker;
 
 use std::path::PathBuf;

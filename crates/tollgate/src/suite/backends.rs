@@ -1,0 +1,33 @@
+//! The stores that the suite runs on. Each behaviour gets one afresh, and a namespace of its own.
+
+use std::sync::Arc;
+
+use crate::store::memory::{Memory, Shared};
+use crate::store::{Attachment, Store};
+
+pub(super) struct Backend {
+    /// Connects one more gate. It owns whatever must outlive the behaviour, such as a folder.
+    pub attach: Box<dyn Fn(Attachment) -> Box<dyn Store>>,
+    /// Whether wake-ups reach other gates without the poll.
+    pub pushes: bool,
+}
+
+pub(super) fn memory() -> Backend {
+    let shared = Arc::<Shared>::default();
+    Backend {
+        attach: Box::new(move |attachment| Box::new(Memory::attach(shared.clone(), attachment))),
+        pushes: true,
+    }
+}
+
+#[cfg(feature = "sqlite")]
+pub(super) fn sqlite() -> Backend {
+    let folder = tempfile::tempdir().unwrap();
+    Backend {
+        attach: Box::new(move |attachment| {
+            let url = format!("sqlite:{}", folder.path().join("state.db").display());
+            crate::store::open(&url, attachment).unwrap()
+        }),
+        pushes: true,
+    }
+}

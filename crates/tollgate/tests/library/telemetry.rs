@@ -1,0 +1,94 @@
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+
+use metrics::{Counter, Gauge, Histogram, Key, KeyName, Metadata, SharedString, Unit};
+use tollgate::{Guard, Lock, OrderedLock, blocking::Gate};
+use tracing::span;
+
+#[derive(Default)]
+struct Counters(Mutex<BTreeMap<String, Arc<AtomicU64>>>);
+
+impl metrics::Recorder for Counters {
+    fn describe_counter(&self, _: KeyName, _: Option<Unit>, _: SharedString) {}
+    fn describe_gauge(&self, _: KeyName, _: Option<Unit>, _: SharedString) {}
+    fn describe_histogram(&self, _: KeyName, _: Option<Unit>, _: SharedString) {}
+
+    fn register_counter(&self, key: &Key, _: &Metadata) -> Counter {
+        let labels: Vec<_> = key.labels().map(|label| label.value()).collect();
+        let name = format!("{} {}", key.name(), labels.join(","));
+        Counter::from_arc(self.0.lock().unwrap().entry(name).or_default().clone())
+    }
+
+    fn register_gauge(&self, _: &Key, _: &Metadata) -> Gauge {
+        Gauge::noop()
+    }
+
+    fn register_histogram(&self, _: &Key, _: &Metadata) -> Histogram {
+        Histogram::noop()
+    }
+}
+
+#[test]
+fn counters_are_labelled_by_guard_and_verdict_and_never_by_key() {
+    let counters = Counters::default();
+    metrics::with_local_recorder(&counters, || {
+        let gate = Gate::memory();
+        let guard = Guard::builder("pay").with_lock(Lock::new(), |_| "order:1");
+        let guard = guard.build().unwrap();
+        let permit = gate.call(&guard, &()).acquire().unwrap().permit().unwrap();
+        for _ in 0..2 {
+            assert!(gate.call(&guard, &()).acquire().is_err());
+        }
+        permit.succeed();
+    });
+    let counters = counters.0.into_inner().unwrap();
+    let counts = counters
+        .iter()
+        .map(|(name, count)| (&**name, count.load(SeqCst)));
+    let expected = [
+        ("tollgate_calls_total pay,admitted,", 1),
+        ("tollgate_calls_total pay,refused,lock_held", 2),
+        ("tollgate_endings_total pay,success", 1),
+    ];
+    assert_eq!(Vec::from_iter(counts), expected);
+}
+
+#[derive(Default)]
+struct Warnings(Mutex<Vec<String>>);
+
+impl tracing::Subscriber for Warnings {
+    fn enabled(&self, metadata: &tracing::Metadata) -> bool {
+        *metadata.level() == tracing::Level::WARN
+    }
+
+    fn event(&self, event: &tracing::Event) {
+        self.0.lock().unwrap().push(format!("{event:?}"));
+    }
+
+    fn new_span(&self, _: &span::Attributes) -> span::Id {
+        span::Id::from_u64(1)
+    }
+
+    fn record(&self, _: &span::Id, _: &span::Record) {}
+    fn record_follows_from(&self, _: &span::Id, _: &span::Id) {}
+    fn enter(&self, _: &span::Id) {}
+    fn exit(&self, _: &span::Id) {}
+}
+
+#[test]
+fn a_ticket_skipped_by_a_failed_chain_is_a_warning() {
+    let warnings = Arc::new(Warnings::default());
+    tracing::subscriber::set_global_default(warnings.clone()).unwrap();
+    let gate = Gate::memory();
+    let guard = Guard::builder("post").with_ordered_lock(OrderedLock::new(), |_| "ledger:9");
+    let guard = guard.build().unwrap();
+    let [first, second] = [(); 2].map(|()| gate.issue(&guard, &()).unwrap());
+    gate.cancel_as_failed(&first).unwrap();
+    let admission = gate.call(&guard, &()).ticket(&second).acquire().unwrap();
+    assert!(admission.permit().is_none());
+
+    let is_about_it =
+        |event: &String| event.contains("ordered_lock_chain_failed") && event.contains("ledger:9");
+    assert!(warnings.0.lock().unwrap().iter().any(is_about_it));
+}
