@@ -90,10 +90,7 @@ impl Policy {
     }
 
     fn read_toml(text: &str) -> Read<Policy> {
-        let table = DeTable::parse(text).map_err(|error| Problem {
-            offset: error.span().unwrap_or_default().start,
-            message: format!("not valid TOML: {}", error.message()),
-        })?;
+        let table = DeTable::parse(text).map_err(|error| syntax_problem(text, &error))?;
         let root = DeValue::Table(table.into_inner());
         let known = [
             "store",
@@ -209,6 +206,22 @@ impl fmt::Debug for Policy {
             .field("guards", &self.guards)
             .finish_non_exhaustive()
     }
+}
+
+fn syntax_problem(text: &str, error: &toml::de::Error) -> Problem {
+    let offset = text.floor_char_boundary(error.span().unwrap_or_default().start);
+    let mut message = format!("not valid TOML: {}", error.message());
+    // Text pasted from a web page looks right, so the parser's own words do not help.
+    let line_start = text[..offset].rfind('\n').map_or(0, |at| at + 1);
+    let line = text[line_start..].lines().next().unwrap_or_default();
+    if line.starts_with("```") {
+        message += "; remove the Markdown fence";
+    } else if line.contains(['“', '”', '‘', '’']) {
+        message += "; this line has curly quotes, where TOML needs straight ones";
+    } else if line.contains(|c: char| c.is_whitespace() && !c.is_ascii()) {
+        message += "; this line has a no-break or other special space";
+    }
+    Problem { offset, message }
 }
 
 fn look_up<'a, T>(

@@ -163,6 +163,9 @@ fn a_mistake_gives_its_place_and_the_nearest_valid_word() {
         ("extends = 'gg'", "no guard \"gg\""),
         ("extends = 'g'\nwithout = ['locks']", "mean \"lock\"?"),
         ("", "no rule"),
+        ("lock =\u{a0}'k'", "no-break"),
+        ("lock = “k”", "curly quotes"),
+        ("```", "Markdown fence"),
     ];
     for (guard, cause) in mistakes {
         assert_says(rules(guard, &Inputs::new()), cause);
