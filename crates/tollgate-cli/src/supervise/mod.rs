@@ -150,6 +150,7 @@ impl Supervisor {
         self.started = true;
 
         let mut lost = false;
+        let mut stopped = false;
         let mut interrupted = false;
         let status = loop {
             if watched.is_some() && !lost && self.events.poll(loss.as_mut()).is_some() {
@@ -161,7 +162,7 @@ impl Supervisor {
             interrupted |= self.forward_signals();
             if warden_spoke {
                 match wire::receive(&self.warden) {
-                    Some(Message::Overdue) => lost = true,
+                    Some(Message::Stopping) => (lost, stopped) = (true, true),
                     Some(Message::Exited(status)) => break ExitStatus::from_raw(status),
                     _ => return self.take_over_from_warden(),
                 }
@@ -182,7 +183,7 @@ impl Supervisor {
 
         match launcher::failure(&self.launcher) {
             Some(error) => Ending::NotStarted(error),
-            None if lost => Ending::LeaseLost,
+            None if stopped => Ending::LeaseLost,
             None if interrupted && !status.success() => Ending::Interrupted(status),
             None => Ending::Exited(status),
         }

@@ -139,7 +139,7 @@ impl Warden {
             Message::Stop(grace) => self.stop(sys::now() + grace),
             Message::SignalToWrapper(signal) => self.forward(signal, false),
             Message::SignalToGroup(signal) => self.forward(signal, true),
-            Message::Leave | Message::Overdue | Message::Exited(_) => {}
+            Message::Leave | Message::Stopping | Message::Exited(_) => {}
         }
     }
 
@@ -164,7 +164,6 @@ impl Warden {
         let overdue = self.deadline.filter(|&deadline| sys::now() >= deadline);
         if let Some(deadline) = overdue.filter(|_| self.is_guarding()) {
             self.deadline = None;
-            self.tell_wrapper(Message::Overdue);
             self.stop(deadline + self.grace);
         }
     }
@@ -172,6 +171,9 @@ impl Warden {
     /// Sends TERM to every descendant, once, and brings their KILL forward to `kill_at`.
     fn stop(&mut self, kill_at: Duration) {
         if self.kill_at.is_none() {
+            if self.command.is_some() {
+                self.tell_wrapper(Message::Stopping);
+            }
             self.dismiss_witness();
             // A stopped process acts on TERM only when continued, and past `kill_at` it must
             // not run at all.

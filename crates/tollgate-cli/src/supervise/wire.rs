@@ -20,8 +20,8 @@ pub enum Message {
     SignalToWrapper(Signal),
     /// From the witness: the wrapper got this signal, and so did the rest of its process group.
     SignalToGroup(Signal),
-    /// From the warden: the deadline passed, and it is stopping the command.
-    Overdue,
+    /// From the warden: it is stopping a command that had not ended by itself.
+    Stopping,
     /// From the warden: the command ended with this raw status.
     Exited(i32),
 }
@@ -36,7 +36,7 @@ pub fn send(mut socket: &UnixStream, message: Message) -> io::Result<()> {
         Message::Leave => (3, 0),
         Message::SignalToWrapper(signal) => (4, signal as i64),
         Message::SignalToGroup(signal) => (5, signal as i64),
-        Message::Overdue => (6, 0),
+        Message::Stopping => (6, 0),
         Message::Exited(status) => (7, status.into()),
     };
     let mut frame = [tag; 9];
@@ -59,7 +59,7 @@ pub fn receive(mut socket: &UnixStream) -> Option<Message> {
         3 => Message::Leave,
         4 => Message::SignalToWrapper(signal?),
         5 => Message::SignalToGroup(signal?),
-        6 => Message::Overdue,
+        6 => Message::Stopping,
         7 => Message::Exited(number as i32),
         _ => return None,
     })

@@ -69,6 +69,22 @@ fn a_frozen_wrappers_command_is_ended_before_a_successor_starts() {
 }
 
 #[test]
+fn work_that_succeeds_under_a_frozen_wrapper_marks_its_period_and_reports_the_loss() {
+    let sandbox = Sandbox::new();
+    let mut job = sandbox.hold("--lock k --period p=year --ttl 4s");
+    job.signal(Signal::SIGSTOP);
+    sandbox.write("go", "");
+    sandbox
+        .sh("tollgate run --lock k --wait 30 -- true")
+        .exits(0);
+    job.signal(Signal::SIGCONT);
+    assert_eq!(job.code(), Some(76));
+    sandbox
+        .sh("tollgate check --period p=year")
+        .shows("period_done");
+}
+
+#[test]
 fn a_revoked_lease_sends_term_then_kill_and_leaves_the_period_open() {
     let sandbox = Sandbox::new();
     let mut job = start_stubborn_tree(&sandbox, "--lock k --period p=year --ttl 6s --json");
