@@ -4,11 +4,11 @@ use std::fmt;
 use std::time::Duration;
 
 use crate::gate::admission::{self, Application, OnWait, Passed};
-use crate::guard::Plan;
-use crate::limits::{self, Text};
+use crate::guard::{KeyedRate, Plan};
+use crate::limits::{self, Micros, Text};
 use crate::{
-    Admission, Context, Error, Gate, InvalidInput, Objection, OnLost, Outcome, Ticket, Verdict,
-    telemetry,
+    Admission, Context, Error, Gate, InvalidInput, Objection, OnLost, Outcome, Permit, Ticket,
+    Verdict, telemetry,
 };
 
 /// A request that has not been sent, from [`Gate::call`] or [`Gate::resume`].
@@ -17,17 +17,35 @@ use crate::{
 #[must_use = "a call does nothing until it is run, acquired or checked"]
 pub struct Call {
     gate: Gate,
-    plan: Result<Plan, InvalidInput>,
+    asked: Asked,
+    wait: Option<Micros>,
     ticket: Option<Ticket>,
     owner: Option<Text>,
     on_wait: Option<OnWait>,
 }
 
+enum Asked {
+    Plan(Result<Plan, InvalidInput>),
+    /// Not planned yet, since a store in memory can charge it without.
+    Rate(KeyedRate),
+}
+
 impl Call {
     pub(crate) fn new(gate: &Gate, plan: Result<Plan, InvalidInput>) -> Call {
+        Call::asking(gate, Asked::Plan(plan))
+    }
+
+    #[inline]
+    pub(crate) fn of_rate(gate: &Gate, rate: KeyedRate) -> Call {
+        Call::asking(gate, Asked::Rate(rate))
+    }
+
+    #[inline]
+    fn asking(gate: &Gate, asked: Asked) -> Call {
         Call {
             gate: gate.clone(),
-            plan,
+            asked,
+            wait: None,
             ticket: None,
             owner: None,
             on_wait: None,
@@ -38,9 +56,7 @@ impl Call {
     ///
     /// Once a call is waiting, it sits out a store outage until its wait ends.
     pub fn wait(mut self, wait: Duration) -> Call {
-        if let Ok(plan) = &mut self.plan {
-            plan.waits.fill(limits::micros(wait));
-        }
+        self.wait = Some(limits::micros(wait));
         self
     }
 
@@ -65,7 +81,13 @@ impl Call {
     }
 
     async fn send(self, is_check: bool) -> Result<Admission<Passed>, Error> {
-        let mut plan = self.plan?;
+        let mut plan = match self.asked {
+            Asked::Plan(plan) => plan?,
+            Asked::Rate(rate) => rate.plan(),
+        };
+        if let Some(wait) = self.wait {
+            plan.waits.fill(wait);
+        }
         plan.present(self.ticket)?;
         if let Some(owner) = &self.owner {
             limits::check_key("an owner", owner)?;
@@ -98,11 +120,20 @@ impl Call {
         }
     }
 
-    /// Takes every rule, and gives a [`Permit`](crate::Permit) for the caller to end or pause.
+    /// Takes every rule, and gives a [`Permit`] for the caller to end or pause.
     ///
     /// If cancelled, it leaves every line and frees whatever it took, but a rate may stay charged.
     pub async fn acquire(self) -> Result<Admission, Error> {
-        Ok(match self.send(false).await? {
+        if let (Asked::Rate(rate), None, None) = (&self.asked, &self.ticket, &self.owner)
+            && let Some(charge) = rate.charge_now(&self.gate)
+            && let Asked::Rate(rate) = self.asked
+        {
+            return Ok(Admission::Admitted(Permit::of_rate(
+                self.gate, rate, charge,
+            )));
+        }
+        // Boxed, so that the short cut does not pay for moving this future about.
+        Ok(match Box::pin(self.send(false)).await? {
             Admission::Admitted(Passed::Permit(permit)) => Admission::Admitted(permit),
             Admission::Admitted(Passed::Check(_)) => unreachable!("it was not a check"),
             Admission::Skipped(objection) => Admission::Skipped(objection),
@@ -144,7 +175,7 @@ impl Call {
 impl fmt::Debug for Call {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Call")
-            .field("guard", &self.plan.as_ref().map(|plan| &plan.guard))
+            .field("gate", &self.gate)
             .finish_non_exhaustive()
     }
 }

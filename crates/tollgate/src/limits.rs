@@ -27,16 +27,18 @@ pub(crate) const MAX_LENGTH: Micros = 3_653 * DAY;
 pub(crate) const MAX_RULES: usize = 32;
 pub(crate) const MAX_WINDOWS: usize = 16;
 
+#[inline]
+pub(crate) fn is_key(key: &str) -> bool {
+    (1..=MAX_KEY_BYTES).contains(&key.len()) && !key.as_bytes().contains(&0)
+}
+
 /// Checks a key, or another name that is stored like one.
 pub(crate) fn check_key(what: &str, key: &str) -> Result<(), InvalidInput> {
-    let fault = if key.is_empty() {
-        "is empty".to_owned()
-    } else if key.len() > MAX_KEY_BYTES {
-        format!("is {} bytes long", key.len())
-    } else if key.contains('\0') {
-        "contains a NUL character".to_owned()
-    } else {
-        return Ok(());
+    let fault = match key.len() {
+        _ if is_key(key) => return Ok(()),
+        0 => "is empty".to_owned(),
+        1..=MAX_KEY_BYTES => "contains a NUL character".to_owned(),
+        length => format!("is {length} bytes long"),
     };
     Err(InvalidInput::new(format!(
         "{what} {fault}; it must be 1 to 1,024 bytes of UTF-8 without NUL"

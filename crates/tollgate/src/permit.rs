@@ -2,14 +2,14 @@
 
 use std::fmt;
 use std::ops::Deref;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
 use crate::gate::keeper::Lease;
-use crate::guard::Plan;
+use crate::guard::{Charge, KeyedRate, Plan};
 use crate::limits::{self, Micros, Text};
 use crate::protocol::{self, Answer, Ending, Grant, Rule, Step};
 use crate::{
@@ -41,6 +41,30 @@ struct Shared {
 pub struct Context(Arc<Shared>);
 
 impl Context {
+    fn new(gate: Gate, plan: Plan, call: Text, owner: Text, admitted: Option<Admitted>) -> Context {
+        let lease = match &admitted {
+            Some(admitted) => Lease::new(&gate.namespace, &call, &plan, admitted.sent_at),
+            None => {
+                telemetry::degraded(&plan.guard);
+                None
+            }
+        };
+        if let Some(lease) = &lease {
+            gate.core.keep(lease);
+        }
+        let shared = Shared {
+            gate,
+            plan,
+            call,
+            owner,
+            admitted,
+            lease,
+            wants_retry: AtomicBool::new(false),
+            settled: Mutex::default(),
+        };
+        Context(Arc::new(shared))
+    }
+
     /// The fencing token of the guard's first declared lock.
     ///
     /// It rises with each grant of the key and is below 2^53. Have the guarded resource refuse a
@@ -164,11 +188,11 @@ impl Context {
         if lease_lost.is_some() && ending != Ending::Success {
             ending = Ending::Retry;
         }
-        telemetry::ended(&shared.plan.guard, &ending);
         let is_pause = matches!(ending, Ending::Pause { .. });
         if shared.lease.is_none() && !is_pause {
             return None;
         }
+        telemetry::ended(&shared.plan.guard, &ending);
 
         let bar_late_copies = shared.admitted.as_ref().is_some_and(|it| it.is_in_doubt);
         let step = Step::Finish(protocol::Finish {
@@ -221,11 +245,21 @@ impl fmt::Debug for Context {
 ///
 /// If the store is down, each ending tries until the lease would have expired. Once it has been
 /// polled, cancelling an ending does not stop it.
-#[derive(Debug)]
 #[must_use = "dropping a permit frees it at once"]
 pub struct Permit {
-    context: Context,
+    held: Held,
     has_ended: bool,
+}
+
+enum Held {
+    Context(Context),
+    /// A lone rate's charge holds nothing, so its context is made only if somebody looks.
+    Rate {
+        gate: Gate,
+        rate: KeyedRate,
+        charge: Charge,
+        context: OnceLock<Context>,
+    },
 }
 
 impl Permit {
@@ -236,35 +270,29 @@ impl Permit {
         owner: Text,
         admitted: Option<Admitted>,
     ) -> Permit {
-        let lease = match &admitted {
-            Some(admitted) => Lease::new(&gate.namespace, &call, &plan, admitted.sent_at),
-            None => {
-                telemetry::degraded(&plan.guard);
-                None
-            }
-        };
-        if let Some(lease) = &lease {
-            gate.core.keep(lease);
+        Permit {
+            held: Held::Context(Context::new(gate, plan, call, owner, admitted)),
+            has_ended: false,
         }
-        let shared = Shared {
+    }
+
+    #[inline]
+    pub(crate) fn of_rate(gate: Gate, rate: KeyedRate, charge: Charge) -> Permit {
+        let held = Held::Rate {
             gate,
-            plan,
-            call,
-            owner,
-            admitted,
-            lease,
-            wants_retry: AtomicBool::new(false),
-            settled: Mutex::default(),
+            rate,
+            charge,
+            context: OnceLock::new(),
         };
         Permit {
-            context: Context(Arc::new(shared)),
+            held,
             has_ended: false,
         }
     }
 
     /// A handle to lend to the work.
     pub fn context(&self) -> Context {
-        self.context.clone()
+        Context::clone(self)
     }
 
     pub(crate) fn on_lost(&self) -> OnLost {
@@ -304,9 +332,17 @@ impl Permit {
         }
     }
 
+    #[inline]
+    fn begin_ending(&self, ending: Ending) -> Option<impl Future<Output = Finish> + use<>> {
+        match (&self.held, &ending) {
+            (Held::Context(_), _) | (_, Ending::Pause { .. }) => self.end(ending),
+            (Held::Rate { .. }, _) => None,
+        }
+    }
+
     async fn finish(mut self, ending: Ending) -> Finish {
         self.has_ended = true;
-        match self.context.end(ending) {
+        match self.begin_ending(ending) {
             Some(task) => self.0.gate.core.executor.run(task).await,
             None => Finish::default(),
         }
@@ -331,14 +367,43 @@ impl Deref for Permit {
     type Target = Context;
 
     fn deref(&self) -> &Context {
-        &self.context
+        match &self.held {
+            Held::Context(context) => context,
+            Held::Rate {
+                gate,
+                rate,
+                charge,
+                context,
+            } => context.get_or_init(|| {
+                let admitted = Admitted {
+                    grant: charge.grant(),
+                    store_time: charge.at,
+                    sent_at: 0,
+                    is_in_doubt: false,
+                };
+                let call = gate.core.new_id();
+                Context::new(
+                    gate.clone(),
+                    rate.plan(),
+                    call.clone(),
+                    call,
+                    Some(admitted),
+                )
+            }),
+        }
+    }
+}
+
+impl fmt::Debug for Permit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Permit").field(&**self).finish()
     }
 }
 
 impl Drop for Permit {
     fn drop(&mut self) {
         if !self.has_ended
-            && let Some(task) = self.context.end(Ending::Retry)
+            && let Some(task) = self.begin_ending(Ending::Retry)
         {
             self.0.gate.core.executor.start(async { drop(task.await) });
         }

@@ -1,9 +1,33 @@
 //! Every `tracing` event and `metrics` counter. Keys are unbounded, so they are never a label.
 
-use metrics::counter;
+use metrics::{Key, Label, Level, Metadata, counter};
 
 use crate::protocol::Ending;
 use crate::{Admission, Error, LeaseLost, Objection, Reason, StoreError};
+
+const CALLS: &str = "tollgate_calls_total";
+
+/// One guard's count of admissions, with its labels worked out once.
+pub(crate) struct Admissions(Key);
+
+impl Admissions {
+    pub fn new(guard: &str) -> Admissions {
+        let labels = vec![
+            Label::new("guard", guard.to_owned()),
+            Label::new("verdict", "admitted"),
+            Label::new("reason", ""),
+        ];
+        Admissions(Key::from_parts(CALLS, labels))
+    }
+
+    /// As [`verdict`] for an admission.
+    #[inline]
+    pub fn count(&self, guard: &str) {
+        static SOURCE: Metadata = Metadata::new(module_path!(), Level::INFO, Some(module_path!()));
+        tracing::debug!(guard, verdict = "admitted", reason = "", "verdict");
+        metrics::with_recorder(|recorder| recorder.register_counter(&self.0, &SOURCE)).increment(1);
+    }
+}
 
 pub(crate) fn verdict<P>(guard: &str, decision: &Result<Admission<P>, Error>) {
     let (verdict, objection) = match decision {
@@ -26,8 +50,7 @@ pub(crate) fn verdict<P>(guard: &str, decision: &Result<Admission<P>, Error>) {
         tracing::debug!(guard, verdict, reason, key, "verdict");
     }
     let guard = guard.to_owned();
-    counter!("tollgate_calls_total", "guard" => guard, "verdict" => verdict, "reason" => reason)
-        .increment(1);
+    counter!(CALLS, "guard" => guard, "verdict" => verdict, "reason" => reason).increment(1);
 }
 
 pub(crate) fn degraded(guard: &str) {
@@ -35,6 +58,7 @@ pub(crate) fn degraded(guard: &str) {
     counter!("tollgate_degraded_total", "guard" => guard.to_owned()).increment(1);
 }
 
+/// Only for permits that held a lease or paused.
 pub(crate) fn ended(guard: &str, ending: &Ending) {
     let ending = match ending {
         Ending::Success => "success",
@@ -55,4 +79,8 @@ pub(crate) fn lease_lost(guard: &str, cause: LeaseLost) {
 pub(crate) fn store_error(error: &StoreError) {
     tracing::warn!(%error, "store error");
     counter!("tollgate_store_errors_total").increment(1);
+}
+
+pub(crate) fn step_sent() {
+    counter!("tollgate_store_steps_total").increment(1);
 }

@@ -24,6 +24,18 @@ impl Clock {
         }
     }
 
+    /// An instant just before Unix time and one just after, at a fraction of its cost.
+    pub fn wall_bounds(&self) -> (Micros, Micros) {
+        #[cfg(target_os = "linux")]
+        if let Clock::System = self {
+            // The coarse clock lags by one kernel tick, which is 10 ms at most.
+            let coarse = read(rustix::time::ClockId::RealtimeCoarse);
+            return (coarse, coarse + 20 * limits::MILLISECOND);
+        }
+        let now = self.wall();
+        (now, now)
+    }
+
     /// Steady time from an arbitrary start. It counts suspend, because the store's leases do.
     pub fn elapsed(&self) -> Micros {
         match self {
@@ -34,15 +46,20 @@ impl Clock {
 }
 
 #[cfg(any(target_os = "linux", target_vendor = "apple"))]
-fn since_boot() -> Micros {
-    use rustix::time::{ClockId, clock_gettime};
-
-    #[cfg(target_os = "linux")]
-    let now = clock_gettime(ClockId::Boottime);
-    // Apple's monotonic clock counts sleep, unlike the one behind `Instant`.
-    #[cfg(target_vendor = "apple")]
-    let now = clock_gettime(ClockId::Monotonic);
+fn read(clock: rustix::time::ClockId) -> Micros {
+    let now = rustix::time::clock_gettime(clock);
     now.tv_sec * limits::SECOND + now.tv_nsec as Micros / 1_000
+}
+
+#[cfg(target_os = "linux")]
+fn since_boot() -> Micros {
+    read(rustix::time::ClockId::Boottime)
+}
+
+/// Apple's monotonic clock counts sleep, unlike the one behind `Instant`.
+#[cfg(target_vendor = "apple")]
+fn since_boot() -> Micros {
+    read(rustix::time::ClockId::Monotonic)
 }
 
 #[cfg(not(any(target_os = "linux", target_vendor = "apple")))]

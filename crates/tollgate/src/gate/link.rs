@@ -135,6 +135,7 @@ impl Exchange<'_> {
         loop {
             let send = || {
                 self.sent_at = core.executor.now();
+                telemetry::step_sent();
                 core.store.step(self.request.clone())
             };
             let reply = core.persist(deadline, &mut self.is_in_doubt, send).await?;

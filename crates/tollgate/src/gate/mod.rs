@@ -40,7 +40,7 @@ pub(crate) struct Core {
     /// `host:pid`, for labels.
     process: Text,
     ids_given: AtomicU64,
-    store: Box<dyn Store>,
+    pub(crate) store: Box<dyn Store>,
     pub(crate) store_timeout: Micros,
     /// How far the store's clock was ahead of ours at the latest reply.
     store_lead: AtomicI64,
@@ -126,7 +126,10 @@ impl Gate {
 
     /// Prepares a call of `guard`. Nothing is sent until it is run, acquired or checked.
     pub fn call<I: ?Sized>(&self, guard: &Guard<I>, input: &I) -> Call {
-        Call::new(self, guard.plan(input, &self.core.named_limits))
+        match guard.keyed_rate(input) {
+            Some(rate) => Call::of_rate(self, rate),
+            None => Call::new(self, guard.plan(input, &self.core.named_limits)),
+        }
     }
 
     /// Prepares a call that takes up a paused run: its locks and slots again, and nothing else.

@@ -7,8 +7,8 @@ use std::time::Duration;
 use compact_str::ToCompactString;
 
 use super::{
-    Conduct, Declared, FromInput, Guard, Lock, NamedRateLimit, OnLost, OnStoreError, OrderedLock,
-    Period, RateLimit, Rule, RuleKind, Semaphore, Settings,
+    Conduct, Declared, FromInput, Guard, Lock, LoneRate, NamedRateLimit, OnLost, OnStoreError,
+    OrderedLock, Period, RateLimit, Rule, RuleKind, Semaphore, Settings,
 };
 use crate::InvalidInput;
 use crate::limits::{self, MAX_RULES, Text};
@@ -211,6 +211,7 @@ impl<I: ?Sized> GuardBuilder<I> {
         let rules: Arc<[_]> = inherited.chain(&self.own).cloned().collect();
         check_rules(&rules, conduct).map_err(in_guard)?;
         Ok(Guard {
+            lone_rate: LoneRate::of(&self.name, &rules, conduct).map(Arc::new),
             name: self.name.into(),
             rules,
             conduct,

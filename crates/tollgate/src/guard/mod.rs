@@ -2,6 +2,7 @@
 
 mod builder;
 mod concurrency;
+mod lone_rate;
 mod plan;
 mod rate;
 mod rule;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 pub use builder::GuardBuilder;
 pub use concurrency::{Lock, Semaphore};
+pub(crate) use lone_rate::{Charge, KeyedRate, LoneRate};
 pub(crate) use plan::{NamedLimits, Plan};
 pub use rate::{Algorithm, NamedRateLimit, RateLimit};
 pub use rule::{Rule, RuleKind};
@@ -86,6 +88,7 @@ pub struct Guard<I: ?Sized = ()> {
     name: Text,
     rules: Arc<[Arc<Declared<I>>]>,
     conduct: Conduct,
+    lone_rate: Option<Arc<LoneRate>>,
 }
 
 impl<I: ?Sized> Guard<I> {
@@ -150,6 +153,7 @@ impl<I: ?Sized> Clone for Guard<I> {
             name: self.name.clone(),
             rules: self.rules.clone(),
             conduct: self.conduct,
+            lone_rate: self.lone_rate.clone(),
         }
     }
 }

@@ -50,7 +50,7 @@ pub(crate) struct Grant {
     pub readings: Vec<Reading>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 pub(crate) struct Reading {
     pub remaining: i64,
     pub reset_at: Micros,

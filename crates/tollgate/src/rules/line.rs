@@ -50,7 +50,7 @@ pub(super) struct Waiter {
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Totals {
-    waiting: i64,
+    pub waiting: i64,
     last_arrival: Micros,
     keep_until: Micros,
 }

@@ -24,6 +24,7 @@ mod semaphore;
 mod state;
 
 pub(crate) use line::WATCH_INTERVAL;
+pub(crate) use rate::{Readings, Unqueued};
 pub(crate) use receipt::RECEIPT_LIFE;
 pub(crate) use state::{Record, Row, Set, State};
 

@@ -11,8 +11,8 @@ use super::{Attachment, Names, Pending, Scan, Store, Wakes};
 use crate::StoreError;
 use crate::clock::Clock;
 use crate::limits::{Micros, Text};
-use crate::protocol::{Kind, Name, Reply, Request};
-use crate::rules::{self, Record, Row, Set, State};
+use crate::protocol::{Kind, Name, Reply, Request, Window};
+use crate::rules::{self, Readings, Record, Row, Set, State, Unqueued};
 
 /// How many records are checked for expiry for each that is added. At three, the dead make up at
 /// most a third of the table.
@@ -33,7 +33,7 @@ pub(crate) struct Shared {
 #[derive(Default)]
 pub(crate) struct Table {
     /// Indexed, so that the sweep can go round it a few records at a time.
-    entries: IndexMap<Address, Entry>,
+    entries: IndexMap<Address, Entry, foldhash::fast::RandomState>,
     sweep_cursor: usize,
     last_fence: i64,
 }
@@ -53,8 +53,23 @@ impl Equivalent<Address> for AddressRef<'_> {
 #[derive(Default)]
 struct Entry {
     /// `None` only within a step, which writes rows before their record.
-    record: Option<Record>,
+    record: Option<Stored>,
     sets: Vec<(Set, Rows)>,
+}
+
+enum Stored {
+    Bytes(Record),
+    /// A rate key stays decoded between short cuts.
+    Rate(Unqueued),
+}
+
+impl Stored {
+    fn keep_until(&self) -> Micros {
+        match self {
+            Stored::Bytes(record) => record.keep_until,
+            Stored::Rate(rate) => rate.keep_until(),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -117,6 +132,37 @@ impl Store for Memory {
     fn is_immediate(&self) -> bool {
         true
     }
+
+    fn charge_now(
+        &self,
+        namespace: &Text,
+        name: &Name,
+        windows: &[Window],
+        readings: &mut Readings,
+    ) -> Option<Micros> {
+        let mut table = self.shared.table.lock();
+        let Some(entry) = table.entries.get_mut(&AddressRef(namespace, name)) else {
+            let now = self.clock.wall();
+            let mut rate = Unqueued::default();
+            rate.charge(windows, now, readings)?;
+            let entry = Entry {
+                record: Some(Stored::Rate(rate)),
+                sets: Vec::new(),
+            };
+            let address = Address(namespace.clone(), name.clone());
+            table.entries.insert(address, entry);
+            table.sweep(1 + SWEPT_PER_INSERT, now);
+            return Some(now);
+        };
+        if let Some(Stored::Bytes(record)) = &entry.record {
+            entry.record = Some(Stored::Rate(Unqueued::decode(record)?));
+        }
+        let Some(Stored::Rate(rate)) = &mut entry.record else {
+            return None;
+        };
+        rate.charge_within(windows, self.clock.wall_bounds(), readings)
+            .or_else(|| rate.charge(windows, self.clock.wall(), readings))
+    }
 }
 
 impl Table {
@@ -141,7 +187,7 @@ impl Table {
                 }
             }
             match &self.entries[self.sweep_cursor].record {
-                Some(record) if record.keep_until > now => self.sweep_cursor += 1,
+                Some(record) if record.keep_until() > now => self.sweep_cursor += 1,
                 _ => drop(self.entries.swap_remove_index(self.sweep_cursor)),
             }
         }
@@ -188,11 +234,14 @@ impl Rows {
 
 impl State for Namespace<'_> {
     fn record(&mut self, name: &Name) -> Option<Record> {
-        self.find(name)?.record.clone()
+        Some(match self.find(name)?.record.as_ref()? {
+            Stored::Bytes(record) => record.clone(),
+            Stored::Rate(rate) => rate.encode(),
+        })
     }
 
     fn put_record(&mut self, name: &Name, record: Record) {
-        self.find_or_add(name).record = Some(record);
+        self.find_or_add(name).record = Some(Stored::Bytes(record));
     }
 
     fn remove_record(&mut self, name: &Name) {

@@ -12,9 +12,9 @@ pub(crate) use wakes::Wakes;
 
 use crate::clock::Clock;
 use crate::error::Fault;
-use crate::limits::Text;
-use crate::protocol::{Kind, Name, Reply, Request};
-use crate::rules::Unreadable;
+use crate::limits::{Micros, Text};
+use crate::protocol::{Kind, Name, Reply, Request, Window};
+use crate::rules::{Readings, Unreadable};
 use crate::{InvalidInput, StoreError};
 
 pub(crate) type Pending<'a, T> = Pin<Box<dyn Future<Output = Result<T, StoreError>> + Send + 'a>>;
@@ -39,6 +39,18 @@ pub(crate) trait Store: Send + Sync {
     /// Whether its futures are ready at once, so that any thread may poll them.
     fn is_immediate(&self) -> bool {
         false
+    }
+
+    /// A short cut for a call whose only rule is a rate limit: charges it on the spot, and gives
+    /// the time. `None` takes nothing, and leaves the verdict to an ordinary step.
+    fn charge_now(
+        &self,
+        _namespace: &Text,
+        _rate: &Name,
+        _windows: &[Window],
+        _readings: &mut Readings,
+    ) -> Option<Micros> {
+        None
     }
 }
 

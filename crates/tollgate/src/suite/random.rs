@@ -203,6 +203,12 @@ impl Run<'_> {
                     assert!(self.model.done_buckets.contains(why.bucket().unwrap()));
                     self.model.ended += usize::from(wish.ticket.is_some());
                 }
+                // The resend of a call that its period skipped finds its own ticket done.
+                Ok(Admission::Skipped(_))
+                    if wish.has_period && wish.ticket == Some(self.model.ended) =>
+                {
+                    self.model.ended += 1;
+                }
                 Ok(Admission::Skipped(_)) | Err(Error::Refused(_)) => {}
                 Err(Error::Rejected(why)) if why.reason() == Reason::TicketFailed => {}
                 Err(error) => panic!("{error}"),

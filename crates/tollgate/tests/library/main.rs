@@ -2,5 +2,6 @@
 
 mod guards;
 mod runtimes;
+mod short_cut;
 mod telemetry;
 mod tokens;

@@ -50,6 +50,7 @@ fn counters_are_labelled_by_guard_and_verdict_and_never_by_key() {
         ("tollgate_calls_total pay,admitted,", 1),
         ("tollgate_calls_total pay,refused,lock_held", 2),
         ("tollgate_endings_total pay,success", 1),
+        ("tollgate_store_steps_total ", 4),
     ];
     assert_eq!(Vec::from_iter(counts), expected);
 }

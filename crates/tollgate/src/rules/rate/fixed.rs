@@ -9,8 +9,8 @@ use crate::protocol::{Shape, Window};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Fixed {
-    bounds: Bounds,
-    used: i64,
+    pub bounds: Bounds,
+    pub used: i64,
 }
 
 impl Fixed {

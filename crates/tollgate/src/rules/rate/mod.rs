@@ -6,10 +6,13 @@
 mod fixed;
 mod paced;
 mod sliding;
+mod unqueued;
 
 use std::ops::ControlFlow;
 
 use serde::{Deserialize, Serialize};
+
+pub(crate) use unqueued::{Readings, Unqueued};
 
 use super::cell::{Cell, Kept};
 use super::line::{Demand, Line, keep_going};
@@ -111,6 +114,21 @@ pub(super) struct RateState {
 }
 
 impl RateState {
+    fn forget_past(&mut self, now: Micros) {
+        self.usage.retain_mut(|usage| {
+            let shape = usage.shape;
+            usage.meter_mut().tidy(&shape, now);
+            usage.until() > now
+        });
+    }
+
+    fn charge(&mut self, window: &Window, now: Micros) -> &Usage {
+        let usage = self.usage_mut(window, now);
+        usage.shape = window.shape;
+        usage.meter_mut().charge(&window.shape, window.cost, now);
+        usage
+    }
+
     fn position(&self, window: &Window) -> Option<usize> {
         self.usage
             .iter()
@@ -126,6 +144,7 @@ impl RateState {
 
     fn usage_mut(&mut self, window: &Window, now: Micros) -> &mut Usage {
         let index = self.position(window).unwrap_or_else(|| {
+            self.usage.reserve_exact(1);
             self.usage.push(Usage::unused(window, now));
             self.usage.len() - 1
         });
@@ -152,11 +171,7 @@ impl RateState {
 
 impl Kept for RateState {
     fn tidy(&mut self, txn: &mut Txn, _: &mut Line) {
-        self.usage.retain_mut(|usage| {
-            let shape = usage.shape;
-            usage.meter_mut().tidy(&shape, txn.now);
-            usage.until() > txn.now
-        });
+        self.forget_past(txn.now);
     }
 
     fn wake(&self, txn: &mut Txn, line: &mut Line) {
@@ -313,10 +328,7 @@ impl Open for OpenRate<'_> {
 
     fn take(&mut self, txn: &mut Txn, admit: &Admit, _: &mut Grant) {
         for window in &self.rule.windows {
-            let usage = self.cell.kept.usage_mut(window, txn.now);
-            usage.shape = window.shape;
-            let meter = usage.meter_mut();
-            meter.charge(&window.shape, window.cost, txn.now);
+            self.cell.kept.charge(window, txn.now);
         }
         self.cell.kept.last_charge = Some((admit.call.clone(), txn.now));
         if !self.cell.line.is_empty() {
