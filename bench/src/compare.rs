@@ -49,6 +49,8 @@ impl Round {
 pub struct Pairs {
     pub ours: Vec<Round>,
     pub peer: Vec<Round>,
+    /// What else the row measured, if anything.
+    pub note: String,
 }
 
 /// Runs one pair to warm up and then `count` pairs, changing which side goes first.

@@ -5,6 +5,8 @@ mod load;
 mod memory;
 mod report;
 mod rows;
+mod steps;
+mod stores;
 
 use std::env;
 use std::process::ExitCode;

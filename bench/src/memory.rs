@@ -11,7 +11,7 @@ pub fn heap_growth<T>(build: impl FnOnce() -> T) -> Result<(T, f64)> {
 
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 #[allow(unsafe_code, reason = "the standard library does not report the heap")]
-fn heap_in_use() -> Result<f64> {
+pub fn heap_in_use() -> Result<f64> {
     // SAFETY: it takes no arguments, and locks the allocator while it reads.
     let heap = unsafe { libc::mallinfo2() };
     let (in_arenas, mapped) = (heap.uordblks, heap.hblkhd);
@@ -19,6 +19,6 @@ fn heap_in_use() -> Result<f64> {
 }
 
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
-fn heap_in_use() -> Result<f64> {
+pub fn heap_in_use() -> Result<f64> {
     Err("memory is measured only with glibc".into())
 }

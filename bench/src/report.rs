@@ -17,11 +17,15 @@ pub fn text(row: &Row, pairs: &Pairs) -> String {
     };
     format!(
         "{:<34} {median:.2}× ({low:.2} to {high:.2}), target {target}: {verdict}\n    \
-         tollgate {}; {} {}",
+         tollgate {}; {} {}{}",
         row.name,
         side_text(&pairs.ours, row.unit),
         row.beside,
         side_text(&pairs.peer, row.unit),
+        match pairs.note.as_str() {
+            "" => String::new(),
+            note => format!("; {note}"),
+        },
     )
 }
 
@@ -41,6 +45,7 @@ pub fn json(row: &Row, pairs: &Pairs) -> Value {
         "met": row.is_met_by(pairs),
         "ours": side_json(&pairs.ours),
         "peer": side_json(&pairs.peer),
+        "note": pairs.note,
     })
 }
 

@@ -2,6 +2,9 @@
 //!
 //! To add one, copy `throttle_slot.rs` and list it here.
 
+mod command;
+mod memory_rate;
+mod scale;
 mod throttle_charge;
 mod throttle_rollover;
 mod throttle_slot;
@@ -13,6 +16,9 @@ pub fn all() -> Vec<&'static Row> {
         throttle_charge::ROWS,
         throttle_rollover::ROWS,
         throttle_slot::ROWS,
+        memory_rate::ROWS,
+        command::ROWS,
+        scale::ROWS,
     ];
     files.into_iter().flatten().collect()
 }

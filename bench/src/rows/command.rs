@@ -1,0 +1,131 @@
+//! The command on SQLite: a run beside `flock`, and a waiter in another process.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use tollgate::{Guard, Lock, blocking};
+
+use crate::compare::{Pairs, Result, Round, Row, Target, check_admitted, interleave};
+use crate::stores::{Kind, Store};
+
+pub const ROWS: &[Row] = &[
+    Row {
+        name: "command-run",
+        beside: "flock",
+        unit: "µs",
+        target: Target::CostAtMost(2.0),
+        run: beside_flock,
+    },
+    Row {
+        name: "command-hand-off",
+        beside: "the budget",
+        unit: "ms",
+        target: Target::CostAtMost(1.0),
+        run: hand_off,
+    },
+    Row {
+        name: "command-idle-waiter",
+        beside: "the budget",
+        unit: "% of a core",
+        target: Target::CostAtMost(1.0),
+        run: idle_waiter,
+    },
+];
+
+const RUNS: usize = 40;
+
+fn tollgate(url: &str, arguments: &[&str]) -> Result<Command> {
+    let mut command = Command::new(std::env::current_exe()?.with_file_name("tollgate"));
+    command.args(["run", "--store", url, "--lock", "k"]);
+    // Cargo's library path would make both sides search it at every start.
+    command.args(arguments).env_remove("LD_LIBRARY_PATH");
+    Ok(command)
+}
+
+fn time_runs(command: &mut Command) -> Result<Round> {
+    let mut latencies = Vec::new();
+    for _ in 0..RUNS {
+        let start = Instant::now();
+        if command.status()?.success() {
+            latencies.push(start.elapsed());
+        }
+    }
+    check_admitted(latencies.len(), RUNS)?;
+    let cost = latencies.iter().sum::<Duration>().as_secs_f64() * 1e6 / RUNS as f64;
+    Ok(Round { cost, latencies })
+}
+
+fn beside_flock() -> Result<Pairs> {
+    let folder = tempfile::tempdir()?;
+    let url = format!("sqlite:{}/state.db", folder.path().display());
+    let mut ours = tollgate(&url, &["--", "true"])?;
+    let mut flock = Command::new("flock");
+    flock.arg("-n").arg(folder.path().join("lock")).arg("true");
+    flock.env_remove("LD_LIBRARY_PATH");
+    interleave(21, || time_runs(&mut ours), || time_runs(&mut flock))
+}
+
+/// Takes the lock here, and starts another process that waits for it.
+fn hold_against_waiter(store: &Store) -> Result<(blocking::Permit, Child)> {
+    let gate = blocking::Gate::from(store.gate.clone());
+    let guard = Guard::builder("holder").with_lock(Lock::new(), |_| "k");
+    let admission = gate.call(&guard.build()?, &()).acquire()?;
+    let mut command = tollgate(&store.url, &["--wait", "30s", "--", "echo"])?;
+    let waiter = command.stdout(Stdio::piped()).spawn()?;
+    tollgate_testkit::wait_until("the other process waits", || {
+        let status = gate.status("k");
+        status.is_ok_and(|status| status.keys.iter().any(|key| key.waiter_count == 1))
+    });
+    Ok((admission.permit().ok_or("skipped")?, waiter))
+}
+
+/// From the start of the release to the first output of the waiter's command.
+fn hand_off() -> Result<Pairs> {
+    let store = Store::start(Kind::Sqlite)?;
+    let mut round = 0;
+    let ours = || {
+        let (permit, mut waiter) = hold_against_waiter(&store)?;
+        // Spread over the waiter's polling cycle.
+        round += 1;
+        sleep(Duration::from_micros(20_000 + round * 3_700 % 10_000));
+        let mut output = BufReader::new(waiter.stdout.take().ok_or("no output")?);
+        let start = Instant::now();
+        permit.succeed();
+        let lines = output.read_line(&mut String::new())?;
+        let latency = start.elapsed();
+        waiter.wait()?;
+        check_admitted(lines, 1)?;
+        Ok(Round {
+            cost: latency.as_secs_f64() * 1e3,
+            latencies: vec![latency],
+        })
+    };
+    interleave(101, ours, || Ok(Round::costing(20.0)))
+}
+
+fn cpu_time(process: u32) -> Result<Duration> {
+    let mut total = Duration::ZERO;
+    for thread in std::fs::read_dir(format!("/proc/{process}/task"))? {
+        let stats = std::fs::read_to_string(thread?.path().join("schedstat"))?;
+        let on_cpu = stats.split(' ').next().unwrap_or_default();
+        total += Duration::from_nanos(on_cpu.parse()?);
+    }
+    Ok(total)
+}
+
+fn idle_waiter() -> Result<Pairs> {
+    let store = Store::start(Kind::Sqlite)?;
+    let (permit, mut waiter) = hold_against_waiter(&store)?;
+    let ours = || {
+        let (start, used) = (Instant::now(), cpu_time(waiter.id())?);
+        sleep(Duration::from_secs(2));
+        let share = (cpu_time(waiter.id())? - used).div_duration_f64(start.elapsed());
+        Ok(Round::costing(100.0 * share))
+    };
+    let pairs = interleave(3, ours, || Ok(Round::costing(1.0)));
+    permit.succeed();
+    check_admitted(usize::from(waiter.wait()?.success()), 1)?;
+    pairs
+}

@@ -1,0 +1,51 @@
+//! A fresh store of each kind, for rows that run on several.
+
+use std::time::Duration;
+
+use tempfile::TempDir;
+use tollgate::Gate;
+
+use crate::compare::Result;
+use crate::memory::heap_in_use;
+
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Memory,
+    Sqlite,
+}
+
+enum Server {
+    None,
+    Folder(TempDir),
+}
+
+pub struct Store {
+    pub gate: Gate,
+    pub url: String,
+    server: Server,
+}
+
+impl Store {
+    pub fn start(kind: Kind) -> Result<Store> {
+        let (url, server) = match kind {
+            Kind::Memory => ("memory:".to_owned(), Server::None),
+            Kind::Sqlite => {
+                let folder = tempfile::tempdir()?;
+                let url = format!("sqlite:{}/state.db", folder.path().display());
+                (url, Server::Folder(folder))
+            }
+        };
+        // Filling a store queues far more steps at once than a program would.
+        let gate = Gate::builder(&url).store_timeout(Duration::from_secs(60));
+        let gate = pollster::block_on(gate.open())?;
+        Ok(Store { gate, url, server })
+    }
+
+    /// For the memory store, this process's whole heap.
+    pub fn bytes(&self) -> Result<f64> {
+        match &self.server {
+            Server::None => heap_in_use(),
+            Server::Folder(folder) => Ok(folder.path().join("state.db").metadata()?.len() as f64),
+        }
+    }
+}
