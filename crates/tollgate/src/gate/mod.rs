@@ -79,6 +79,9 @@ impl Gate {
     /// |---|---|
     /// | `memory:` | none |
     /// | `sqlite:PATH` | `sqlite` |
+    /// | `redis[s]://[USER:PASSWORD@]HOST[:PORT][/DB]` | `redis` |
+    /// | `redis[s]+sentinel://[USER:PASSWORD@]HOST:PORT,…/SERVICE[/DB]` | `redis` |
+    /// | `redis[s]+cluster://[USER:PASSWORD@]HOST:PORT,…` | `redis` |
     pub fn builder(url: impl Into<String>) -> GateBuilder {
         GateBuilder::new(url.into())
     }

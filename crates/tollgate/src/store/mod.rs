@@ -1,6 +1,8 @@
 //! Where state lives. A store loads, calls the rules and saves, in one transaction.
 
 pub(crate) mod memory;
+#[cfg(feature = "redis")]
+pub(crate) mod redis;
 #[cfg(feature = "sqlite")]
 pub(crate) mod sqlite;
 mod wakes;
@@ -118,8 +120,14 @@ pub(crate) fn open(url: &str, attachment: Attachment) -> Result<Box<dyn Store>, 
         "sqlite" => Err(InvalidInput::new(
             "this store needs tollgate's `sqlite` cargo feature",
         )),
+        #[cfg(feature = "redis")]
+        scheme if scheme.starts_with("redis") => Ok(Box::new(redis::Redis::new(url, attachment)?)),
+        #[cfg(not(feature = "redis"))]
+        scheme if scheme.starts_with("redis") => Err(InvalidInput::new(
+            "this store needs tollgate's `redis` cargo feature",
+        )),
         _ => Err(InvalidInput::new(
-            "unknown kind of store; its URL must begin with sqlite: or memory:",
+            "unknown kind of store; its URL must begin with sqlite:, redis:// or memory:",
         )),
     }
 }

@@ -20,6 +20,30 @@ pub(super) fn memory() -> Backend {
     }
 }
 
+#[cfg(feature = "redis")]
+pub(super) fn redis() -> Backend {
+    use tollgate_testkit::Redis;
+
+    static SERVER: std::sync::LazyLock<Redis> = std::sync::LazyLock::new(Redis::start);
+    on_redis(SERVER.url())
+}
+
+#[cfg(feature = "redis")]
+pub(super) fn redis_cluster() -> Backend {
+    use tollgate_testkit::RedisCluster;
+
+    static NODES: std::sync::LazyLock<RedisCluster> = std::sync::LazyLock::new(RedisCluster::start);
+    on_redis(NODES.url())
+}
+
+#[cfg(feature = "redis")]
+fn on_redis(url: String) -> Backend {
+    Backend {
+        attach: Box::new(move |attachment| crate::store::open(&url, attachment).unwrap()),
+        pushes: true,
+    }
+}
+
 #[cfg(feature = "sqlite")]
 pub(super) fn sqlite() -> Backend {
     let folder = tempfile::tempdir().unwrap();

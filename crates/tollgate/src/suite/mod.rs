@@ -7,6 +7,10 @@
 macro_rules! on_every_store {
     ($($behaviour:ident),* $(,)?) => {
         on_store!(memory: $($behaviour)*);
+        #[cfg(feature = "redis")]
+        on_store!(redis: $($behaviour)*);
+        #[cfg(feature = "redis")]
+        on_store!(redis_cluster: $($behaviour)*);
         #[cfg(feature = "sqlite")]
         on_store!(sqlite: $($behaviour)*);
     };

@@ -1,0 +1,258 @@
+//! Steps of one namespace that share a call of the script.
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use redis::{Cmd, Value};
+use tokio::sync::oneshot;
+
+use super::connection::Connection;
+use super::keys::Keys;
+use super::nodes::Lane;
+use super::request::ScriptCall;
+use super::script::{SCRIPTS, Scripts};
+use super::{Shared, fault, reply};
+use crate::StoreError;
+use crate::error::Fault;
+use crate::protocol::{Answer, Reply, Request, Step};
+
+/// These bound how long one call keeps Redis busy.
+const MOST_STEPS: usize = 32;
+const MOST_RULES: usize = 96;
+
+const REPLICA_PATIENCE_MS: u32 = 1_000;
+
+pub(super) struct Job {
+    pub request: Arc<Request>,
+    pub reply: oneshot::Sender<Result<Reply, StoreError>>,
+}
+
+pub(super) struct Batch {
+    jobs: Vec<Job>,
+    lane: Lane,
+    rules: usize,
+}
+
+enum Failure {
+    OfAll(StoreError),
+    /// Nothing was written, and the other steps may work without the one that is to blame.
+    OfOne(StoreError),
+}
+
+impl From<StoreError> for Failure {
+    fn from(error: StoreError) -> Failure {
+        Failure::OfAll(error)
+    }
+}
+
+/// Whether the step takes something new, as opposed to tending or freeing what is there.
+fn grows(step: &Step) -> bool {
+    matches!(step, Step::Admit(_) | Step::Issue { .. })
+}
+
+fn rule_count(step: &Step) -> usize {
+    match step {
+        Step::Admit(admit) => admit.rules.len(),
+        Step::Renew { rules, .. } => rules.len(),
+        Step::Finish(finish) => finish.rules.len(),
+        _ => 1,
+    }
+}
+
+impl Batch {
+    /// Keeps the order of each namespace's steps.
+    pub fn split(mut jobs: Vec<Job>, waits_for_replicas: bool) -> Vec<Batch> {
+        let lane_of = |job: &Job| match &job.request.step {
+            Step::Admit(admit) if admit.check => Lane::Main,
+            step if waits_for_replicas && grows(step) => Lane::Replicated,
+            _ => Lane::Main,
+        };
+        jobs.sort_by(|a, b| {
+            let by_namespace = a.request.namespace.cmp(&b.request.namespace);
+            by_namespace.then((lane_of(a) as u8).cmp(&(lane_of(b) as u8)))
+        });
+        let mut batches: Vec<Batch> = Vec::new();
+        for job in jobs {
+            let (lane, rules) = (lane_of(&job), rule_count(&job.request.step));
+            let has_room = |batch: &&mut Batch| {
+                batch.lane == lane
+                    && batch.jobs[0].request.namespace == job.request.namespace
+                    && batch.jobs.len() < MOST_STEPS
+                    && batch.rules + rules <= MOST_RULES
+            };
+            if let Some(batch) = batches.last_mut().filter(has_room) {
+                batch.jobs.push(job);
+                batch.rules += rules;
+            } else {
+                let jobs = vec![job];
+                batches.push(Batch { jobs, lane, rules });
+            }
+        }
+        batches
+    }
+
+    /// Answers every job.
+    pub async fn run(mut self, shared: Arc<Shared>) {
+        let keys = shared.keys(&self.jobs[0].request.namespace);
+        while !self.jobs.is_empty() {
+            match self.attempt(&shared, &keys).await {
+                Ok(replies) => {
+                    for (job, reply) in self.jobs.drain(..replies.len()).zip(replies) {
+                        drop(job.reply.send(Ok(reply)));
+                    }
+                }
+                Err(Failure::OfOne(_)) if self.jobs.len() > 1 => return self.run_singly(&shared),
+                Err(Failure::OfOne(error) | Failure::OfAll(error)) => {
+                    for job in self.jobs.drain(..) {
+                        drop(job.reply.send(Err(error.clone())));
+                    }
+                }
+            }
+        }
+    }
+
+    fn run_singly(self, shared: &Arc<Shared>) {
+        for job in self.jobs {
+            let jobs = vec![job];
+            tokio::spawn(Batch { jobs, ..self }.run(shared.clone()));
+        }
+    }
+
+    /// The replies to the first jobs.
+    async fn attempt(&mut self, shared: &Shared, keys: &Keys) -> Result<Vec<Reply>, Failure> {
+        let connection = shared.connection(keys, self.lane).await?;
+        // The gate may have given up on some while the connection was being made.
+        self.jobs.retain(|job| !job.reply.is_closed());
+        if self.jobs.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (command, scripts) = self.command(shared, keys);
+        let replies_before = connection.replies();
+        let mut sent = pin!(call_script(&connection, &command, scripts));
+        let value = tokio::select! {
+            biased;
+            value = &mut sent => value,
+            () = self.jobs[0].reply.closed() => {
+                // The gate has timed the step out. Its resend must not meet the same silence.
+                if connection.replies() == replies_before {
+                    connection.close();
+                }
+                sent.await
+            }
+        };
+        let value = value.inspect_err(|_| shared.topology.doubt())?;
+        let replies = self.replies_in(value, shared, &connection)?;
+
+        let is_grant =
+            |reply: &Reply| matches!(reply.answer, Answer::Granted(_) | Answer::Issued { .. });
+        if self.lane == Lane::Replicated && replies.iter().any(is_grant) {
+            wait_for_replicas(&connection, shared.nodes.settings.replicas).await?;
+        }
+        Ok(replies)
+    }
+
+    fn steps(&self) -> impl Iterator<Item = &Step> {
+        self.jobs.iter().map(|job| &job.request.step)
+    }
+
+    fn command(&self, shared: &Shared, keys: &Keys) -> (Cmd, &'static Scripts) {
+        let mut call = ScriptCall::new(keys, shared.is_cluster(), self.jobs.len());
+        for job in &self.jobs {
+            call.add(&job.request);
+        }
+        let command_of = |scripts: &Scripts| {
+            let script = match self.steps().any(grows) {
+                true => &scripts.growing,
+                false => &scripts.tending,
+            };
+            // WAIT covers only its own connection's writes, and a resend may have none.
+            call.command(&script.hash, self.lane == Lane::Replicated)
+        };
+        #[cfg(test)]
+        if let clock @ crate::clock::Clock::Manual(_) = &shared.nodes.attachment.clock {
+            let scripts = &*super::script::SCRIPTS_ON_MANUAL_CLOCK;
+            let mut command = command_of(scripts);
+            command.arg(clock.wall());
+            return (command, scripts);
+        }
+        (command_of(&SCRIPTS), &SCRIPTS)
+    }
+
+    fn replies_in(
+        &self,
+        value: Value,
+        shared: &Shared,
+        connection: &Connection,
+    ) -> Result<Vec<Reply>, Failure> {
+        let garbled = || fault::at(&connection.address, Fault::InDoubt, "its reply is garbled");
+        match value {
+            Value::BulkString(bytes) => Ok(reply::read(&bytes, self.steps()).ok_or_else(garbled)?),
+            Value::ServerError(error) => {
+                let refusal = shared.refused(connection, &error);
+                if error.code() == "OOM" || !refusal.is_transient() {
+                    return Err(Failure::OfOne(refusal));
+                }
+                Err(Failure::OfAll(refusal))
+            }
+            value => {
+                let read = redis::from_redis_value::<(String, String)>(value);
+                let (problem, key) = read.map_err(|_| garbled())?;
+                let cause = match problem.as_str() {
+                    "newer" => "was written by a newer version of tollgate",
+                    _ => "is damaged, or was not written by tollgate",
+                };
+                let cause = format_args!("the key {key:?} {cause}");
+                Err(Failure::OfOne(fault::at(
+                    &connection.address,
+                    Fault::Unusable,
+                    cause,
+                )))
+            }
+        }
+    }
+}
+
+async fn call_script(
+    connection: &Connection,
+    command: &Cmd,
+    scripts: &Scripts,
+) -> Result<Value, StoreError> {
+    match connection.send(command).await? {
+        Value::ServerError(error) if error.code() == "NOSCRIPT" => {}
+        value => return Ok(value),
+    }
+    // Both at once, or a release that needs the other would be overtaken by the next admission.
+    let mut commands = redis::pipe();
+    for script in [&scripts.growing, &scripts.tending] {
+        commands.cmd("SCRIPT").arg("LOAD").arg(&script.source);
+    }
+    let mut values = connection
+        .send_all(commands.add_command(command.clone()))
+        .await?;
+    match values.pop() {
+        // Then the reason is in the reply to loading it.
+        Some(Value::ServerError(error)) if error.code() == "NOSCRIPT" => {
+            let refusal = values
+                .into_iter()
+                .find(|value| matches!(value, Value::ServerError(_)));
+            Ok(refusal.unwrap_or(Value::ServerError(error)))
+        }
+        value => Ok(value.unwrap_or(Value::Nil)),
+    }
+}
+
+async fn wait_for_replicas(connection: &Connection, wanted: u16) -> Result<(), StoreError> {
+    let mut wait = redis::cmd("WAIT");
+    let cause = match connection
+        .send(wait.arg(wanted).arg(REPLICA_PATIENCE_MS))
+        .await?
+    {
+        Value::Int(count) if count >= wanted.into() => return Ok(()),
+        Value::Int(count) => format!("only {count} of {wanted} replicas confirmed the grant"),
+        Value::ServerError(error) => format!("cannot wait for replicas: {error}"),
+        _ => "its reply is garbled".to_owned(),
+    };
+    // Every WAIT queued behind this one would take as long again.
+    connection.close();
+    Err(fault::at(&connection.address, Fault::InDoubt, cause))
+}

@@ -1,0 +1,105 @@
+//! The names of a namespace's keys: `<namespace>:<kind>:<key>`. They are part of the stored format.
+
+use compact_str::format_compact;
+
+use crate::limits::Text;
+use crate::protocol::{Kind, Name};
+
+const HASH_SLOTS: u16 = 16_384;
+
+/// Every word that can follow the namespace. The script makes the keys of the last two.
+const WORDS: [&str; 13] = [
+    "lock",
+    "semaphore",
+    "rate",
+    "claim",
+    "period",
+    "ordered",
+    "ending",
+    "pause",
+    "receipt",
+    "presence",
+    "meta",
+    "rows",
+    "ranks",
+];
+
+fn word(kind: Kind) -> &'static str {
+    WORDS[kind as usize - 1]
+}
+
+pub(super) struct Keys {
+    pub prefix: Text,
+}
+
+impl Keys {
+    pub fn new(namespace: &str, is_cluster: bool) -> Keys {
+        // Without braces, the keys of `shop:lock` could be those of locks in `shop`.
+        let is_ambiguous = || namespace.split(':').any(|part| WORDS.contains(&part));
+        let prefix = match namespace {
+            // An empty hash tag is none, and no namespace is a brace.
+            "" if is_cluster => "{{}:".into(),
+            _ if is_cluster || is_ambiguous() => format_compact!("{{{namespace}}}:"),
+            _ => format_compact!("{namespace}:"),
+        };
+        Keys { prefix }
+    }
+
+    /// In the empty namespace a marker is exactly ruby_reactor's. The other keys keep their
+    /// leading colon, since that gem has other data under `lock:` and `rate:`.
+    fn prefix_of(&self, kind: Kind) -> &str {
+        match (kind, self.prefix.as_str()) {
+            (Kind::Marker, ":") => "",
+            (_, prefix) => prefix,
+        }
+    }
+
+    pub fn key(&self, kind: Kind, key: &str) -> String {
+        [self.prefix_of(kind), word(kind), ":", key].concat()
+    }
+
+    /// Holds the format's number and the last fence.
+    pub fn meta(&self) -> String {
+        [&self.prefix, "meta:format"].concat()
+    }
+
+    /// Never exists, so Cluster turns away a command that names it while the slot is migrating.
+    pub fn absent(&self) -> String {
+        [&self.prefix, "meta:absent"].concat()
+    }
+
+    /// The hash slot, on Cluster.
+    pub fn slot(&self) -> u16 {
+        let tag = self.prefix.strip_prefix('{');
+        let tag = tag.and_then(|rest| rest.strip_suffix("}:")).unwrap_or("");
+        crc16::State::<crc16::XMODEM>::calculate(tag.as_bytes()) % HASH_SLOTS
+    }
+
+    /// Matches at least the listed records whose keys begin with `start`.
+    pub fn pattern(&self, start: &str) -> String {
+        format!(
+            "{}*:{}*",
+            literal(self.prefix_of(Kind::Marker)),
+            literal(start)
+        )
+    }
+
+    /// The listed record that a key holds, if any.
+    pub fn name_of(&self, key: &str) -> Option<Name> {
+        Kind::LISTED.into_iter().find_map(|kind| {
+            let rest = key.strip_prefix(self.prefix_of(kind))?;
+            Some(kind.of(rest.strip_prefix(word(kind))?.strip_prefix(':')?))
+        })
+    }
+}
+
+fn literal(text: &str) -> String {
+    let mut pattern = String::with_capacity(text.len());
+    for character in text.chars() {
+        if r"*?[]\".contains(character) {
+            pattern.push('\\');
+        }
+        pattern.push(character);
+    }
+    pattern
+}

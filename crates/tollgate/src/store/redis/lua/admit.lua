@@ -1,0 +1,120 @@
+-- Admission: judge every rule, then take all of them or none.
+
+local cells = require('cell')
+local state = require('state')
+
+local now = state.now
+
+local function leave_lines(admit, rules, except)
+  for index = 1, #rules do
+    local cell = rules[index].cell
+    if cell.waiting > 0 and not (except and except[index]) then
+      require('line').leave(cell, admit.call)
+    end
+  end
+end
+
+local function readings(rules)
+  local packed = ''
+  for index = 1, #rules do
+    local rule = rules[index]
+    if rule.windows then
+      packed = packed .. rule.kind.read_windows(rule)
+    end
+  end
+  return packed
+end
+
+-- Recognises the resend of an admission whose reply was lost.
+local function earlier_grant(admit, rules)
+  local granted_at, has_every_lease = nil, true
+  for index = 1, #rules do
+    local rule = rules[index]
+    local at = rule.kind.taken_at(rule, admit.call)
+    if at then
+      granted_at = at
+    elseif rule.ttl then
+      has_every_lease = false
+    end
+  end
+  if granted_at and not has_every_lease then
+    -- Part of that grant has run out. The rest must not stand in the call's own way.
+    for _, rule in ipairs(rules) do
+      if rule.ttl then
+        rule.kind.finish(rule, admit.call, 'retry')
+      end
+    end
+    return nil
+  end
+  return granted_at
+end
+
+local function grant(admit, rules, earlier)
+  local fences = ''
+  for index = 1, #rules do
+    local rule = rules[index]
+    if (earlier and rule.ttl) or not (earlier or admit.check) then
+      local fence = rule.kind.take(rule, admit)
+      if fence then
+        fences = fences .. struct.pack('<d', fence)
+      end
+    end
+  end
+  leave_lines(admit, rules)
+  local windows = readings(rules)
+  return struct.pack('<c1dHc0Hc0', 'G', earlier or now, #fences / 8, fences, #windows / 16, windows)
+end
+
+local function decide(admit, rules)
+  local earlier = earlier_grant(admit, rules)
+  if earlier then
+    return grant(admit, rules, earlier)
+  end
+  for index = 1, #rules do
+    local rule = rules[index]
+    if rule.kind.is_upgrade and rule.kind.is_upgrade(rule, admit) then
+      leave_lines(admit, rules)
+      return struct.pack('<c1d', 'U', index - 1)
+    end
+  end
+  for index = 1, #rules do
+    local rule = rules[index]
+    local objection = rule.kind.judge(rule, admit)
+    if objection then
+      return require('deny')(admit, rules, index, objection, leave_lines, readings)
+    end
+  end
+  return grant(admit, rules)
+end
+
+local function admit(step, at)
+  local receipt, call, owner, label, arrival, count_place, check, rules_at =
+    struct.unpack('<HsssdBB', step, at)
+  if state.values[KEYS[receipt]] and require('record').get(KEYS[receipt]) then
+    return 'L'
+  end
+  local rules = cells.read_rules(step, rules_at)
+  for index = 1, #rules do
+    if rules[index].is_stale then
+      return 'W'
+    end
+  end
+  for index = 1, #rules do
+    rules[index].kind.open(rules[index])
+  end
+  local answer = decide({
+    call = call,
+    owner = owner,
+    label = label,
+    arrival = arrival >= 0 and arrival,
+    count_place = count_place == 1,
+    check = check == 1,
+    is_resume = rules[1] and rules[1].is_resume,
+  }, rules)
+  for index = 1, #rules do
+    cells.close(rules[index].cell)
+  end
+  return answer
+end
+
+return { admit = admit }

@@ -1,0 +1,162 @@
+-- One key's record while a batch works on it: the rule's own state, the key's line, and its rows.
+--
+-- A rule's file is the cell's `kind`. It has `blank`, `decode` and `encode` for its own state,
+-- which follows the record's header. The rest is sections that each begin with a tag.
+
+local state = require('state')
+
+local now, values = state.now, state.values
+local cells = {}
+
+-- Tags 1 to 4 are a row of that set, which is also the index of the set in a cell.
+local SETS = 4
+-- Tags 5 to 8 say that a set has spilled into keys of its own.
+local LINE_TAG, LINE = 9, '<Bddd'
+
+-- A set with more rows than this spills.
+local MOST_INLINE_ROWS = 8
+
+local by_key, keys = {}, {}
+
+local function set_of(tag)
+  local file = tag == 1 and 'holders' or tag == 2 and 'lock' or tag == 3 and 'line' or 'ordered'
+  return require(file).ROWS
+end
+
+local function decode(kind, key, value, at)
+  local cell
+  cell, at = kind.decode(key, value, at)
+  while at <= #value do
+    local tag = value:byte(at)
+    if tag <= SETS then
+      local rows = cell[tag] or {}
+      rows[#rows + 1], at = set_of(tag).decode(value, at)
+      cell[tag] = rows
+    elseif tag < LINE_TAG then
+      cell[tag - SETS] = require('spill').open(key, set_of(tag - SETS))
+      at = at + 1
+    else
+      cell.waiting, cell.last_arrival, cell.line_until, at = struct.unpack('<xddd', value, at)
+    end
+  end
+  return cell
+end
+
+local function drop_spills(cell)
+  for tag = 1, SETS do
+    if cell[tag] and cell[tag].is_spilled then
+      require('spill').drop(cell[tag])
+    end
+  end
+end
+
+function cells.open(kind, key)
+  local cell = by_key[key]
+  if not cell then
+    keys[#keys + 1] = key
+    local value = values[key]
+    if value then
+      local keep_until, at = state.header(key, value)
+      local is_whole
+      is_whole, cell = pcall(decode, kind, key, value, at)
+      if not is_whole then
+        state.give_up(key)
+      end
+      cell.keep_until = keep_until
+    end
+  end
+  if not cell then
+    cell = kind.blank(key)
+  elseif cell.keep_until <= now then
+    drop_spills(cell)
+    cell = kind.blank(key)
+  elseif kind.tidy then
+    kind.tidy(cell)
+  end
+  by_key[key] = cell
+  return cell
+end
+
+function cells.exists(key)
+  if by_key[key] then
+    return by_key[key].keep_until > now
+  end
+  return values[key] and state.header(key, values[key]) > now
+end
+
+local function needed_until(cell)
+  local instant = cell.kind.needed_until(cell)
+  return cell.waiting > 0 and cell.line_until > instant and cell.line_until or instant
+end
+cells.keep_until = needed_until
+
+-- Wakes whoever the step has made room for, and works out how long the record is needed.
+function cells.close(cell)
+  if cell.stirred and cell.waiting > 0 then
+    cell.kind.wake(cell)
+  end
+  cell.stirred, cell.keep_until = false, needed_until(cell)
+end
+
+-- Reads a step's rules, which run from `at` to its end.
+function cells.read_rules(step, at)
+  local rules, count = {}, 0
+  while at <= #step do
+    local file
+    file, at = struct.unpack('s', step, at)
+    count = count + 1
+    rules[count], at = require(file).read(step, at)
+  end
+  return rules
+end
+
+local function save(cell)
+  local key, drop_at = cell.key, cell.keep_until
+  local value = struct.pack('<c3d', state.FORMAT, drop_at) .. cell.kind.encode(cell)
+  if cell.line_until then
+    value = value .. struct.pack(LINE, LINE_TAG, cell.waiting, cell.last_arrival, cell.line_until)
+  end
+  for tag = 1, SETS do
+    local rows = cell[tag]
+    if rows and (rows.is_spilled or #rows > MOST_INLINE_ROWS) then
+      local spill = require('spill')
+      if spill.save(rows.is_spilled and rows or spill.begin(key, set_of(tag), rows), cell) then
+        value = value .. string.char(tag + SETS)
+        drop_at = cell.keep_until + spill.GRACE
+      end
+    elseif rows and rows[1] then
+      local encode = set_of(tag).encode
+      for index = 1, #rows do
+        value = value .. encode(rows[index])
+      end
+    end
+  end
+  if value == values[key] then
+    return
+  elseif drop_at >= state.FOREVER then
+    redis.call('SET', key, value)
+  else
+    redis.call('SET', key, value, 'PXAT', state.expiry(drop_at))
+  end
+end
+
+state.savers[#state.savers + 1] = function()
+  local gone = {}
+  for index = 1, #keys do
+    local cell = by_key[keys[index]]
+    if cell.keep_until > now then
+      save(cell)
+    elseif values[cell.key] then
+      drop_spills(cell)
+      gone[#gone + 1] = cell.key
+    end
+  end
+  if gone[1] then
+    redis.call('UNLINK', unpack(gone))
+  end
+  if state.dropped_spills then
+    require('spill').unlink_dropped()
+  end
+end
+
+return cells

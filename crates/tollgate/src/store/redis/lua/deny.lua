@@ -1,0 +1,117 @@
+-- The other half of admit.lua: what happens to a call that a rule objects to.
+--
+-- An objection has a `reason`, and `is_final` if it is a skip or a rejection. It may have a
+-- `holder`, a `window`, a `retry_at` and a `look_again_at`.
+
+local state = require('state')
+
+local now = state.now
+local NONE = -1
+
+local function arrival_of(admit, rules, places, blocker)
+  if admit.arrival or rules[blocker].ticket then
+    return admit.arrival or now
+  end
+  local line = require('line')
+  -- After a lost reply the line knows the arrival although the call does not.
+  local own = line.find(rules[blocker].cell, admit.call)
+  if own then
+    return own.rank
+  end
+  local arrival = now
+  for index in pairs(places) do
+    arrival = math.max(arrival, line.next_arrival(rules[index].cell))
+  end
+  return arrival
+end
+
+-- Stands the call in the line of the rule that refused it, and of the locks and semaphores before.
+-- Gives the places by rule index, and the packed standing.
+local function stand(admit, rules, blocker, objection)
+  local places = {}
+  for index = blocker, 1, -1 do
+    local rule = rules[index]
+    if index == blocker or rule.kind.keeps_place then
+      local weight, limit = rule.kind.demand(rule, admit)
+      places[index] = weight and { weight = weight, limit = limit }
+    end
+    if not places[blocker] then
+      return nil
+    end
+  end
+
+  local line = require('line')
+  local arrival, indexes = arrival_of(admit, rules, places, blocker), ''
+  for index = 1, blocker do
+    local waiter = places[index]
+    if waiter then
+      waiter.id, waiter.rank = admit.call, rules[index].ticket or arrival
+      waiter.gate, waiter.label, waiter.since = state.gate, admit.label, now
+      waiter.blocked = index == blocker
+      waiter.alarm = waiter.blocked and objection.look_again_at or 0
+      line.stand(rules[index].cell, waiter)
+      indexes = indexes .. struct.pack('<d', index - 1)
+    end
+  end
+  local place = admit.count_place and line.place(rules[blocker].cell, places[blocker]) or NONE
+  return places, struct.pack('<dHc0d', arrival, #indexes / 8, indexes, place)
+end
+
+-- A call that can never fit must not be told to come back later.
+local function first_oversize(rules)
+  for index, rule in ipairs(rules) do
+    local objection = rule.kind.oversize and rule.kind.oversize(rule)
+    if objection then
+      return index, objection
+    end
+  end
+end
+
+return function(admit, rules, index, objection, leave_lines, readings)
+  if not objection.is_final then
+    local oversize_index, oversize = first_oversize(rules)
+    if oversize then
+      index, objection = oversize_index, oversize
+    elseif state.untidy then
+      return 'A'
+    end
+  end
+
+  local places, standing
+  if not objection.is_final then
+    if rules[index].waits then
+      places, standing = stand(admit, rules, index, objection)
+    end
+  elseif not admit.check then
+    for _, rule in ipairs(rules) do
+      if rule.kind.conclude then
+        rule.kind.conclude(rule, admit.call, objection.reason)
+      end
+    end
+  end
+  leave_lines(admit, rules, places)
+
+  local retry_at = objection.retry_at
+  if objection.reason == 'rate_limited' then
+    for _, rule in ipairs(rules) do
+      if retry_at and rule.windows then
+        local room_at = rule.kind.last_room(rule, 0)
+        retry_at = room_at and math.max(retry_at, room_at)
+      end
+    end
+  end
+  local windows = readings(rules)
+  return struct.pack(
+    '<c1dssdddHc0c0',
+    'D',
+    index - 1,
+    objection.reason,
+    objection.holder or '',
+    objection.window and objection.window - 1 or NONE,
+    retry_at or NONE,
+    objection.look_again_at or NONE,
+    #windows / 16,
+    windows,
+    standing or struct.pack('<d', NONE)
+  )
+end

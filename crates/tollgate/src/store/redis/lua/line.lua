@@ -1,0 +1,186 @@
+-- A key's line of waiters, ranked by when their call first waited.
+--
+-- A cell counts them in `waiting`, and has `last_arrival` and `line_until` once anyone has stood.
+
+local record = require('record')
+local rows = require('rows')
+local state = require('state')
+
+local now = state.now
+local line = {}
+
+local WAITERS = 3
+local PAGE = 32
+local WATCH_INTERVAL = 1e6
+local PRESENCE_LIFE = 3.5e6
+local LINE_LIFE = 60e6
+local COUNTED_PLACES = 500
+
+line.ROWS = {
+  name = 'waiters',
+  encode = function(row)
+    return struct.pack(
+      '<BsdssdddBd', WAITERS, row.id, row.rank,
+      row.gate, row.label, row.since, row.weight, row.limit, row.blocked and 1 or 0, row.alarm
+    )
+  end,
+  decode = function(value, at)
+    local id, rank, gate, label, since, weight, limit, blocked, alarm, after =
+      struct.unpack('<xsdssdddBd', value, at)
+    return {
+      id = id, rank = rank, gate = gate, label = label, since = since,
+      weight = weight, limit = limit, blocked = blocked == 1, alarm = alarm,
+    }, after
+  end,
+}
+
+local function presence_of(gate)
+  return record.get(ARGV[1] .. 'presence:' .. gate)
+end
+
+local function remove(cell, call)
+  rows.remove(cell, WAITERS, call)
+  cell.waiting = cell.waiting - 1
+  cell.stirred = true
+end
+
+function line.is_behind(admit, row)
+  -- Meeting its own row ends a search even if the reply that gave the arrival was lost.
+  return row.id ~= admit.call
+    and (not admit.arrival or rows.precedes(row.rank, row.id, admit.arrival, admit.call))
+end
+
+function line.next_arrival(cell)
+  return cell.waiting > 0 and math.max(now, cell.last_arrival + 1) or now
+end
+
+function line.find(cell, call)
+  return cell.waiting > 0 and rows.find(cell, WAITERS, call)
+end
+
+-- The heartbeat. It writes only when that buys a useful stretch of time.
+function line.keep_alive(cell)
+  if cell.waiting > 0 and cell.line_until < now + LINE_LIFE / 2 then
+    cell.line_until = now + LINE_LIFE
+  end
+  local wanted = now + PRESENCE_LIFE
+  local _, _, keep_until = presence_of(state.gate)
+  if not keep_until or math.abs(wanted - keep_until) >= WATCH_INTERVAL / 2 then
+    record.put(ARGV[1] .. 'presence:' .. state.gate, '', wanted)
+  end
+end
+
+function line.stand(cell, row)
+  local earlier = line.find(cell, row.id)
+  if earlier then
+    row.since = earlier.since
+  else
+    cell.waiting = cell.waiting + 1
+  end
+  cell.last_arrival = math.max(cell.last_arrival or 0, row.rank)
+  cell.line_until = cell.line_until or 0
+  rows.put(cell, WAITERS, row)
+  line.keep_alive(cell)
+end
+
+function line.leave(cell, call)
+  if line.find(cell, call) then
+    remove(cell, call)
+  end
+end
+
+-- Shows `visit` the live waiters from the front for as long as it returns true, dropping the dead
+-- on the way. Returns false if the page ended before the line or the visitor did.
+function line.walk(cell, visit)
+  local visited = 0
+  -- Most walks end at the first or second waiter, so read those before a whole page.
+  for limit = 2, PAGE, PAGE - 2 do
+    if cell.waiting <= 0 then
+      return true
+    end
+    local page = rows.first(cell, WAITERS, limit)
+    for index = visited + 1, #page do
+      local row = page[index]
+      if row.gate ~= state.gate and not presence_of(row.gate) then
+        remove(cell, row.id)
+      elseif not visit(row) then
+        return true
+      else
+        visited = visited + 1
+      end
+    end
+    if #page < limit then
+      -- Rows can be evicted, and the count must not outlive them.
+      cell.waiting = visited
+    end
+    if cell.waiting <= visited then
+      return true
+    end
+  end
+  state.untidy = state.untidy or visited < PAGE
+  return false
+end
+
+-- Says whether `needed` is within `limit` after the waiters ahead, and whether there are none.
+function line.fit(cell, admit, needed, limit)
+  local is_first = true
+  local is_complete = line.walk(cell, function(row)
+    if not line.is_behind(admit, row) then
+      return false
+    end
+    is_first = false
+    needed, limit = needed + row.weight, math.min(limit, row.limit)
+    return needed <= limit
+  end)
+  return is_complete and needed <= limit, is_first
+end
+
+-- Wakes blocked waiters from the front for as long as `can_go` says so.
+function line.wake_while(cell, can_go)
+  line.walk(cell, function(row)
+    local goes = can_go(row)
+    if goes and row.blocked then
+      state.wakes = state.wakes or {}
+      state.wakes[#state.wakes + 1] = row
+    end
+    return goes
+  end)
+end
+
+-- Wakes exactly those who would now fit beside `needed`.
+function line.wake_fitting(cell, needed)
+  local limit = math.huge
+  line.wake_while(cell, function(row)
+    needed, limit = needed + row.weight, math.min(limit, row.limit)
+    return needed <= limit
+  end)
+end
+
+function line.wake_all(cell)
+  line.wake_while(cell, function()
+    return true
+  end)
+end
+
+-- A waiter's place, from 1.
+function line.place(cell, row)
+  local waiters, ahead = cell[WAITERS], 0
+  if waiters.is_spilled then
+    ahead = waiters:count_before(row, COUNTED_PLACES)
+  end
+  for _, other in ipairs(waiters) do
+    if rows.precedes(other.rank, other.id, row.rank, row.id) then
+      ahead = ahead + 1
+    end
+  end
+  return ahead < COUNTED_PLACES and ahead + 1 or cell.waiting
+end
+
+function line.describe(cell, view)
+  line.walk(cell, function(row)
+    table.insert(view.waiters, struct.pack('<sdB', row.label, row.since, row.blocked and 1 or 0))
+    return true
+  end)
+end
+
+return line

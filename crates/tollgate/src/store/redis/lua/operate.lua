@@ -1,0 +1,129 @@
+-- Steps that name a key rather than a rule: a gate's poll, and the operator's commands.
+
+local cells = require('cell')
+local record = require('record')
+local state = require('state')
+
+local now = state.now
+local steps = {}
+
+local NONE = -1
+
+-- Gives the file of a record's rule, or '' if it has none, its key, and where the step goes on.
+-- A period's claim comes with its marker's key, and a marker is its own.
+local function read_name(step, at)
+  local file, key, marker, after = struct.unpack('<sHH', step, at)
+  return { file = file, key = KEYS[key], marker = KEYS[marker] }, after
+end
+
+local function open(name)
+  local cell = cells.open(require(name.file), name.key)
+  cell.marker = name.marker
+  return cell
+end
+
+-- For a record that has no rule.
+local function kept_until(name)
+  if name.marker then
+    return record.marked_until(name.key)
+  end
+  local _, _, keep_until = record.get(name.key)
+  return keep_until or 0
+end
+
+function steps.ping()
+  return 'Y'
+end
+
+function steps.watch(step, at)
+  local name, probe_at = read_name(step, at)
+  if name.file == '' then
+    return 'N'
+  end
+  local line, cell, probe = require('line'), open(name), struct.unpack('s', step, probe_at)
+  local is_found = probe == '' or line.find(cell, probe)
+  line.keep_alive(cell)
+  cell.stirred = true
+  cells.close(cell)
+  return state.untidy and 'A' or is_found and 'Y' or 'N'
+end
+
+function steps.release(step, at)
+  local receipt, force, name_at = struct.unpack('<HB', step, at)
+  local name = read_name(step, name_at)
+  if name.file ~= 'lock' and name.file ~= 'semaphore' then
+    return struct.pack('<c1d', 'F', 0)
+  end
+  local cell, answer = open(name), 'A'
+  if not state.untidy then
+    local released = record.once(KEYS[receipt], function()
+      local count = cell.count
+      if force == 1 then
+        cell.kind.reset(cell)
+        cell.stirred = true
+      else
+        cell.generation = cell.generation + 1
+      end
+      return count
+    end)
+    answer = struct.pack('<c1d', 'F', released)
+  end
+  cells.close(cell)
+  return answer
+end
+
+-- Says whether there was anything to forget.
+local function reset(name)
+  if name.file == '' then
+    local existed = kept_until(name) > now
+    record.remove(name.key)
+    return existed
+  end
+  local cell = open(name)
+  local existed = cell.kind.needed_until(cell) > now
+  cell.kind.reset(cell)
+  cell.stirred = true
+  cells.close(cell)
+  return existed
+end
+
+function steps.reset(step, at)
+  local receipt, name_at = struct.unpack('<H', step, at)
+  local existed = record.once(KEYS[receipt], function()
+    return reset((read_name(step, name_at))) and 1 or 0
+  end)
+  return existed == 1 and 'Y' or 'N'
+end
+
+local function list(packed_items)
+  return struct.pack('<H', #packed_items) .. table.concat(packed_items)
+end
+
+function steps.inspect(step, at)
+  local name = read_name(step, at)
+  local view = { holders = {}, waiters = {}, usage = {}, tickets = {}, failures = {} }
+  if name.file == '' then
+    view.keep_until = kept_until(name)
+  else
+    local cell = open(name)
+    cell.kind.describe(cell, view)
+    require('line').describe(cell, view)
+    view.waiter_count = cell.waiting
+    view.keep_until = cells.keep_until(cell)
+    cells.close(cell)
+  end
+  if state.untidy then
+    return 'A'
+  elseif view.keep_until <= now then
+    return 'E'
+  end
+  return struct.pack(
+    '<c1ddc0dddc0ddc0dc0c0', 'V', view.keep_until,
+    view.holder_count or 0, list(view.holders), view.in_use or 0, view.limit or 0,
+    view.waiter_count or 0, list(view.waiters),
+    view.paused_until or NONE, view.cool_until or NONE, list(view.usage),
+    view.ticket_count or 0, list(view.tickets), list(view.failures)
+  )
+end
+
+return steps

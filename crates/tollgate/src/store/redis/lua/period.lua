@@ -1,0 +1,105 @@
+-- The period: at most one success for a key in each bucket.
+--
+-- A run claims the bucket with a lease, and its success leaves a marker.
+
+local cells = require('cell')
+local claim = require('claim')
+local state = require('state')
+
+local now = state.now
+
+local period = {
+  encode = claim.encode,
+  needed_until = claim.busy_until,
+  reset = claim.clear,
+  demand = claim.demand,
+}
+
+local function is_done(cell)
+  return state.values[cell.marker] and require('record').marked_until(cell.marker) > now
+end
+
+function period.blank(key)
+  return {
+    key = key, kind = period, keep_until = 0, waiting = 0, stirred = false, marker = false,
+    call = '', label = '', since = 0, expires = 0, paused_until = 0,
+  }
+end
+
+function period.decode(key, value, at)
+  return claim.decode(period.blank(key), value, at)
+end
+
+function period.wake(cell)
+  if is_done(cell) then
+    require('line').wake_all(cell)
+  elseif claim.busy_until(cell) <= now then
+    require('line').wake_fitting(cell, 0)
+  end
+end
+
+function period.describe(cell, view)
+  view.holders[1] = claim.holder(cell) or nil
+  view.holder_count = #view.holders
+  view.paused_until = cell.paused_until > now and cell.paused_until
+end
+
+function period.read(step, at)
+  local key, waits, ttl, auto_extend, marker, pinned, starts, ends, retain, after =
+    struct.unpack('<HBdBHBddd', step, at)
+  return {
+    kind = period, key = KEYS[key], cell = false, waits = waits == 1,
+    ttl = ttl, auto_extend = auto_extend == 1, marker = KEYS[marker],
+    is_stale = pinned == 0 and (now < starts or now >= ends),
+    marked_until = (now > ends and now or ends) + retain,
+  }, after
+end
+
+function period.open(rule)
+  rule.cell = cells.open(period, rule.key)
+  rule.cell.marker = rule.marker
+end
+
+function period.taken_at(rule, call)
+  return claim.taken_at(rule.cell, call)
+end
+
+function period.judge(rule, admit)
+  local cell = rule.cell
+  local objection = claim.judge(cell, admit, 'period_running')
+  if admit.is_resume then
+    -- The bucket has been this run's all along, so neither marker nor line applies.
+    return objection
+  elseif is_done(cell) then
+    return { reason = 'period_done', is_final = true }
+  elseif cell.waiting > 0 then
+    local fits, is_first = require('line').fit(cell, admit, 1, 1)
+    if objection then
+      objection.look_again_at = is_first and objection.look_again_at
+    elseif not fits then
+      return { reason = 'period_running' }
+    end
+  end
+  return objection
+end
+
+function period.take(rule, admit)
+  claim.take(rule.cell, admit, rule.ttl)
+end
+
+function period.renew(rule)
+  rule.cell.expires = now + rule.ttl
+end
+
+function period.finish(rule, call, ending, max)
+  local cell = rule.cell
+  if claim.finish(cell, call, ending, max) then
+    cell.stirred = true
+  end
+  if ending == 'success' then
+    require('record').mark(rule.marker, rule.marked_until)
+    cell.stirred = true
+  end
+end
+
+return period

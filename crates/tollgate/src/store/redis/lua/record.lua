@@ -1,0 +1,88 @@
+-- Records that own no rows: receipts, presences, tickets' endings and periods' markers.
+
+local clock = require('clock')
+local state = require('state')
+
+local now, values = state.now, state.values
+local record = {}
+
+-- Far longer than a gate resends for, or a network holds a request back.
+local RECEIPT_LIFE = 300e6
+
+-- A marker is exactly this, so its key's expiry is all that says how long it counts.
+local DONE = '1'
+
+-- The instant until which each changed record counts.
+local changed = {}
+
+state.savers[#state.savers + 1] = function()
+  for key, keep_until in pairs(changed) do
+    if values[key] then
+      redis.call('SET', key, values[key], 'PXAT', state.expiry(keep_until))
+    else
+      redis.call('UNLINK', key)
+    end
+  end
+end
+
+-- Gives a live record's value, where its body starts, and until when it counts.
+function record.get(key)
+  local value = values[key]
+  if value == nil then
+    value = redis.call('GET', key)
+    values[key] = value
+  end
+  if value then
+    local keep_until, at = state.header(key, value)
+    if keep_until > now then
+      return value, at, keep_until
+    end
+  end
+end
+
+function record.put(key, body, keep_until)
+  values[key] = struct.pack('<c3dc0', state.FORMAT, keep_until, body)
+  changed[key] = keep_until
+end
+
+function record.remove(key)
+  values[key], changed[key] = false, 0
+end
+
+-- Until when a marker counts, or 0.
+function record.marked_until(key)
+  local value = values[key]
+  if not value then
+    return 0
+  elseif value ~= DONE then
+    state.give_up(key)
+  elseif changed[key] then
+    return changed[key]
+  end
+  local expiry = redis.call('PEXPIRETIME', key)
+  if expiry == -1 then
+    return state.FOREVER
+  end
+  return math.min((expiry - clock.expiry_origin) * clock.ticks_per_expiry_unit, state.FOREVER)
+end
+
+function record.mark(key, keep_until)
+  if values[key] and values[key] ~= DONE then
+    state.give_up(key)
+  end
+  values[key], changed[key] = DONE, keep_until
+end
+
+-- Runs `effect` unless it has run under this receipt, and gives its first two numbers either way.
+function record.once(receipt, effect)
+  local value, at = record.get(receipt)
+  if not value then
+    local first, second = effect()
+    value, at = struct.pack('<dd', first or 0, second or 0), 1
+    record.put(receipt, value, now + RECEIPT_LIFE)
+  end
+  local first, second = struct.unpack('<dd', value, at)
+  return first, second
+end
+
+return record

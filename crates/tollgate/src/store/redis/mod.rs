@@ -1,0 +1,174 @@
+//! The store on Redis or Valkey: a single node, Sentinel or Cluster.
+//!
+//! The rules run in the server, as the script in `lua/`. Steps that are queued together share one
+//! call of it, and wake-ups come back over the same connection.
+
+mod batch;
+mod connection;
+mod fault;
+mod keys;
+mod nodes;
+mod reply;
+mod request;
+mod script;
+#[cfg(test)]
+mod tests;
+mod tls;
+mod topology;
+mod url;
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use redis::{ServerError, Value};
+use tokio::sync::oneshot;
+
+use super::{Attachment, Names, Pending, Scan, Store};
+use crate::error::Fault;
+use crate::protocol::{Reply, Request};
+use crate::{InvalidInput, StoreError};
+use batch::{Batch, Job};
+use connection::Connection;
+use keys::Keys;
+use nodes::{Lane, Nodes};
+use topology::Topology;
+use url::{Layout, Settings};
+
+/// Among many keys of other namespaces, a page ends short rather than take more SCANs than this.
+const MOST_SCANS: usize = 32;
+const FEWEST_KEYS_PER_SCAN: usize = 100;
+
+pub(crate) struct Redis(Arc<Shared>);
+
+struct Shared {
+    nodes: Arc<Nodes>,
+    topology: Topology,
+    queue: Mutex<Vec<Job>>,
+}
+
+impl Redis {
+    pub fn new(url: &str, attachment: Attachment) -> Result<Redis, InvalidInput> {
+        let nodes = Arc::new(Nodes::new(Settings::parse(url)?, attachment));
+        Ok(Redis(Arc::new(Shared {
+            topology: Topology::new(nodes.clone()),
+            nodes,
+            queue: Mutex::default(),
+        })))
+    }
+}
+
+impl Store for Redis {
+    fn step(&self, request: Arc<Request>) -> Pending<'_, Reply> {
+        Box::pin(async {
+            let (reply, replied) = oneshot::channel();
+            self.0.enqueue(Job { request, reply });
+            let stopped = |_| {
+                Err(StoreError::new(
+                    Fault::InDoubt,
+                    "the gate's task has stopped",
+                ))
+            };
+            replied.await.unwrap_or_else(stopped)
+        })
+    }
+
+    fn scan(&self, scan: Scan) -> Pending<'_, Names> {
+        Box::pin(self.0.scan(scan))
+    }
+
+    fn describe(&self) -> String {
+        self.0.nodes.settings.shown.clone()
+    }
+}
+
+impl Shared {
+    fn is_cluster(&self) -> bool {
+        self.nodes.settings.layout == Layout::Cluster
+    }
+
+    fn keys(&self, namespace: &str) -> Keys {
+        Keys::new(namespace, self.is_cluster())
+    }
+
+    fn enqueue(self: &Arc<Self>, job: Job) {
+        let mut queue = self.queue.lock();
+        queue.push(job);
+        if queue.len() == 1 {
+            tokio::spawn(self.clone().send_queued());
+        }
+    }
+
+    async fn send_queued(self: Arc<Self>) {
+        // Tasks that are ready to run add their steps first. Nothing else is waited for.
+        tokio::task::yield_now().await;
+        let jobs = std::mem::take(&mut *self.queue.lock());
+        for batch in Batch::split(jobs, self.nodes.settings.replicas > 0) {
+            tokio::spawn(batch.run(self.clone()));
+        }
+    }
+
+    async fn connection(&self, keys: &Keys, lane: Lane) -> Result<Arc<Connection>, StoreError> {
+        let address = self.topology.primary(keys).await?;
+        let connection = self.nodes.connection(&address, lane).await;
+        connection.inspect_err(|_| self.topology.doubt())
+    }
+
+    /// Learns from a refusal, so that the gate's resend goes to the right server.
+    fn refused(&self, connection: &Connection, error: &ServerError) -> StoreError {
+        let address = &connection.address;
+        match error.code() {
+            "MOVED" if self.is_cluster() => {
+                self.topology
+                    .redirect(address, error.details().unwrap_or_default());
+            }
+            "MOVED" => {
+                let cause = "it is a Cluster, so its URL must begin with redis+cluster://";
+                return fault::at(address, Fault::Unusable, cause);
+            }
+            "READONLY" | "MASTERDOWN" => {
+                // A host's name may lead to the new primary by now.
+                connection.close();
+                self.topology.doubt();
+            }
+            "CLUSTERDOWN" => self.topology.doubt(),
+            _ => {}
+        }
+        fault::refusal(address, error)
+    }
+
+    async fn scan(&self, scan: Scan) -> Result<Names, StoreError> {
+        let keys = self.keys(&scan.namespace);
+        let connection = self.connection(&keys, Lane::Main).await?;
+        let mut cursor: u64 = scan.cursor.and_then(|text| text.parse().ok()).unwrap_or(0);
+        let mut names = Vec::new();
+        for _ in 0..MOST_SCANS {
+            let mut commands = redis::pipe();
+            // A node answers SCAN for a slot that it has lost, but redirects this.
+            commands.cmd("EXISTS").arg(keys.absent());
+            commands.cmd("SCAN").arg(cursor);
+            commands.arg("MATCH").arg(keys.pattern(&scan.prefix));
+            commands
+                .arg("COUNT")
+                .arg(scan.limit.max(FEWEST_KEYS_PER_SCAN));
+            let values = connection.send_all(&commands).await?;
+            for value in &values {
+                if let Value::ServerError(error) = value {
+                    return Err(self.refused(&connection, error));
+                }
+            }
+            let page = redis::from_redis_value::<(u8, (u64, Vec<Vec<u8>>))>(Value::Array(values));
+            let garbled = |error| fault::at(&connection.address, Fault::Unusable, error);
+            let (_, (next, found)) = page.map_err(garbled)?;
+            let found = found
+                .iter()
+                .filter_map(|key| keys.name_of(str::from_utf8(key).ok()?));
+            names.extend(found.filter(|name| name.key.starts_with(scan.prefix.as_str())));
+            cursor = next;
+            if cursor == 0 || names.len() >= scan.limit {
+                break;
+            }
+        }
+        let next = (cursor != 0).then(|| cursor.to_string());
+        Ok(Names { names, next })
+    }
+}

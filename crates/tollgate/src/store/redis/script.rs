@@ -1,0 +1,84 @@
+//! The one script, put together from the files in `lua/`.
+
+use std::fmt::Write;
+use std::sync::LazyLock;
+
+macro_rules! files {
+    ($($name:literal => $path:literal,)*) => {
+        [$(($name, include_str!(concat!("lua/", $path))),)*]
+    };
+}
+
+/// What `require` finds, in the order in which it looks.
+const FILES: &[(&str, &str)] = &files! {
+    "state" => "state.lua",
+    "cell" => "cell.lua",
+    "rows" => "rows.lua",
+    "admit" => "admit.lua",
+    "finish" => "finish.lua",
+    "holders" => "holders.lua",
+    "lock" => "lock.lua",
+    "semaphore" => "semaphore.lua",
+    "rate" => "rate/init.lua",
+    "rate.fixed" => "rate/fixed.lua",
+    "rate.sliding" => "rate/sliding.lua",
+    "rate.paced" => "rate/paced.lua",
+    "claim" => "claim.lua",
+    "period" => "period.lua",
+    "record" => "record.lua",
+    "spill" => "spill.lua",
+    "deny" => "deny.lua",
+    "line" => "line.lua",
+    "ordered" => "ordered.lua",
+    "pause" => "pause.lua",
+    "operate" => "operate.lua",
+};
+
+pub(super) static SCRIPTS: LazyLock<Scripts> =
+    LazyLock::new(|| Scripts::with_clock(include_str!("lua/clock.lua")));
+
+/// Takes the time as its last argument.
+#[cfg(test)]
+pub(super) static SCRIPTS_ON_MANUAL_CLOCK: LazyLock<Scripts> =
+    LazyLock::new(|| Scripts::with_clock(include_str!("lua/test_clock.lua")));
+
+/// The same code twice, because only a script's first line says what a full memory means for it.
+pub(super) struct Scripts {
+    /// Refused while memory is full.
+    pub growing: Script,
+    /// Runs while memory is full.
+    pub tending: Script,
+}
+
+pub(super) struct Script {
+    pub source: String,
+    pub hash: String,
+}
+
+impl Scripts {
+    fn with_clock(clock: &str) -> Scripts {
+        let body = bundle(clock);
+        let script = |first_line| {
+            let source = format!("{first_line}\n{body}");
+            let hash = sha1_smol::Sha1::from(&source).digest().to_string();
+            Script { source, hash }
+        };
+        Scripts {
+            growing: script("#!lua"),
+            tending: script("#!lua flags=allow-oom"),
+        }
+    }
+}
+
+/// Each file is a branch of one function, so one that is not required costs a call nothing.
+fn bundle(clock: &str) -> String {
+    let mut script = "local require\nlocal function load(file)\n".to_owned();
+    for (name, source) in [("clock", clock)].iter().chain(FILES) {
+        // Writing to a string cannot fail.
+        let _ = writeln!(script, "if file == '{name}' then\n{source}end");
+    }
+    script.push_str("end\n");
+    script.push_str(include_str!("lua/require.lua"));
+    script.push_str(include_str!("lua/main.lua"));
+    script
+}

@@ -1,0 +1,401 @@
+//! Seeded steps that follow on from each other's answers, in any order a network could give them.
+
+use std::sync::Arc;
+
+use compact_str::format_compact;
+use fastrand::Rng;
+
+use crate::Algorithm;
+use crate::calendar::Bounds;
+use crate::limits::{DAY, HOUR, MAX_COUNT, MAX_LENGTH, MILLISECOND, MINUTE, Micros, SECOND, Text};
+use crate::protocol::*;
+
+/// What a run dwells on.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Theme {
+    /// A little of everything, on a few keys.
+    Mixed,
+    /// More holders, waiters and tickets on one key than fit in a record or a page.
+    Crowd,
+    /// Rates up to the input limits, whose products are beyond a double.
+    Extremes,
+    /// Guards of one lock or a few rules, which seldom meet.
+    Quiet,
+}
+
+#[derive(Clone)]
+struct Call {
+    gate: Text,
+    admit: Admit,
+    charged_at: Micros,
+}
+
+pub(super) struct RandomSteps {
+    pub now: Micros,
+    rng: Rng,
+    theme: Theme,
+    ids_given: u32,
+    calls: Vec<Call>,
+    tickets: Vec<TicketRef>,
+    pauses: Vec<(Text, Arc<[Rule]>)>,
+    sent: Vec<Request>,
+    /// In a crowd, the kind of rule that it gathers at.
+    favourite: u8,
+}
+
+impl RandomSteps {
+    pub fn new(seed: u64, theme: Theme) -> RandomSteps {
+        RandomSteps {
+            now: 1_778_855_400 * SECOND,
+            rng: Rng::with_seed(seed),
+            theme,
+            ids_given: 0,
+            calls: Vec::new(),
+            tickets: Vec::new(),
+            pauses: Vec::new(),
+            sent: Vec::new(),
+            favourite: (seed % 5) as u8,
+        }
+    }
+
+    /// Moves the clock, and says how many steps share the next instant.
+    pub fn next_batch(&mut self) -> usize {
+        let leap = match (self.theme, self.rng.u8(..100)) {
+            (_, 0) => -self.pick(&[1, SECOND, 3 * MINUTE, HOUR]),
+            (Theme::Crowd, 1) => self.pick(&[4 * SECOND, 11 * SECOND, 61 * SECOND]),
+            (Theme::Crowd, _) => self.pick(&[0, 1, MILLISECOND, 100 * MILLISECOND]),
+            (Theme::Extremes, 1..20) => self.rng.i64(..).rem_euclid(20 * DAY),
+            (_, 1) => self.pick(&[MINUTE, 6 * MINUTE, 2 * DAY]),
+            (_, 2..30) => self.rng.i64(0..SECOND),
+            _ => self.pick(&[0, 0, 1, 100 * MILLISECOND, 500 * MILLISECOND, SECOND]),
+        };
+        self.now += leap;
+        self.pick(&[1, 1, 1, 2, 5, 12])
+    }
+
+    pub fn request(&mut self) -> Request {
+        if !self.sent.is_empty() && self.odds(12) {
+            let index = self.recent(self.sent.len());
+            return self.sent[index].clone();
+        }
+        let (gate, step) = self.step();
+        let namespace = Text::default();
+        self.sent.push(Request {
+            namespace,
+            gate,
+            step,
+        });
+        self.sent[self.sent.len() - 1].clone()
+    }
+
+    pub fn learn(&mut self, step: &Step, answer: &Answer) {
+        match (step, answer) {
+            (Step::Issue { key, terms, .. }, &Answer::Issued { id, number }) => {
+                self.tickets.push(TicketRef {
+                    key: key.clone(),
+                    id,
+                    number,
+                    terms: *terms,
+                });
+            }
+            (Step::Admit(admit), _) => {
+                let mut calls = self.calls.iter_mut();
+                match (calls.rfind(|call| call.admit.call == admit.call), answer) {
+                    (Some(call), Answer::Granted(grant)) => call.charged_at = grant.at,
+                    (Some(call), Answer::Denied(denial)) => {
+                        call.admit.arrival = denial.standing.as_ref().map(|at| at.arrival);
+                    }
+                    _ => {}
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn step(&mut self) -> (Text, Step) {
+        let gate = Text::from(self.pick(&["a", "a", "b", "c"]));
+        let is_crowd = self.theme == Theme::Crowd;
+        let issues = match self.theme {
+            Theme::Crowd if self.favourite == 4 => self.odds(3),
+            _ => self.odds(15),
+        };
+        if issues {
+            return (gate, self.issue());
+        }
+        if self.calls.is_empty() || self.odds(if is_crowd { 2 } else { 4 }) {
+            let admit = self.new_call();
+            self.calls.push(Call {
+                gate: gate.clone(),
+                admit: admit.clone(),
+                charged_at: self.now,
+            });
+            return (gate, Step::Admit(admit));
+        }
+        let index = self.recent(self.calls.len());
+        let call = self.calls[index].clone();
+        let (id, rules) = (call.admit.call.clone(), call.admit.rules.clone());
+        let rule = self.pick(&rules);
+        let step = match (self.rng.u8(..20), rule) {
+            (0..4, _) => Step::Admit(call.admit),
+            (4..6, _) => Step::Renew { call: id, rules },
+            (6..13, _) => self.finish(id, rules),
+            (13..15, rule) => Step::Watch {
+                line: rule.name(),
+                probe: self.rng.bool().then_some(id),
+            },
+            (15..18, Rule::Rate(rule)) if self.odds(6) => Step::CoolDown {
+                key: rule.key,
+                length: self.pick(&[0, SECOND]),
+            },
+            (15..18, Rule::Rate(rule)) => Step::Settle {
+                receipt: self.id(),
+                rule,
+                charged_at: call.charged_at,
+                actual: self.count(),
+            },
+            (15, Rule::Ticket(rule)) => Step::Snooze {
+                ticket: rule.ticket,
+                delay: self.pick(&[0, 5 * SECOND]),
+            },
+            (16..18, Rule::Ticket(rule)) => Step::Cancel {
+                request: self.id(),
+                ticket: rule.ticket,
+                how: self.pick(&[Cancel::Done, Cancel::Failed, Cancel::Skip]),
+            },
+            (_, rule) => self.operate(&rule),
+        };
+        (call.gate, step)
+    }
+
+    fn operate(&mut self, rule: &Rule) -> Step {
+        let name = match rule {
+            Rule::Period(rule) if self.rng.bool() => rule.marker(),
+            Rule::Ticket(rule) if self.odds(5) => rule.ticket.ending(),
+            _ => rule.name(),
+        };
+        let receipt = self.id();
+        match self
+            .rng
+            .u8(..if self.theme == Theme::Crowd { 80 } else { 12 })
+        {
+            0 => Step::Reset { receipt, name },
+            1 | 2 => Step::Release {
+                receipt,
+                name,
+                force: self.odds(3),
+            },
+            3 => Step::Ping,
+            _ => Step::Inspect { name },
+        }
+    }
+
+    fn issue(&mut self) -> Step {
+        let halts = self.odds(if self.theme == Theme::Crowd { 150 } else { 6 });
+        let mode = self.pick(&[Mode::Lenient, Mode::Strict]);
+        Step::Issue {
+            receipt: self.id(),
+            key: self.key(),
+            terms: TicketTerms {
+                poison_pill_timeout: self.pick(&[SECOND, 3 * SECOND + 7]),
+                ttl: self.pick(&[10 * SECOND, HOUR]),
+                mode: if halts { Mode::Halt } else { mode },
+            },
+        }
+    }
+
+    fn finish(&mut self, call: Text, rules: Arc<[Rule]>) -> Step {
+        let ending = match self.rng.u8(..7) {
+            0..2 => Ending::Success,
+            2..4 => Ending::Failure,
+            4 | 5 => Ending::Retry,
+            _ => {
+                let (id, max) = (self.id(), self.pick(&[SECOND, MINUTE]));
+                self.pauses.push((id.clone(), rules.clone()));
+                Ending::Pause { id, max }
+            }
+        };
+        Step::Finish(Finish {
+            call,
+            rules,
+            ending,
+            bar_late_copies: self.odds(8),
+        })
+    }
+
+    fn new_call(&mut self) -> Admit {
+        let call = self.id();
+        let rules = self.rules();
+        let waits = match self.theme {
+            Theme::Quiet => self.odds(4),
+            _ => !self.odds(4),
+        };
+        let check = self.odds(12);
+        Admit {
+            owner: match self.odds(4) {
+                true => self.pick(&["ann", "bob"]).into(),
+                false => call.clone(),
+            },
+            label: format_compact!("gärd {call}"),
+            call,
+            waits_on: (0..rules.len()).filter(|_| waits && !check).collect(),
+            rules: rules.into(),
+            arrival: None,
+            count_place: self.rng.bool(),
+            check,
+        }
+    }
+
+    fn rules(&mut self) -> Vec<Rule> {
+        let mut rules = Vec::new();
+        if !self.pauses.is_empty() && self.odds(10) {
+            let index = self.recent(self.pauses.len());
+            let (pause, held) = self.pauses[index].clone();
+            let lease = self.lease();
+            rules.push(Rule::Resume(ResumeRule { pause, lease }));
+            let is_taken_again = |rule: &&Rule| !matches!(rule, Rule::Resume(_) | Rule::Rate(_));
+            rules.extend(held.iter().filter(is_taken_again).cloned());
+        } else {
+            for _ in 0..self.pick(&[1, 1, 2, 4]) {
+                let rule = self.rule();
+                let is_single = matches!(rule, Rule::Ticket(_) | Rule::Period(_));
+                if !(is_single && rules.iter().any(|other| other.kind() == rule.kind())) {
+                    rules.push(rule);
+                }
+            }
+        }
+        rules.sort_by(|a, b| a.order().cmp(&b.order()));
+        rules.dedup_by(|a, b| a.order() == b.order());
+        rules
+    }
+
+    fn rule(&mut self) -> Rule {
+        let (theme, is_crowd) = (self.theme, self.theme == Theme::Crowd);
+        let kind = match theme {
+            Theme::Crowd if !self.odds(20) => self.favourite,
+            Theme::Extremes if !self.odds(5) => 2,
+            Theme::Quiet if self.rng.bool() => 0,
+            _ => self.rng.u8(..5),
+        };
+        let (key, lease) = (self.key(), self.lease());
+        match kind {
+            1 => Rule::Semaphore(SemaphoreRule {
+                key,
+                limit: if is_crowd { 150 } else { self.count() },
+                weight: if self.odds(3) { self.count().max(1) } else { 1 },
+                lease,
+            }),
+            2 => Rule::Rate(self.rate(key)),
+            3 => {
+                let bounds = self.bounds(10 * SECOND, 0);
+                Rule::Period(PeriodRule {
+                    key,
+                    bucket: format_compact!("i{}", bounds.start),
+                    bounds,
+                    pinned: self.rng.bool(),
+                    retain: self.pick(&[SECOND + 1, 20 * SECOND]),
+                    lease,
+                    calendar: None,
+                })
+            }
+            4 if !self.tickets.is_empty() => {
+                let index = self.recent(self.tickets.len());
+                let ticket = self.tickets[index].clone();
+                Rule::Ticket(TicketRule { ticket, lease })
+            }
+            _ => Rule::Lock(LockRule {
+                key,
+                shared: self.odds(3) || (is_crowd && !self.odds(60)),
+                lease,
+            }),
+        }
+    }
+
+    fn rate(&mut self, key: Text) -> RateRule {
+        let cost = if self.rng.bool() { self.count() } else { 1 };
+        let mut windows: Vec<Window> = Vec::new();
+        for _ in 0..self.pick(&[1, 1, 3]) {
+            let algorithm = self.pick(&[Algorithm::Fixed, Algorithm::Sliding, Algorithm::Paced]);
+            let span = match self.theme {
+                Theme::Extremes => self.pick(&[MILLISECOND, SECOND + 1, 31 * DAY, MAX_LENGTH]),
+                _ => self.pick(&[SECOND, 7 * SECOND]),
+            };
+            let shape = Shape {
+                algorithm,
+                period: span,
+                span,
+                limit: self.count() + if self.odds(20) { 0 } else { cost },
+                burst: self.count().max(1),
+            };
+            let is_on_calendar = algorithm == Algorithm::Fixed && span > 2 * SECOND;
+            if !windows
+                .iter()
+                .any(|other| other.shape.shares_usage_with(&shape))
+            {
+                windows.push(Window {
+                    shape: Shape {
+                        limit: shape.limit.min(MAX_COUNT),
+                        ..shape
+                    },
+                    cost,
+                    bounds: is_on_calendar.then(|| self.bounds(span, SECOND)),
+                    calendar: None,
+                });
+            }
+        }
+        RateRule { key, windows }
+    }
+
+    fn bounds(&self, span: Micros, offset: Micros) -> Bounds {
+        let start = self.now - (self.now + offset) % span;
+        let end = start + span;
+        Bounds { start, end }
+    }
+
+    fn count(&mut self) -> i64 {
+        if self.theme != Theme::Extremes {
+            return self.rng.i64(0..6);
+        }
+        let digits = self.rng.u32(1..=18);
+        self.rng.i64(0..10_i64.pow(digits)).min(MAX_COUNT)
+    }
+
+    fn lease(&mut self) -> LeaseTerms {
+        LeaseTerms {
+            ttl: match self.theme {
+                Theme::Crowd => self.pick(&[10 * SECOND, 10 * SECOND, 10 * SECOND, MINUTE]),
+                _ => self.pick(&[SECOND, 3 * SECOND, 10 * SECOND]),
+            },
+            auto_extend: !self.odds(4),
+        }
+    }
+
+    fn key(&mut self) -> Text {
+        match self.theme {
+            Theme::Crowd => "k".into(),
+            Theme::Quiet => format_compact!("k{}", self.rng.u8(..8)),
+            _ => self.pick(&["k", "{é}:'\"\r\n*"]).into(),
+        }
+    }
+
+    /// Of uneven lengths, so that ties between ranks are broken by bytes and not by age.
+    fn id(&mut self) -> Text {
+        self.ids_given += 1;
+        format_compact!("{:x}", self.ids_given)
+    }
+
+    fn recent(&mut self, length: usize) -> usize {
+        let reach = match self.theme {
+            Theme::Crowd => self.pick(&[3, 100, length]),
+            _ => self.pick(&[1, 3, 12]),
+        };
+        length - 1 - self.rng.usize(..reach.min(length))
+    }
+
+    fn odds(&mut self, one_in: u32) -> bool {
+        self.rng.u32(..one_in) == 0
+    }
+
+    fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
+        choices[self.rng.usize(..choices.len())].clone()
+    }
+}

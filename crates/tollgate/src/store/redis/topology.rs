@@ -1,0 +1,210 @@
+//! Which server is the primary for a namespace.
+//!
+//! Under Sentinel and Cluster a task keeps asking, so a step never waits for the answer but once.
+
+use std::ops::RangeInclusive;
+use std::sync::{Arc, Once};
+use std::time::Duration;
+
+use redis::Value;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+
+use super::fault;
+use super::keys::Keys;
+use super::nodes::{Lane, Nodes};
+use super::url::{Address, Layout};
+use crate::StoreError;
+use crate::error::Fault;
+
+/// How often to ask without cause. A Cluster redirects; an old primary under Sentinel does not.
+const SENTINEL_POLL: Duration = Duration::from_secs(1);
+const CLUSTER_POLL: Duration = Duration::from_secs(5);
+const SHORTEST_POLL: Duration = Duration::from_millis(50);
+
+/// How long one server has to answer before the next is asked as well.
+const HEAD_START: Duration = Duration::from_millis(200);
+
+/// Hash slots and their primaries. The first match counts.
+type Primaries = Vec<(RangeInclusive<u16>, Address)>;
+
+/// `None` until the first survey ends. An error never replaces an answer.
+type Known = Option<Result<Primaries, StoreError>>;
+
+pub(super) struct Topology {
+    nodes: Arc<Nodes>,
+    known: watch::Sender<Known>,
+    surveying: Once,
+}
+
+impl Topology {
+    pub fn new(nodes: Arc<Nodes>) -> Topology {
+        Topology {
+            nodes,
+            known: watch::Sender::new(None),
+            surveying: Once::new(),
+        }
+    }
+
+    pub async fn primary(&self, keys: &Keys) -> Result<Address, StoreError> {
+        let settings = &self.nodes.settings;
+        if settings.layout == Layout::Single {
+            return Ok(settings.addresses[0].clone());
+        }
+        self.surveying.call_once(|| {
+            tokio::spawn(keep_surveying(self.nodes.clone(), self.known.clone()));
+        });
+        let mut known = self.known.subscribe();
+        let known = known.wait_for(Option::is_some).await;
+        let slot = keys.slot();
+        let error = match known.as_deref() {
+            Ok(Some(Ok(primaries))) => {
+                if let Some((_, address)) = primaries.iter().find(|(of, _)| of.contains(&slot)) {
+                    return Ok(address.clone());
+                }
+                let message = format!("no node of {} serves hash slot {slot}", settings.shown);
+                StoreError::new(Fault::Unavailable, message)
+            }
+            Ok(Some(Err(error))) => error.clone(),
+            _ => unreachable!("the sender is ours, and it has sent"),
+        };
+        self.doubt();
+        Err(error)
+    }
+
+    /// Asks again soon.
+    pub fn doubt(&self) {
+        self.nodes.doubt.notify_one();
+    }
+
+    /// Follows `MOVED <slot> <host>:<port>`, as told by the node at `from`.
+    pub fn redirect(&self, from: &Address, details: &str) -> Option<()> {
+        let (slot, place) = details.split_once(' ')?;
+        let (host, port) = place.rsplit_once(':')?;
+        let (slot, address) = (slot.parse().ok()?, told_by(from, host, port.parse().ok()?));
+        self.known.send_modify(|known| {
+            if let Some(Ok(primaries)) = known {
+                primaries.insert(0, (slot..=slot, address));
+            }
+        });
+        self.doubt();
+        Some(())
+    }
+}
+
+/// A node that does not know its own name leaves the host out.
+fn told_by(teller: &Address, host: &str, port: u16) -> Address {
+    let host = if host.is_empty() { &teller.host } else { host };
+    Address {
+        host: host.into(),
+        port,
+    }
+}
+
+/// Runs for as long as the gate's runtime does.
+async fn keep_surveying(nodes: Arc<Nodes>, known: watch::Sender<Known>) {
+    let mut informants = nodes.settings.addresses.clone();
+    let poll = match nodes.settings.layout {
+        Layout::Cluster => CLUSTER_POLL,
+        _ => SENTINEL_POLL,
+    };
+    loop {
+        match first_answer(&nodes, &informants).await {
+            Ok(primaries) => {
+                for (_, address) in &primaries {
+                    if nodes.settings.layout == Layout::Cluster && !informants.contains(address) {
+                        informants.push(address.clone());
+                    }
+                }
+                let is_primary = |address: &_| primaries.iter().any(|(_, of)| of == address);
+                let before = known.send_replace(Some(Ok(primaries.clone())));
+                for (_, address) in before.and_then(Result::ok).unwrap_or_default() {
+                    if !is_primary(&address) {
+                        nodes.leave(&address);
+                    }
+                }
+                informants.retain(|of| nodes.settings.addresses.contains(of) || is_primary(of));
+            }
+            Err(error) => known.send_modify(|known| {
+                if !matches!(known, Some(Ok(_))) {
+                    *known = Some(Err(error));
+                }
+            }),
+        }
+        sleep(SHORTEST_POLL).await;
+        if timeout(poll, nodes.doubt.notified()).await.is_ok() {
+            // The last informant may be the one who is out of date.
+            informants.rotate_left(1);
+        }
+    }
+}
+
+async fn first_answer(nodes: &Arc<Nodes>, informants: &[Address]) -> Result<Primaries, StoreError> {
+    let mut unasked = informants.iter();
+    let mut asked = JoinSet::new();
+    let mut error = StoreError::new(Fault::Unavailable, "no Redis server has answered");
+    loop {
+        if let Some(informant) = unasked.next() {
+            asked.spawn(survey(nodes.clone(), informant.clone()));
+        }
+        match timeout(HEAD_START, asked.join_next()).await {
+            Ok(Some(Ok(Ok(primaries)))) => return Ok(primaries),
+            // A wrong password says more than a server that is down.
+            Ok(Some(Ok(Err(latest)))) if error.is_transient() => error = latest,
+            Ok(None) => return Err(error),
+            _ => {}
+        }
+    }
+}
+
+async fn survey(nodes: Arc<Nodes>, informant: Address) -> Result<Primaries, StoreError> {
+    let (lane, words) = match &nodes.settings.layout {
+        Layout::Sentinel { service } => {
+            let words = vec!["SENTINEL", "GET-MASTER-ADDR-BY-NAME", service];
+            (Lane::Sentinel, words)
+        }
+        _ => (Lane::Main, vec!["CLUSTER", "SLOTS"]),
+    };
+    let connection = nodes.connection(&informant, lane).await?;
+    let reply = connection.send(redis::Cmd::new().arg(&words)).await;
+    let reply = reply.map_err(|error| StoreError::new(Fault::Unavailable, error.to_string()))?;
+    let unusable = |cause: &str| fault::at(&informant, Fault::Unusable, cause);
+    let primaries = match (reply, lane) {
+        (Value::ServerError(error), Lane::Sentinel) if error.code() == "ERR" => {
+            return Err(unusable("it is not a Sentinel"));
+        }
+        (Value::ServerError(error), _) => return Err(fault::refusal(&informant, &error)),
+        (Value::Nil, Lane::Sentinel) => {
+            return Err(unusable(&format!(
+                "it watches no service named {:?}",
+                words[2]
+            )));
+        }
+        (primary, Lane::Sentinel) => {
+            address_in(&informant, &primary).map(|address| vec![(0..=u16::MAX, address)])
+        }
+        (ranges, _) => slots_in(&informant, &ranges),
+    };
+    primaries.ok_or_else(|| unusable("its answer does not name a primary"))
+}
+
+fn slots_in(informant: &Address, ranges: &Value) -> Option<Primaries> {
+    let read = |range: &Value| match range.as_sequence()? {
+        [Value::Int(first), Value::Int(last), primary, ..] => {
+            let slots = *first as u16..=*last as u16;
+            Some((slots, address_in(informant, primary)?))
+        }
+        _ => None,
+    };
+    ranges.as_sequence()?.iter().map(read).collect()
+}
+
+fn address_in(informant: &Address, node: &Value) -> Option<Address> {
+    let [host, port, ..] = node.as_sequence()? else {
+        return None;
+    };
+    let host: Option<String> = redis::from_redis_value_ref(host).ok()?;
+    let port = redis::from_redis_value_ref(port).ok()?;
+    Some(told_by(informant, &host.unwrap_or_default(), port))
+}
