@@ -29,7 +29,9 @@ pub struct Cli {
     pub settings: Settings,
 }
 
+// Deferred, so that a run does not pay for building the other commands' flags.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Run a command if every rule admits it
     Run(run::Args),
