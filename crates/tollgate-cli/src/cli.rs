@@ -3,7 +3,7 @@
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    check, completions, cool_down, man, release, reset, run, skip, status, ticket,
+    check, completions, cool_down, man, postgres_sql, release, reset, run, skip, status, ticket,
 };
 use crate::settings::Settings;
 
@@ -49,6 +49,8 @@ pub enum Command {
     Reset(reset::Args),
     /// Refuse a rate key for everyone for a while
     CoolDown(cool_down::Args),
+    /// Print the SQL that sets the PostgreSQL store up
+    PostgresSql(postgres_sql::Args),
     /// Print a shell's completion script
     Completions(completions::Args),
     /// Print or install the manual pages

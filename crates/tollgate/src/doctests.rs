@@ -6,3 +6,6 @@ mod throttle {}
 #[cfg(feature = "policy")]
 #[doc = include_str!("../../../docs/policy.md")]
 mod policy {}
+
+#[doc = include_str!("../../../docs/postgres.md")]
+mod postgres {}

@@ -40,6 +40,8 @@ mod paused;
 mod permit;
 #[cfg(feature = "policy")]
 mod policy;
+#[cfg(feature = "postgres")]
+pub mod postgres;
 mod protocol;
 mod rules;
 pub mod status;

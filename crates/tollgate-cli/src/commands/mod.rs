@@ -4,6 +4,7 @@ pub mod check;
 pub mod completions;
 pub mod cool_down;
 pub mod man;
+pub mod postgres_sql;
 pub mod release;
 pub mod reset;
 pub mod run;
@@ -27,6 +28,7 @@ pub fn dispatch(Cli { command, settings }: Cli, matches: &ArgMatches) -> Result<
         Command::Skip(args) => skip::main(args, settings),
         Command::Reset(args) => reset::main(args, settings),
         Command::CoolDown(args) => cool_down::main(args, settings),
+        Command::PostgresSql(args) => postgres_sql::main(args),
         Command::Completions(args) => completions::main(args),
         Command::Man(args) => man::main(args),
     }

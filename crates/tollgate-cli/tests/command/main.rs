@@ -3,6 +3,7 @@
 mod bad_input;
 mod operator;
 mod policy;
+mod postgres;
 mod recipes;
 mod rules;
 mod sandbox;

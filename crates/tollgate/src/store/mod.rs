@@ -1,6 +1,8 @@
 //! Where state lives. A store loads, calls the rules and saves, in one transaction.
 
 pub(crate) mod memory;
+#[cfg(feature = "postgres")]
+pub(crate) mod postgres;
 #[cfg(feature = "redis")]
 pub(crate) mod redis;
 #[cfg(feature = "sqlite")]
@@ -114,6 +116,12 @@ pub(crate) fn open(url: &str, attachment: Attachment) -> Result<Box<dyn Store>, 
     let (scheme, _rest) = url.split_once(':').unwrap_or((url, ""));
     match scheme.to_ascii_lowercase().as_str() {
         "memory" => Ok(Box::new(memory::Memory::attach(Arc::default(), attachment))),
+        #[cfg(feature = "postgres")]
+        "postgres" | "postgresql" => Ok(Box::new(postgres::Postgres::new(_rest, attachment)?)),
+        #[cfg(not(feature = "postgres"))]
+        "postgres" | "postgresql" => Err(InvalidInput::new(
+            "this store needs tollgate's `postgres` cargo feature",
+        )),
         #[cfg(feature = "sqlite")]
         "sqlite" => Ok(Box::new(sqlite::Sqlite::new(_rest, attachment)?)),
         #[cfg(not(feature = "sqlite"))]
@@ -127,7 +135,7 @@ pub(crate) fn open(url: &str, attachment: Attachment) -> Result<Box<dyn Store>, 
             "this store needs tollgate's `redis` cargo feature",
         )),
         _ => Err(InvalidInput::new(
-            "unknown kind of store; its URL must begin with sqlite:, redis:// or memory:",
+            "unknown kind of store; its URL must begin with sqlite:, redis://, postgres:// or memory:",
         )),
     }
 }

@@ -55,3 +55,28 @@ pub(super) fn sqlite() -> Backend {
         pushes: true,
     }
 }
+
+#[cfg(feature = "postgres")]
+pub(super) fn postgres() -> Backend {
+    let url = crate::store::postgres::tests::SERVER.url();
+    in_own_schema(&url, true)
+}
+
+#[cfg(feature = "postgres")]
+pub(super) fn pgbouncer() -> Backend {
+    let url = crate::store::postgres::tests::POOLER.url();
+    in_own_schema(&url, false)
+}
+
+/// A sweep covers every namespace, so behaviours on different clocks must not share tables.
+#[cfg(feature = "postgres")]
+fn in_own_schema(url: &str, pushes: bool) -> Backend {
+    let url = format!(
+        "{url}?schema={}",
+        crate::store::postgres::tests::new_schema()
+    );
+    Backend {
+        attach: Box::new(move |attachment| crate::store::open(&url, attachment).unwrap()),
+        pushes,
+    }
+}

@@ -13,6 +13,10 @@ macro_rules! on_every_store {
         on_store!(redis_cluster: $($behaviour)*);
         #[cfg(feature = "sqlite")]
         on_store!(sqlite: $($behaviour)*);
+        #[cfg(feature = "postgres")]
+        on_store!(postgres: $($behaviour)*);
+        #[cfg(feature = "postgres")]
+        on_store!(pgbouncer: $($behaviour)*);
     };
 }
 

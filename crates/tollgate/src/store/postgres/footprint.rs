@@ -1,0 +1,106 @@
+//! Where records are stored, which locks cover them, and which of them a step touches.
+
+use ring::digest::{Context, SHA256};
+
+use crate::protocol::{Ending, Finish, Kind, Name, Request, Rule, Step};
+use crate::rules::Set;
+
+/// A digest that stands for a record or a row, whose full names would not fit in an index.
+///
+/// How it is computed is part of the stored format. It sorts as PostgreSQL's `uuid` does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Address(pub u128);
+
+impl Address {
+    pub fn of(namespace: &str, name: &Name) -> Address {
+        // A namespace never contains NUL.
+        let separator = [0, name.kind as u8];
+        Address::digest([namespace.as_bytes(), &separator, name.key.as_bytes()])
+    }
+
+    pub fn row(self, set: Set, id: &str) -> Address {
+        Address::digest([&self.0.to_be_bytes(), &[set as u8], id.as_bytes()])
+    }
+
+    fn digest(parts: [&[u8]; 3]) -> Address {
+        let mut context = Context::new(&SHA256);
+        for part in parts {
+            context.update(part);
+        }
+        let digest = context.finish();
+        let first_half = digest.as_ref().first_chunk().expect("SHA-256 has 32 bytes");
+        Address(u128::from_be_bytes(*first_half))
+    }
+}
+
+/// The lock that a transaction must hold to read or write a record.
+pub(super) fn lock_of(namespace: &str, name: &Name) -> Option<Address> {
+    let covering = match name.kind {
+        Kind::Lock | Kind::Semaphore | Kind::Rate | Kind::Claim | Kind::Ordered | Kind::Pause => {
+            name
+        }
+        Kind::Marker => &Kind::Claim.of(name.key.clone()),
+        Kind::Ending => &Kind::Ordered.of(name.key.split_once(':')?.1),
+        // All the steps that carry one id name the same keys, whose locks put them in order.
+        Kind::Receipt => return None,
+        // Only its own gate writes it, and any of its recent values will do.
+        Kind::Presence => return None,
+    };
+    Some(Address::of(namespace, covering))
+}
+
+/// The records that a step touches, apart from other gates' presence.
+pub(super) fn names(request: &Request) -> Vec<Name> {
+    let receipt_of = |id: &str| Kind::Receipt.of(id);
+    let presence = Kind::Presence.of(request.gate.clone());
+    let mut names = Vec::new();
+    for rule in rules(&request.step) {
+        names.push(rule.name());
+        if let Rule::Ticket(rule) = rule {
+            names.push(rule.ticket.ending());
+        }
+    }
+    match &request.step {
+        Step::Admit(admit) => {
+            names.push(receipt_of(&admit.call));
+            if !admit.waits_on.is_empty() {
+                names.push(presence);
+            }
+        }
+        Step::Finish(finish) => {
+            if let Ending::Pause { id, .. } = &finish.ending {
+                names.push(Kind::Pause.of(id.clone()));
+            }
+            if finish.bar_late_copies {
+                names.push(receipt_of(&finish.call));
+            }
+        }
+        Step::Watch { line, .. } => names.extend([line.clone(), presence]),
+        Step::Settle { receipt, rule, .. } => {
+            names.extend([Kind::Rate.of(rule.key.clone()), receipt_of(receipt)]);
+        }
+        Step::CoolDown { key, .. } => names.push(Kind::Rate.of(key.clone())),
+        Step::Issue { receipt, key, .. } => {
+            names.extend([Kind::Ordered.of(key.clone()), receipt_of(receipt)]);
+        }
+        Step::Snooze { ticket, .. } => names.push(ticket.line()),
+        Step::Cancel { ticket, .. } => names.extend([ticket.line(), ticket.ending()]),
+        Step::Release { receipt, name, .. } | Step::Reset { receipt, name } => {
+            names.extend([name.clone(), receipt_of(receipt)]);
+        }
+        Step::Inspect { name } => names.push(name.clone()),
+        Step::Renew { .. } | Step::Ping => {}
+    }
+    if let Some(claim) = names.iter().find(|name| name.kind == Kind::Claim) {
+        names.push(Kind::Marker.of(claim.key.clone()));
+    }
+    names
+}
+
+pub(super) fn rules(step: &Step) -> &[Rule] {
+    match step {
+        Step::Admit(admit) => &admit.rules,
+        Step::Renew { rules, .. } | Step::Finish(Finish { rules, .. }) => rules,
+        _ => &[],
+    }
+}

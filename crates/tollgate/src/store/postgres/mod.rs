@@ -1,0 +1,130 @@
+//! The durable store: PostgreSQL, directly or through a pooler in transaction mode.
+//!
+//! A transaction has two round trips. The first locks the keys of some steps and reads what they
+//! are likely to need, with the server's time. The rules then run here, and the second writes
+//! their changes and commits. Nothing is kept in the session, and no connection between steps.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `footprint` | which locks cover a step |
+//! | `queue` | which steps share a transaction, and what happens when a key is busy |
+//! | `pool` | lends connections to transactions |
+//! | `transaction` | lock, load, apply the rules, save |
+//! | `snapshot`, `draft` | what was read, and the rules' changes to it |
+//! | `sql`, `schema` | the statements, and the tables and functions behind them |
+//! | `settings`, `tls`, `connection` | from a URL to a server |
+//! | `listener` | other gates' wake-ups |
+
+mod connection;
+mod draft;
+mod footprint;
+mod listener;
+mod pool;
+mod queue;
+mod schema;
+mod settings;
+mod snapshot;
+mod sql;
+#[cfg(test)]
+pub(crate) mod tests;
+mod tls;
+mod transaction;
+
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, oneshot};
+
+pub(crate) use schema::Schema;
+
+use super::{Attachment, Names, Pending, Scan, Store};
+use crate::error::Fault;
+use crate::protocol::{Answer, Reply, Request, Step};
+use crate::{InvalidInput, StoreError};
+use listener::Listener;
+use pool::Job;
+use queue::Queued;
+use settings::Settings;
+use transaction::Sweeps;
+
+type Replier<T> = oneshot::Sender<Result<T, StoreError>>;
+
+pub(crate) struct Postgres {
+    shared: Arc<Shared>,
+    /// The pool starts with the first job, and ends when this is dropped.
+    jobs: OnceLock<mpsc::UnboundedSender<Job>>,
+    listener: Listener,
+}
+
+/// What the store's tasks share.
+struct Shared {
+    settings: Settings,
+    attachment: Attachment,
+    sweeps: Mutex<Sweeps>,
+}
+
+impl Postgres {
+    /// `location` is what follows `postgres:`.
+    pub fn new(location: &str, attachment: Attachment) -> Result<Postgres, InvalidInput> {
+        let shared = Shared {
+            settings: Settings::parse(location)?,
+            attachment,
+            sweeps: Mutex::default(),
+        };
+        Ok(Postgres {
+            shared: Arc::new(shared),
+            jobs: OnceLock::new(),
+            listener: Listener::default(),
+        })
+    }
+
+    async fn ask<T>(&self, job: impl FnOnce(Replier<T>) -> Job) -> Result<T, StoreError> {
+        let jobs = self.jobs.get_or_init(|| {
+            let (jobs, inbox) = mpsc::unbounded_channel();
+            tokio::spawn(pool::run(self.shared.clone(), inbox));
+            jobs
+        });
+        let (reply, replied) = oneshot::channel();
+        // If the pool has gone, so has `reply`.
+        let _ = jobs.send(job(reply));
+        let stopped = || StoreError::new(Fault::InDoubt, "the transaction's task has stopped");
+        replied
+            .await
+            .unwrap_or_else(|_| Err(stopped()))
+            .map_err(|error| {
+                let message = format!("{:?}: {error}", self.shared.settings.description);
+                StoreError::new(error.fault, message)
+            })
+    }
+}
+
+impl Store for Postgres {
+    fn step(&self, request: Arc<Request>) -> Pending<'_, Reply> {
+        Box::pin(async move {
+            #[cfg(test)]
+            self.listener.start_before(&self.shared, &request).await;
+            let was_ready = self.listener.is_ready();
+            let job = |reply| Job::Step(Queued::new(request.clone(), reply));
+            let reply = self.ask(job).await?;
+            if let (Step::Admit(admit), Answer::Denied(denial)) = (&request.step, &reply.answer)
+                && denial.standing.is_some()
+                && !was_ready
+            {
+                self.listener.start_for(&self.shared, &admit.call);
+            }
+            Ok(reply)
+        })
+    }
+
+    fn scan(&self, scan: Scan) -> Pending<'_, Names> {
+        Box::pin(self.ask(|reply| Job::Scan(scan, reply)))
+    }
+
+    fn describe(&self) -> String {
+        self.shared.settings.description.clone()
+    }
+
+    fn listen(&self, is_needed: bool) {
+        self.listener.set_needed(is_needed);
+    }
+}

@@ -1,0 +1,165 @@
+//! The steps that wait for a transaction, and which of them go together.
+//!
+//! A step stays here while one of its keys is in another of this gate's transactions, so calls on
+//! a hot key gather and then share one.
+//!
+//! A transaction waits only briefly for a key that another gate has locked, since meanwhile it
+//! holds up the other keys. It then carries on without the steps that need that key. Those come
+//! back with the key as their *leader*, which is locked first and waited for with nothing held.
+
+use std::collections::{BTreeSet, HashSet, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Replier;
+use super::footprint::{self, Address};
+use crate::protocol::{Reply, Request};
+
+const MOST_STEPS: usize = 128;
+
+/// The server's default allowance for a transaction. One step never needs as many.
+const MOST_LOCKS: usize = 64;
+
+/// It doubles at each setback, or a step that needs two keys with long queues would never pass.
+const FIRST_PATIENCE: Duration = Duration::from_millis(50);
+const MOST_DOUBLINGS: u32 = 3;
+
+const LEADER_PATIENCE: Duration = Duration::from_secs(1);
+
+pub(super) struct Queued {
+    pub request: Arc<Request>,
+    pub reply: Replier<Reply>,
+    locks: Vec<Address>,
+    leader: Option<Address>,
+    setbacks: u32,
+}
+
+impl Queued {
+    pub fn new(request: Arc<Request>, reply: Replier<Reply>) -> Queued {
+        let names = footprint::names(&request);
+        let lock_of = |name| footprint::lock_of(&request.namespace, name);
+        let mut locks: Vec<_> = names.iter().filter_map(lock_of).collect();
+        locks.sort();
+        locks.dedup();
+        Queued {
+            request,
+            reply,
+            locks,
+            leader: None,
+            setbacks: 0,
+        }
+    }
+
+    /// Says whether it needs a lock that is `busy`, and if so makes that its leader.
+    pub fn meet(&mut self, busy: &BTreeSet<Address>) -> bool {
+        self.leader = self.locks.iter().copied().find(|lock| busy.contains(lock));
+        self.setbacks += u32::from(self.leader.is_some());
+        self.leader.is_some()
+    }
+}
+
+/// How a transaction takes its locks.
+#[derive(Clone, Default)]
+pub(super) struct Locking {
+    /// Every step of the transaction needs it.
+    pub leader: Option<Address>,
+    pub leader_patience: Duration,
+    pub locks: BTreeSet<Address>,
+    pub patience: Duration,
+}
+
+pub(super) struct Batch {
+    pub steps: Vec<Queued>,
+    pub locking: Locking,
+}
+
+#[derive(Default)]
+pub(super) struct Queue {
+    steps: VecDeque<Queued>,
+    /// The locks of the transactions that have no leader, and so end soon.
+    in_use: HashSet<Address>,
+    /// The leaders of the others.
+    awaited: HashSet<Address>,
+}
+
+impl Queue {
+    pub fn push(&mut self, step: Queued) {
+        self.steps.push_back(step);
+    }
+
+    /// Puts steps ahead of the later ones on their keys, which then follow their leader.
+    pub fn put_back(&mut self, steps: Vec<Queued>) {
+        for step in steps.into_iter().rev() {
+            self.steps.push_front(step);
+        }
+    }
+
+    /// Takes the next transaction's steps. Its locks count as taken until [`Queue::release`].
+    pub fn next_batch(&mut self, pool_size: usize) -> Option<Batch> {
+        // One connection is kept for the keys that are free. A lone one is never held for long.
+        let may_lead = self.awaited.len() < (pool_size - 1).max(1);
+        let mut batch = Batch {
+            steps: Vec::new(),
+            locking: Locking::default(),
+        };
+        // The keys of earlier steps that can go soon, which later ones must not keep busy.
+        let mut promised = HashSet::new();
+        for step in std::mem::take(&mut self.steps) {
+            if step.reply.is_closed() {
+                continue;
+            }
+            let needs = |locks: &HashSet<Address>| step.locks.iter().any(|at| locks.contains(at));
+            if needs(&self.awaited) || (step.leader.is_some() && !may_lead) {
+                self.steps.push_back(step);
+            } else if needs(&self.in_use) || needs(&promised) {
+                promised.extend(step.locks.iter().copied());
+                self.steps.push_back(step);
+            } else if batch.suits(&step) {
+                batch.add(step);
+            } else {
+                self.steps.push_back(step);
+            }
+        }
+
+        let setbacks = batch.steps.iter().map(|step| step.setbacks).max()?;
+        let locking = &mut batch.locking;
+        locking.patience = FIRST_PATIENCE * 2_u32.pow(setbacks.min(MOST_DOUBLINGS));
+        locking.leader_patience = match pool_size {
+            1 => FIRST_PATIENCE,
+            _ => LEADER_PATIENCE,
+        };
+        match locking.leader {
+            Some(leader) => self.awaited.extend([leader]),
+            None => self.in_use.extend(&locking.locks),
+        }
+        Some(batch)
+    }
+
+    pub fn release(&mut self, locking: &Locking) {
+        match locking.leader {
+            Some(leader) => self.awaited.retain(|lock| *lock != leader),
+            None => self.in_use.retain(|lock| !locking.locks.contains(lock)),
+        }
+    }
+}
+
+impl Batch {
+    fn suits(&self, step: &Queued) -> bool {
+        let locks = &self.locking.locks;
+        let new_locks = step.locks.iter().filter(|at| !locks.contains(at)).count();
+        let has_room = self.steps.len() < MOST_STEPS && locks.len() + new_locks <= MOST_LOCKS;
+        let waits_alike = match self.locking.leader {
+            Some(leader) => {
+                step.locks.contains(&leader) && step.leader.is_none_or(|at| at == leader)
+            }
+            None => step.leader.is_none(),
+        };
+        self.steps.is_empty() || (has_room && waits_alike)
+    }
+
+    fn add(&mut self, step: Queued) {
+        self.locking.leader = self.locking.leader.or(step.leader);
+        self.locking.locks.extend(&step.locks);
+        self.steps.push(step);
+    }
+}

@@ -1,0 +1,294 @@
+//! The statements, and how their answers are read.
+//!
+//! Each round trip is one simple query. The server has then either all of it or an idle timer
+//! running, whereas a client that stalls between the messages of a query with parameters holds its
+//! locks for good. Values are written as numbers and hexadecimal alone: see [`Literal`].
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+use std::str::FromStr;
+
+use tokio_postgres::SimpleQueryRow;
+
+use super::draft::Writes;
+use super::footprint::Address;
+use super::queue::Locking;
+use super::schema::{FORMAT, Schema};
+use super::snapshot::{Floors, Page, Snapshot, Wanted};
+use crate::StoreError;
+use crate::error::Fault;
+use crate::limits::{Micros, Text};
+use crate::protocol::{Kind, Name};
+use crate::rules::{Record, Row, Wake};
+use crate::store::Scan;
+
+/// The level is named because under a stricter default, reads would date from before the locks.
+/// The idle and TCP timeouts end the transaction of a client that has stopped sending or reading.
+const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; \
+    SET LOCAL idle_in_transaction_session_timeout = '2s'; \
+    SET LOCAL tcp_user_timeout = '2s'; \
+    SET LOCAL lock_timeout = '5s';";
+
+/// A value whose text cannot hold a single quote or a backslash, whatever a user supplied.
+trait Literal {
+    fn write_to(&self, sql: &mut String);
+}
+
+impl Literal for i64 {
+    fn write_to(&self, sql: &mut String) {
+        // Writing to a string cannot fail.
+        let _ = write!(sql, "{self}");
+    }
+}
+
+impl Literal for Address {
+    fn write_to(&self, sql: &mut String) {
+        let _ = write!(sql, "{:032x}", self.0);
+    }
+}
+
+impl Literal for &[u8] {
+    fn write_to(&self, sql: &mut String) {
+        let _ = write!(sql, "\"{}\"", hex::encode(self));
+    }
+}
+
+impl Literal for Floors {
+    fn write_to(&self, sql: &mut String) {
+        let _ = write!(sql, "\"{}\"", braced(*self));
+    }
+}
+
+impl<T: Literal> Literal for Option<T> {
+    fn write_to(&self, sql: &mut String) {
+        match self {
+            Some(value) => value.write_to(sql),
+            None => sql.push_str("NULL"),
+        }
+    }
+}
+
+fn braced<T: Literal>(items: impl IntoIterator<Item = T>) -> String {
+    let mut sql = String::from("{");
+    for (index, item) in items.into_iter().enumerate() {
+        if index > 0 {
+            sql.push(',');
+        }
+        item.write_to(&mut sql);
+    }
+    sql + "}"
+}
+
+fn array<T: Literal>(items: impl IntoIterator<Item = T>) -> String {
+    format!("'{}'", braced(items))
+}
+
+fn nullable(value: Option<impl Literal>) -> String {
+    let Some(value) = value else {
+        return "NULL".to_owned();
+    };
+    let mut sql = String::from("'");
+    value.write_to(&mut sql);
+    sql + "'"
+}
+
+fn bytes(text: &str) -> String {
+    format!("decode('{}', 'hex')", hex::encode(text))
+}
+
+pub(super) fn set_up(schema: &Schema) -> String {
+    format!("{BEGIN} {} COMMIT", schema.setup())
+}
+
+pub(super) fn begin(schema: &Schema, locking: &Locking) -> String {
+    format!(
+        "{BEGIN} SELECT 'busy', {schema}.lock({FORMAT}, {}, {}, {}, {});",
+        nullable(locking.leader),
+        locking.leader_patience.as_millis(),
+        array(locking.locks.iter().copied()),
+        locking.patience.as_millis(),
+    )
+}
+
+pub(super) fn load(schema: &Schema, wanted: &Wanted) -> String {
+    let arguments = [
+        array(wanted.records.iter().copied()),
+        array(wanted.rows.iter().copied()),
+        array(wanted.pages.keys().map(|(record, _)| *record)),
+        array(wanted.pages.keys().map(|(_, set)| *set as i64)),
+        array(wanted.pages.values().map(|size| *size as i64)),
+    ];
+    format!("SELECT * FROM {schema}.load({});", arguments.join(","))
+}
+
+pub(super) fn save(schema: &Schema, writes: &Writes, pushes: &[Wake]) -> String {
+    let (records, rows) = (|| writes.records.iter(), || writes.rows.iter());
+    let arguments = [
+        array(writes.emptied.iter().copied()),
+        array(writes.cleared.iter().map(|(record, _)| *record)),
+        array(writes.cleared.iter().map(|(_, set)| *set as i64)),
+        array(writes.removed_rows.iter().copied()),
+        array(writes.removed_records.iter().copied()),
+        array(records().map(|put| put.address)),
+        array(records().map(|put| put.record.keep_until)),
+        array(records().map(|put| put.name.kind as i64)),
+        array(records().map(|put| put.namespace.as_bytes())),
+        array(records().map(|put| put.name.key.as_bytes())),
+        array(records().map(|put| put.record.value.as_slice())),
+        array(records().map(|put| put.floors)),
+        array(rows().map(|put| put.list.0.row(put.list.1, &put.row.id))),
+        array(rows().map(|put| put.list.0)),
+        array(rows().map(|put| put.row.rank)),
+        array(rows().map(|put| put.list.1 as i64)),
+        array(rows().map(|put| put.row.id.as_bytes())),
+        array(rows().map(|put| put.row.value.as_slice())),
+        array(rows().map(|put| put.presence)),
+        nullable(writes.fence),
+        array(pushes.iter().map(|wake| wake.gate.as_bytes())),
+        array(pushes.iter().map(|wake| wake.call.as_bytes())),
+    ];
+    format!("SELECT {schema}.save({});", arguments.join(","))
+}
+
+pub(super) fn sweep(schema: &Schema, now: Micros, most: usize) -> String {
+    format!("SELECT {schema}.sweep({now}, {most});")
+}
+
+/// The payloads on this channel are calls, in hexadecimal.
+pub(super) fn listen(gate: &str) -> String {
+    format!("LISTEN tollgate_{}", hex::encode(gate))
+}
+
+pub(super) fn scan(schema: &Schema, scan: &Scan) -> String {
+    let after = scan.after();
+    let (namespace, prefix) = (bytes(&scan.namespace), bytes(&scan.prefix));
+    let mut selects = Vec::new();
+    for kind in Kind::LISTED {
+        let last_key = match &after {
+            Some(after) if after.kind > kind => continue,
+            Some(after) if after.kind == kind => bytes(&after.key),
+            _ => bytes(""),
+        };
+        // No byte of UTF-8 is 0xff.
+        selects.push(format!(
+            "(SELECT kind, key FROM {schema}.records \
+              WHERE namespace = {namespace} AND kind = {} AND key > {last_key} \
+              AND key >= {prefix} AND key < {prefix} || decode('ff', 'hex') \
+              ORDER BY key LIMIT {})",
+            kind as u8, scan.limit
+        ));
+    }
+    format!(
+        "SELECT {schema}.check_usable({FORMAT}); \
+         SELECT kind, encode(key, 'hex') FROM ({}) names ORDER BY kind, key LIMIT {}",
+        selects.join(" UNION ALL "),
+        scan.limit
+    )
+}
+
+pub(super) fn read_names(rows: &[SimpleQueryRow]) -> Result<Vec<Name>, StoreError> {
+    let read_name = |row| {
+        let kind: u8 = number(row, 0)?;
+        let kind = Kind::LISTED.into_iter().find(|of| *of as u8 == kind)?;
+        Some(kind.of(text(row, 1)?))
+    };
+    // The first row is the check's.
+    let names: Option<_> = rows.iter().skip(1).map(read_name).collect();
+    names.ok_or_else(foreign_answer)
+}
+
+/// Adds the answer to [`load`] to a snapshot, and returns the locks that [`begin`] found busy.
+pub(super) fn read_load(
+    rows: &[SimpleQueryRow],
+    wanted: &Wanted,
+    snapshot: &mut Snapshot,
+) -> Result<BTreeSet<Address>, StoreError> {
+    let mut busy = BTreeSet::new();
+    let mut pages = vec![Vec::new(); wanted.pages.len()];
+    let absent = wanted.rows.iter().map(|address| (*address, None));
+    snapshot.rows.extend(absent);
+    for row in rows {
+        read_part(row, snapshot, &mut pages, &mut busy).ok_or_else(foreign_answer)?;
+    }
+    for ((list, size), mut rows) in wanted.pages.iter().zip(pages) {
+        rows.sort_by(|a: &Row, b| (a.rank, &a.id).cmp(&(b.rank, &b.id)));
+        let is_complete = rows.len() < *size;
+        snapshot.pages.insert(*list, Page { rows, is_complete });
+    }
+    Ok(busy)
+}
+
+// The columns of the function `load`.
+const PART: usize = 0;
+const ADDRESS: usize = 1;
+const NUMBER: usize = 2;
+const VALUE: usize = 3;
+const ID: usize = 4;
+const PAGE: usize = 5;
+const FLOORS: usize = 6;
+
+fn read_part(
+    row: &SimpleQueryRow,
+    snapshot: &mut Snapshot,
+    pages: &mut [Vec<Row>],
+    busy: &mut BTreeSet<Address>,
+) -> Option<()> {
+    match column(row, PART)? {
+        "busy" => {
+            busy.insert(address(row)?);
+        }
+        "clock" => snapshot.now = number(row, NUMBER)?,
+        "fence" => snapshot.fence = number(row, NUMBER)?,
+        "record" => {
+            let stored = match number(row, NUMBER) {
+                Some(keep_until) => {
+                    let value = hex::decode(column(row, VALUE)?).ok()?;
+                    Some((Record { value, keep_until }, floors(row)?))
+                }
+                None => None,
+            };
+            snapshot.records.insert(address(row)?, stored);
+        }
+        "member" => {
+            let member = Row {
+                id: text(row, ID)?,
+                rank: number(row, NUMBER)?,
+                value: hex::decode(column(row, VALUE)?).ok()?,
+            };
+            if let Some(page) = number::<usize>(row, PAGE) {
+                pages.get_mut(page.checked_sub(1)?)?.push(member.clone());
+            }
+            snapshot.rows.insert(address(row)?, Some(member));
+        }
+        _ => return None,
+    }
+    Some(())
+}
+
+fn column(row: &SimpleQueryRow, index: usize) -> Option<&str> {
+    row.try_get(index).ok()?
+}
+
+fn number<T: FromStr>(row: &SimpleQueryRow, index: usize) -> Option<T> {
+    column(row, index)?.parse().ok()
+}
+
+fn text(row: &SimpleQueryRow, index: usize) -> Option<Text> {
+    let bytes = hex::decode(column(row, index)?).ok()?;
+    Some(Text::from_utf8_lossy(&bytes))
+}
+
+fn address(row: &SimpleQueryRow) -> Option<Address> {
+    let digits = column(row, ADDRESS)?.replace('-', "");
+    u128::from_str_radix(&digits, 16).ok().map(Address)
+}
+
+fn floors(row: &SimpleQueryRow) -> Option<Floors> {
+    let mut ranks = column(row, FLOORS)?.trim_matches(['{', '}']).split(',');
+    Some(std::array::from_fn(|_| ranks.next()?.parse().ok()))
+}
+
+fn foreign_answer() -> StoreError {
+    let message = "the schema's tables or functions are damaged, or were not made by tollgate";
+    StoreError::new(Fault::Unusable, message)
+}
