@@ -9,3 +9,12 @@ mod policy {}
 
 #[doc = include_str!("../../../docs/postgres.md")]
 mod postgres {}
+
+#[doc = include_str!("../../../README.md")]
+mod readme {}
+
+#[doc = include_str!("../../../docs/rules.md")]
+mod rules {}
+
+#[doc = include_str!("../../../docs/library.md")]
+mod library {}
