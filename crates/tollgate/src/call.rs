@@ -3,12 +3,12 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::gate::admission::{self, Application, OnWait, Passed};
+use crate::gate::admission::{self, Application, OnWait, Passed, Purpose};
 use crate::guard::{KeyedRate, Plan};
 use crate::limits::{self, Micros, Text};
 use crate::{
-    Admission, Context, Error, Gate, InvalidInput, Objection, OnLost, Outcome, Permit, Ticket,
-    Verdict, telemetry,
+    Admission, Context, DetachedPermit, Error, Gate, InvalidInput, Objection, OnLost, Outcome,
+    Permit, Ticket, Verdict, telemetry,
 };
 
 /// A request that has not been sent, from [`Gate::call`] or [`Gate::resume`].
@@ -80,7 +80,7 @@ impl Call {
         self
     }
 
-    async fn send(self, is_check: bool) -> Result<Admission<Passed>, Error> {
+    async fn send(self, purpose: Purpose) -> Result<Admission<Passed>, Error> {
         let mut plan = match self.asked {
             Asked::Plan(plan) => plan?,
             Asked::Rate(rate) => rate.plan(),
@@ -93,11 +93,12 @@ impl Call {
             limits::check_key("an owner", owner)?;
         }
         let guard = plan.guard.clone();
+        let is_check = purpose == Purpose::Check;
         let application = Application {
             plan,
             owner: self.owner,
             on_wait: self.on_wait,
-            is_check,
+            purpose,
         };
         let decision = admission::apply(&self.gate, application).await;
         if !is_check {
@@ -110,9 +111,9 @@ impl Call {
     ///
     /// Cancelling costs nothing.
     pub async fn check(self) -> Result<Verdict, Error> {
-        match self.wait(Duration::ZERO).send(true).await {
+        match self.wait(Duration::ZERO).send(Purpose::Check).await {
             Ok(Admission::Admitted(Passed::Check(windows))) => Ok(Verdict::Admitted(windows)),
-            Ok(Admission::Admitted(Passed::Permit(_))) => unreachable!("a check takes nothing"),
+            Ok(Admission::Admitted(_)) => unreachable!("a check takes nothing"),
             Ok(Admission::Skipped(objection)) => Ok(Verdict::Skipped(objection)),
             Err(Error::Refused(objection)) => Ok(Verdict::Refused(objection)),
             Err(Error::Rejected(objection)) => Ok(Verdict::Rejected(objection)),
@@ -133,9 +134,34 @@ impl Call {
             )));
         }
         // Boxed, so that the short cut does not pay for moving this future about.
-        Ok(match Box::pin(self.send(false)).await? {
+        Ok(match Box::pin(self.send(Purpose::Hold)).await? {
             Admission::Admitted(Passed::Permit(permit)) => Admission::Admitted(permit),
-            Admission::Admitted(Passed::Check(_)) => unreachable!("it was not a check"),
+            Admission::Admitted(_) => unreachable!("it asked for a permit"),
+            Admission::Skipped(objection) => Admission::Skipped(objection),
+        })
+    }
+
+    /// Takes every rule, and gives a permit that any process can renew and end by its token.
+    ///
+    /// A `request_id` must be unique to one attempt at the work, as a UUID is. It makes the call
+    /// safe to repeat at any gate: a repeat gets the same permit and is charged nothing, while the
+    /// leases last or, for a guard that has none, for five minutes. For five minutes after the
+    /// permit's end it gets [`Error::AlreadyEnded`]. With other keys or costs, or in a period's
+    /// next bucket, the same id is another request.
+    ///
+    /// If cancelled, it leaves every line. What it took is freed, unless it has a request id or
+    /// had just been admitted: then that stays until a repeat ends it or it expires.
+    pub async fn detach(
+        self,
+        request_id: Option<&str>,
+    ) -> Result<Admission<DetachedPermit>, Error> {
+        if let Some(id) = request_id {
+            limits::check_key("a request id", id)?;
+        }
+        let purpose = Purpose::Detach(request_id.map(Text::from));
+        Ok(match Box::pin(self.send(purpose)).await? {
+            Admission::Admitted(Passed::Detached(permit)) => Admission::Admitted(permit),
+            Admission::Admitted(_) => unreachable!("it asked for a detached permit"),
             Admission::Skipped(objection) => Admission::Skipped(objection),
         })
     }

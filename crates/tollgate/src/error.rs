@@ -21,6 +21,9 @@ pub enum Error<E = Infallible> {
     LeaseLost(LeaseLost),
     /// The call was malformed, and nothing was taken.
     Invalid(InvalidInput),
+    /// A [detached](crate::Call::detach) permit has ended, so its request cannot be admitted
+    /// again, nor can it end in another way.
+    AlreadyEnded,
     /// The work ran and returned an error.
     #[non_exhaustive]
     Work {
@@ -48,6 +51,7 @@ impl<E> Error<E> {
             Error::Store(error) => Error::Store(error),
             Error::LeaseLost(loss) => Error::LeaseLost(loss),
             Error::Invalid(error) => Error::Invalid(error),
+            Error::AlreadyEnded => Error::AlreadyEnded,
             Error::Work { error, finish } => Error::Work {
                 error: convert(error),
                 finish,
@@ -70,6 +74,7 @@ impl<E: fmt::Display> fmt::Display for Error<E> {
             Error::Store(error) => write!(f, "store error: {error}"),
             Error::LeaseLost(loss) => write!(f, "lease lost: {loss}"),
             Error::Invalid(error) => error.fmt(f),
+            Error::AlreadyEnded => f.write_str("this request's permit has already ended"),
             Error::Work { error, .. } => error.fmt(f),
         }
     }

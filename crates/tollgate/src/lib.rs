@@ -29,6 +29,7 @@ pub mod blocking;
 mod calendar;
 mod call;
 mod clock;
+mod detached;
 #[cfg(doctest)]
 mod doctests;
 mod error;
@@ -57,6 +58,7 @@ mod verdict;
 pub use calendar::Every;
 pub use call::Call;
 pub use clock::ManualClock;
+pub use detached::{DetachedPermit, PermitToken};
 pub use error::{Error, InvalidInput, LeaseLost, StoreError};
 pub use gate::{Gate, GateBuilder};
 pub use guard::{

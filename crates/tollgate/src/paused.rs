@@ -95,11 +95,11 @@ impl Payload {
     }
 }
 
-fn is_length(ticks: Micros) -> bool {
+pub(crate) fn is_length(ticks: Micros) -> bool {
     (MILLISECOND..=MAX_LENGTH).contains(&ticks)
 }
 
-fn is_within_limits(rule: &Rule) -> bool {
+pub(crate) fn is_within_limits(rule: &Rule) -> bool {
     let has_sane_terms = match rule {
         Rule::Resume(_) | Rule::Lock(_) => true,
         Rule::Rate(_) => false,

@@ -9,13 +9,14 @@ use std::sync::atomic::Ordering::SeqCst;
 use super::lines::{Place, Waiter};
 use super::link::{Backoff, unexpected};
 use super::{Core, Gate};
+use crate::detached::request::{self, Request};
 use crate::error::Fault;
 use crate::guard::Plan;
 use crate::limits::{FOREVER, Micros, SECOND, Text};
 use crate::permit::Admitted;
 use crate::protocol::{Admit, Answer, Denial, Ending, Finish, Kind, Rule, Step};
 use crate::rules::{RECEIPT_LIFE, WATCH_INTERVAL};
-use crate::{Admission, Error, InvalidInput, Objection, Permit, Quota, StoreError};
+use crate::{Admission, DetachedPermit, Error, InvalidInput, Objection, Permit, Quota, StoreError};
 
 /// More than a wrong clock and a boundary in passing can explain.
 const MOST_WRONG_BUCKETS: u32 = 5;
@@ -26,11 +27,20 @@ pub(crate) struct Application {
     pub plan: Plan,
     pub owner: Option<Text>,
     pub on_wait: Option<OnWait>,
-    pub is_check: bool,
+    pub purpose: Purpose,
+}
+
+#[derive(PartialEq)]
+pub(crate) enum Purpose {
+    Hold,
+    Check,
+    /// With the caller's request id, if it has one.
+    Detach(Option<Text>),
 }
 
 pub(crate) enum Passed {
     Permit(Permit),
+    Detached(DetachedPermit),
     Check(Vec<Quota>),
 }
 
@@ -70,10 +80,15 @@ pub(crate) async fn apply(gate: &Gate, application: Application) -> Decision {
         places: Vec::new(),
         is_in_doubt: false,
     };
+    attempts.name_after_request();
     let (send, receive) = tokio::sync::oneshot::channel();
     core.executor.start(async move {
         let decision = attempts.decide().await;
-        attempts.clean_up(decision.as_ref());
+        // No drop frees a detached permit, so one whose caller has gone is withdrawn instead.
+        let is_orphan = matches!(decision, Some(Ok(Admission::Admitted(Passed::Detached(_)))))
+            && send.is_closed();
+        attempts.is_in_doubt |= is_orphan;
+        attempts.clean_up(decision.as_ref().filter(|_| !is_orphan));
         if let Some(decision) = decision {
             // A permit that nobody receives is dropped, which frees it.
             drop(send.send(decision));
@@ -99,6 +114,24 @@ struct Attempts {
 impl Attempts {
     fn plan(&self) -> &Plan {
         &self.application.plan
+    }
+
+    fn is_check(&self) -> bool {
+        self.application.purpose == Purpose::Check
+    }
+
+    /// With one, other copies of this call may be in progress, here or at any gate.
+    fn request_id(&self) -> Option<&Text> {
+        match &self.application.purpose {
+            Purpose::Detach(id) => id.as_ref(),
+            _ => None,
+        }
+    }
+
+    fn name_after_request(&mut self) {
+        if let Some(id) = self.request_id() {
+            self.call = request::call_id(id, self.plan(), self.application.owner.as_deref());
+        }
     }
 
     fn may_wait(&self) -> bool {
@@ -167,11 +200,11 @@ impl Attempts {
             waits_on: waits_on.clone(),
             arrival: self.arrival,
             count_place: self.application.on_wait.is_some(),
-            check: self.application.is_check,
+            check: self.is_check(),
         });
         let mut exchange = core.exchange(&self.gate.namespace, step);
         let reply = exchange.send().await;
-        self.is_in_doubt |= exchange.is_in_doubt && !self.application.is_check;
+        self.is_in_doubt |= exchange.is_in_doubt && !self.is_check();
         let reply = reply?;
 
         let decision = match reply.answer {
@@ -190,7 +223,7 @@ impl Attempts {
                     _ => Err(Error::Refused(objection)),
                 }
             }
-            Answer::Granted(grant) if self.application.is_check => {
+            Answer::Granted(grant) if self.is_check() => {
                 let windows = Quota::list(&rules, &grant.readings, reply.now);
                 Ok(Admission::Admitted(Passed::Check(windows)))
             }
@@ -200,6 +233,7 @@ impl Attempts {
                 sent_at: exchange.sent_at,
                 is_in_doubt: self.is_in_doubt,
             }))),
+            Answer::Late if self.request_id().is_some() => Err(Error::AlreadyEnded),
             Answer::Upgrade(rule) if rule < rules.len() => {
                 Err(Error::Invalid(InvalidInput::new(format!(
                     "owner {:?} holds the lock {:?} shared, which cannot be upgraded to exclusive",
@@ -219,13 +253,23 @@ impl Attempts {
     }
 
     fn permit(&self, admitted: Option<Admitted>) -> Admission<Passed> {
+        if let Purpose::Detach(request_id) = &self.application.purpose {
+            let request = Request {
+                call: self.call.clone(),
+                owner: self.owner(),
+                may_recur: request_id.is_some(),
+            };
+            let admitted = admitted.map(|admitted| (admitted.grant, admitted.store_time));
+            let permit = DetachedPermit::new(self.plan().clone(), request, admitted);
+            return Admission::Admitted(Passed::Detached(permit));
+        }
         let (gate, plan) = (self.gate.clone(), self.plan().clone());
         let permit = Permit::new(gate, plan, self.call.clone(), self.owner(), admitted);
         Admission::Admitted(Passed::Permit(permit))
     }
 
     fn fail(&self, error: StoreError) -> Decision {
-        if self.plan().conduct.allow_on_store_error && !self.application.is_check {
+        if self.plan().conduct.allow_on_store_error && !self.is_check() {
             return Ok(self.permit(None));
         }
         Err(Error::Store(error))
@@ -264,6 +308,10 @@ impl Attempts {
             on_wait(objection);
             delay = delay.min(WATCH_INTERVAL);
         }
+        if self.request_id().is_some() {
+            // Another copy that gives up takes this one's place and wake-up with it.
+            delay = delay.min(WATCH_INTERVAL);
+        }
         let until = self.wait_ends_at(denial.rule);
         let alarm = until.min(self.gate.core.executor.now() + delay.max(1));
         Attempted::Waits { until, alarm }
@@ -291,7 +339,8 @@ impl Attempts {
         if rules.filter(|rule| rule.is_period()).any(is_stale) {
             // Another bucket is another record, so what the call has in the old one must go first.
             let in_period_line = |place: &Place| place.line.1.kind == Kind::Claim;
-            if self.is_in_doubt || self.places.iter().any(in_period_line) {
+            let is_renamed = self.request_id().is_some() && !self.places.is_empty();
+            if self.is_in_doubt || is_renamed || self.places.iter().any(in_period_line) {
                 let step = self.withdrawal();
                 core.exchange(&self.gate.namespace, step).send().await?;
                 self.move_to(Vec::new());
@@ -303,10 +352,17 @@ impl Attempts {
         for rule in Arc::make_mut(&mut self.application.plan.rules) {
             rule.move_to(now);
         }
+        if self.request_id().is_some() {
+            core.wakes.forget(&self.call);
+            self.name_after_request();
+        }
         Ok(())
     }
 
     fn withdrawal(&self) -> Step {
+        if self.request_id().is_some() {
+            return request::leave_lines(&self.call, self.owner(), &self.plan().rules);
+        }
         Step::Finish(Finish {
             call: self.call.clone(),
             rules: self.plan().rules.clone(),
@@ -324,13 +380,15 @@ impl Attempts {
         }
         let is_in_line = !self.places.is_empty();
         self.move_to(Vec::new());
-        let holds_lease = matches!(
-            decision,
-            Some(Ok(Admission::Admitted(Passed::Permit(permit)))) if permit.time_left().is_some()
-        );
+        let holds_lease = match decision {
+            Some(Ok(Admission::Admitted(Passed::Permit(permit)))) => permit.time_left().is_some(),
+            Some(Ok(Admission::Admitted(Passed::Detached(permit)))) => permit.ttl().is_some(),
+            _ => false,
+        };
         let leases = self.plan().rules.iter().filter_map(Rule::lease);
         let longest_ttl = leases.map(|lease| lease.ttl).max();
-        let may_have_leaked = self.is_in_doubt && (may_stand || longest_ttl.is_some());
+        let may_free = longest_ttl.is_some() && self.request_id().is_none();
+        let may_have_leaked = self.is_in_doubt && (may_stand || may_free);
         if holds_lease || !(is_in_line || may_have_leaked) {
             return;
         }

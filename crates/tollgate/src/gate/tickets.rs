@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::Gate;
 use super::link::unexpected;
+use crate::detached::request;
 use crate::limits;
 use crate::protocol::{Answer, Cancel, Step, TicketRef};
 use crate::rules::RECEIPT_LIFE;
@@ -57,6 +58,39 @@ impl Gate {
             gate.core.executor.start(task);
             let mut issued = receive.await.expect("the gate's task panicked")?;
             Ok(Ticket(issued.ticket.take().expect("it was just issued")))
+        }
+    }
+
+    /// As [`Gate::issue`], but for five minutes a repeat of `request_id` for the same key gives the
+    /// same ticket, at any gate.
+    ///
+    /// If this is cancelled or fails, a ticket may be in line all the same, so repeat it.
+    pub fn issue_once<I: ?Sized>(
+        &self,
+        guard: &Guard<I>,
+        input: &I,
+        request_id: &str,
+    ) -> impl Future<Output = Result<Ticket, Error>> + Send + use<I> {
+        let gate = self.clone();
+        let planned = limits::check_key("a request id", request_id).and_then(|()| {
+            let blank = guard.plan_ticket(input)?.ticket;
+            Ok((request::digest(&(request_id, &blank.key)), blank))
+        });
+        async move {
+            let (receipt, blank) = planned?;
+            let step = Step::Issue {
+                receipt,
+                key: blank.key.clone(),
+                terms: blank.terms,
+            };
+            match gate.ask(step).await?.answer {
+                Answer::Issued { id, number } => Ok(Ticket(TicketRef {
+                    id,
+                    number,
+                    ..blank
+                })),
+                answer => Err(unexpected(&answer).into()),
+            }
         }
     }
 

@@ -38,6 +38,7 @@ mod guards;
 mod world;
 
 mod algorithms;
+mod detached;
 mod faults;
 mod leases;
 mod locks;

@@ -1,0 +1,182 @@
+//! Detached permits, and requests that are repeated.
+
+use super::*;
+
+on_every_store!(
+    a_detached_permit_outlives_its_gate_and_lasts_while_it_is_renewed,
+    a_repeated_admission_gets_the_same_permit_at_any_gate,
+    a_request_id_with_other_inputs_is_another_request,
+    a_request_that_has_ended_is_not_admitted_again,
+    a_copy_that_gives_up_leaves_the_permit_of_another_alone,
+    a_copy_that_gives_up_does_not_strand_another_in_line,
+    a_repeat_in_the_next_bucket_leaves_the_first_permit_alone,
+    an_abandoned_call_without_a_request_id_frees_what_it_took,
+    a_repeated_settle_pause_or_issue_counts_once,
+    max_hold_ends_the_renewal_of_a_detached_permit,
+    a_degraded_permit_ends_without_the_store,
+);
+
+type Decision = Result<Admission<DetachedPermit>, Error>;
+
+fn detach(process: &Process, guard: &Guard, id: &str) -> Decision {
+    process.wait(process.call(guard).detach(Some(id)))
+}
+
+#[track_caller]
+fn permit(decision: Decision) -> DetachedPermit {
+    decision.unwrap().permit().unwrap()
+}
+
+/// The token as another process gets it.
+#[track_caller]
+fn token(decision: Decision) -> PermitToken {
+    permit(decision).token().to_string().parse().unwrap()
+}
+
+fn queue(process: &Process, guard: &Guard, id: &'static str) -> Started<'static, Decision> {
+    process.start(process.call(guard).wait(Duration::MAX).detach(Some(id)))
+}
+
+fn a_detached_permit_outlives_its_gate_and_lasts_while_it_is_renewed(world: &World) {
+    let guard = lock("k").and(daily(), "k");
+    let token = token(detach(&world.process(), &guard, "a"));
+    world.advance(59);
+    assert_eq!(
+        world.wait(token.renew(&world.gate)).unwrap(),
+        Some(secs(60))
+    );
+    world.advance(59);
+    world.denied(&lock("k"), Reason::LockHeld);
+
+    world.advance(1);
+    let renewal = world.wait(token.renew(&world.gate));
+    assert!(matches!(renewal, Err(Error::LeaseLost(_))));
+    assert!(world.wait(token.succeed(&world.gate)).unwrap().is_some());
+    world.denied(&guard, Reason::PeriodDone);
+}
+
+fn a_repeated_admission_gets_the_same_permit_at_any_gate(world: &World) {
+    let guard = lock("k").and(per_minute(2), "k");
+    let first = permit(detach(world, &guard, "a"));
+    drop(world.admitted(&per_minute(2).on("k")));
+    world.advance(1);
+
+    let repeat = permit(detach(&world.process(), &guard, "a"));
+    assert_eq!(repeat.token().to_string(), first.token().to_string());
+    assert_eq!(repeat.fence().unwrap(), first.fence().unwrap());
+    assert!(matches!(detach(world, &guard, "b"), Err(Error::Refused(_))));
+}
+
+fn a_request_id_with_other_inputs_is_another_request(world: &World) {
+    let remaining = |cost| {
+        let guard = per_minute(10).cost(cost).on("k");
+        permit(detach(world, &guard, "a")).windows()[0].remaining()
+    };
+    assert_eq!([remaining(1), remaining(1), remaining(5)], [9, 9, 4]);
+
+    let _first = permit(detach(world, &lock("x"), "a"));
+    let wider = detach(world, &lock("x").and(Lock::new(), "y"), "a");
+    assert!(matches!(wider, Err(Error::Refused(_))));
+}
+
+fn a_request_that_has_ended_is_not_admitted_again(world: &World) {
+    for guard in [lock("k"), per_minute(9).on("k")] {
+        let token = token(detach(world, &guard, "a"));
+        assert_eq!(world.wait(token.succeed(&world.gate)).unwrap(), None);
+        world.advance(299);
+        let repeat = detach(&world.process(), &guard, "a");
+        assert!(matches!(repeat, Err(Error::AlreadyEnded)));
+    }
+}
+
+fn a_copy_that_gives_up_leaves_the_permit_of_another_alone(world: &World) {
+    let guard = lock("k").and(daily(), "k");
+    let holder = world.admitted(&lock("k"));
+    let deaf = world.deaf_process();
+    let first_copy = queue(&deaf, &guard, "a");
+    world.wait(holder.succeed());
+    let token = token(detach(world, &guard, "a"));
+
+    drop(first_copy);
+    deaf.settle();
+    assert!(world.wait(token.renew(&world.gate)).is_ok());
+}
+
+fn a_copy_that_gives_up_does_not_strand_another_in_line(world: &World) {
+    let guard = lock("k").and(daily(), "k");
+    let holder = world.admitted(&lock("k"));
+    let copies = [queue(world, &guard, "a"), queue(world, &guard, "a")];
+    let [first_copy, second_copy] = copies;
+    drop(first_copy);
+    world.settle();
+    assert_eq!(world.status("k")[0].waiter_count, 0);
+
+    world.advance(1);
+    world.wait(holder.succeed());
+    assert!(permit(second_copy.value()).fence().is_some());
+}
+
+fn a_repeat_in_the_next_bucket_leaves_the_first_permit_alone(world: &World) {
+    let guard = lock("k").and(Period::new(Every::Minute), "k");
+    world.advance(59);
+    let token = token(detach(world, &guard, "a"));
+    world.advance(1);
+    assert!(matches!(detach(world, &guard, "a"), Err(Error::Refused(_))));
+    assert!(world.wait(token.renew(&world.gate)).is_ok());
+}
+
+fn an_abandoned_call_without_a_request_id_frees_what_it_took(world: &World) {
+    world.link().reply_delay = secs(1);
+    drop(world.start(world.call(&lock("k")).detach(None)));
+    world.link().reply_delay = Duration::ZERO;
+    world.advance(1);
+    drop(world.admitted(&lock("k")));
+}
+
+fn a_repeated_settle_pause_or_issue_counts_once(world: &World) {
+    let other = world.process();
+    let rate = per_minute(100).cost(60);
+    let guard = OrderedLock::new().on("k").and(rate, "k");
+    let issue = |by: &Process, id| by.wait(by.gate.issue_once(&guard, &(), id)).unwrap();
+    let ticket = issue(world, "a");
+    assert_eq!(issue(&other, "a"), ticket);
+    assert_eq!(issue(&other, "b").number(), 2);
+
+    let token = token(world.wait(world.call(&guard).ticket(&ticket).detach(Some("a"))));
+    let mut pauses = Vec::new();
+    for by in [world, &other] {
+        by.wait(token.settle(&by.gate, "k", 40)).unwrap();
+        pauses.push(by.wait(token.pause(&by.gate, secs(60))).unwrap());
+    }
+    assert_eq!(world.passes(&per_minute(100).cost(10).on("k"), 10), 6);
+    world.succeed(world.gate.resume(&pauses[0]));
+    world.denied(world.gate.resume(&pauses[1]), Reason::AlreadyResumed);
+}
+
+fn max_hold_ends_the_renewal_of_a_detached_permit(world: &World) {
+    let guard = lock("k").child().max_hold(secs(70)).build().unwrap();
+    let token = token(detach(world, &guard, "a"));
+    world.advance(50);
+    assert_eq!(
+        world.wait(token.renew(&world.gate)).unwrap(),
+        Some(secs(20))
+    );
+    world.advance(20);
+    let renewal = world.wait(token.renew(&world.gate));
+    assert!(matches!(renewal, Err(Error::LeaseLost(LeaseLost::MaxHold))));
+    world.advance(40);
+    drop(world.admitted(&guard));
+}
+
+fn a_degraded_permit_ends_without_the_store(world: &World) {
+    let guard = Semaphore::new(1).on("k").child();
+    let guard = guard.on_store_error(OnStoreError::Allow).build().unwrap();
+    world.link().is_cut = true;
+    let call = world.start(world.call(&guard).detach(Some("a")));
+    world.advance(2);
+    let permit = permit(call.value());
+    assert!(permit.is_degraded() && permit.ttl().is_none());
+    assert_eq!(world.wait(permit.token().renew(&world.gate)).unwrap(), None);
+    let loss = world.wait(permit.token().succeed(&world.gate)).unwrap();
+    assert_eq!(loss, None);
+}
