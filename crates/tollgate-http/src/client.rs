@@ -1,0 +1,163 @@
+//! A guard around outgoing requests.
+
+use std::fmt;
+use std::time::{Duration, SystemTime};
+
+use http::header::{DATE, RETRY_AFTER};
+use http::{Extensions, HeaderMap, StatusCode};
+use reqwest::{Body, Request, Response, ResponseBuilderExt};
+use reqwest_middleware::{Middleware, Next};
+use tollgate::{Admission, Error, Gate, Guard, Objection, RuleKind};
+
+use crate::GuardedBody;
+use crate::hold::Hold;
+
+/// A `reqwest-middleware` that waits for a guard before each request, and holds the permit until
+/// the response's body has been read or dropped.
+///
+/// An upstream 429 cools down each rate key of the guard, for every process on the store, and is
+/// then returned like any response. The permit's [`Context`](tollgate::Context) is among the
+/// response's extensions, to settle a cost with.
+///
+/// Cancelling a request leaves its line or frees its permit.
+#[must_use]
+pub struct GuardMiddleware<I> {
+    gate: Gate,
+    guard: Guard<I>,
+    input: Box<dyn Fn(&Request) -> I + Send + Sync>,
+    wait: Duration,
+    cool_down: Duration,
+    max_cool_down: Duration,
+}
+
+/// Why a [`GuardMiddleware`] gave no response. Downcast `reqwest_middleware::Error::Middleware` to it.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum NotSent {
+    /// The guard says that the work is not to be run.
+    Skipped(Objection),
+    /// The gate did not admit the request. Only after [`Error::LeaseLost`] may it have been sent.
+    Gate(Error),
+}
+
+impl<I> GuardMiddleware<I> {
+    /// Calls `guard` with the input that `input` takes from each request.
+    pub fn new(
+        gate: &Gate,
+        guard: &Guard<I>,
+        input: impl Fn(&Request) -> I + Send + Sync + 'static,
+    ) -> GuardMiddleware<I> {
+        GuardMiddleware {
+            gate: gate.clone(),
+            guard: guard.clone(),
+            input: Box::new(input),
+            wait: Duration::MAX,
+            cool_down: Duration::from_secs(1),
+            max_cool_down: Duration::from_secs(60 * 60),
+        }
+    }
+
+    /// How long a request may wait, in place of its rules' own waits. The default is for ever.
+    pub fn wait(mut self, wait: Duration) -> Self {
+        self.wait = wait;
+        self
+    }
+
+    /// The cool-down after a 429 that has no readable `Retry-After`. The default is 1 s.
+    pub fn cool_down(mut self, length: Duration) -> Self {
+        self.cool_down = length;
+        self
+    }
+
+    /// The longest cool-down that a server can ask for. The default is an hour.
+    pub fn max_cool_down(mut self, length: Duration) -> Self {
+        self.max_cool_down = length;
+        self
+    }
+
+    async fn cool_rate_keys(&self, input: I, headers: &HeaderMap) {
+        let asked = retry_after(headers).map(|length| length.min(self.max_cool_down));
+        let length = asked.unwrap_or(self.cool_down);
+        // The same input has just been admitted, so it is valid.
+        for (key, rule) in self.guard.rules_for(&input).unwrap_or_default() {
+            if rule.kind() == RuleKind::RateLimit {
+                // The gate logs a store error, and the caller still needs the response.
+                let _ = self.gate.cool_down(&key, length).await;
+            }
+        }
+    }
+}
+
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let text = |name| Some(headers.get(name)?.to_str().ok()?.trim());
+    let date = |name| httpdate::parse_http_date(text(name)?).ok();
+    if let Ok(seconds) = text(RETRY_AFTER)?.parse::<f64>() {
+        let length = Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
+        return (seconds >= 0.0).then_some(length);
+    }
+    // By the server's own clock, where it tells it.
+    let now = date(DATE).unwrap_or_else(SystemTime::now);
+    Some(date(RETRY_AFTER)?.duration_since(now).unwrap_or_default())
+}
+
+#[async_trait::async_trait]
+impl<I: Send + 'static> Middleware for GuardMiddleware<I> {
+    async fn handle(
+        &self,
+        request: Request,
+        extensions: &mut Extensions,
+        next: Next<'_>,
+    ) -> reqwest_middleware::Result<Response> {
+        let not_sent = reqwest_middleware::Error::middleware::<NotSent>;
+        let input = (self.input)(&request);
+        let call = self.gate.call(&self.guard, &input).wait(self.wait);
+        let permit = match call.acquire().await {
+            Ok(Admission::Admitted(permit)) => permit,
+            Ok(Admission::Skipped(objection)) => return Err(not_sent(NotSent::Skipped(objection))),
+            Err(error) => return Err(not_sent(NotSent::Gate(error))),
+        };
+        let context = permit.context();
+        let mut hold = Hold::new(permit, self.guard.on_lost());
+        let mut response = match hold.cover(next.run(request, extensions)).await {
+            Ok(result) => result?,
+            Err(cause) => return Err(not_sent(NotSent::Gate(Error::LeaseLost(cause)))),
+        };
+        hold.answered(response.status());
+        if response.status() == StatusCode::TOO_MANY_REQUESTS {
+            // While the permit is held, so that whoever waits for its slot finds the key cooling.
+            self.cool_rate_keys(input, response.headers()).await;
+        }
+        response.extensions_mut().insert(context);
+        Ok(held_until_read(response, hold))
+    }
+}
+
+fn held_until_read(response: Response, hold: Hold) -> Response {
+    // The URL survives the conversions only as an extension, which only a builder can make.
+    let mut carrier = http::Response::builder().url(response.url().clone());
+    let url = carrier.extensions_mut().map(std::mem::take);
+    let mut response = http::Response::<Body>::from(response);
+    response.extensions_mut().extend(url.unwrap_or_default());
+    let guarded = |body| Body::wrap(GuardedBody::new(body, None, Some(hold)));
+    response.map(guarded).into()
+}
+
+impl<I> fmt::Debug for GuardMiddleware<I> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("GuardMiddleware")
+            .field("guard", &self.guard.name())
+            .field("wait", &self.wait)
+            .finish_non_exhaustive()
+    }
+}
+
+impl fmt::Display for NotSent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            NotSent::Skipped(objection) => write!(f, "skipped: {objection}"),
+            NotSent::Gate(error) => error.fmt(f),
+        }
+    }
+}
+
+impl std::error::Error for NotSent {}

@@ -1,0 +1,36 @@
+//! [tollgate]'s throttle and guards for HTTP servers and clients.
+//!
+//! - [`ThrottleLayer`] bounds one process, with no store.
+//! - [`GuardLayer`] puts each request through any guard.
+//! - `GuardMiddleware`, with the `reqwest` feature, waits for a guard before each outgoing request.
+//!
+//! ```
+//! use axum::{Router, routing::get};
+//! use tollgate_http::{ClientIp, ThrottleLayer};
+//!
+//! let app: Router = Router::new()
+//!     .route("/", get(|| async { "hello" }))
+//!     .layer(ThrottleLayer::new(ClientIp::new()).per_minute(100));
+//! ```
+
+mod body;
+#[cfg(feature = "reqwest")]
+mod client;
+mod client_ip;
+mod guard;
+mod hold;
+mod key;
+mod refusal;
+mod throttle;
+
+pub use body::GuardedBody;
+#[cfg(feature = "reqwest")]
+pub use client::{GuardMiddleware, NotSent};
+pub use client_ip::{ClientIp, InvalidNetwork};
+pub use guard::{GuardLayer, GuardService};
+pub use key::{NoKey, RequestKey};
+pub use throttle::{ThrottleFuture, ThrottleLayer, ThrottleService};
+
+#[cfg(all(doctest, feature = "axum", feature = "reqwest"))]
+#[doc = include_str!("../../../docs/http.md")]
+mod manual {}

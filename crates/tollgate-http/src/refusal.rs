@@ -1,0 +1,144 @@
+//! The answers that the layers give themselves, and the rate-limit headers.
+//!
+//! No answer repeats a key, a holder or a store's error, which are the server's own business.
+
+use std::time::Duration;
+
+use http::header::{CONTENT_TYPE, RETRY_AFTER};
+use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
+use tollgate::{Error, Objection, Quota};
+
+use crate::{GuardedBody, NoKey};
+
+const LIMIT: HeaderName = HeaderName::from_static("ratelimit-limit");
+const REMAINING: HeaderName = HeaderName::from_static("ratelimit-remaining");
+const RESET: HeaderName = HeaderName::from_static("ratelimit-reset");
+
+/// Rounded up and never zero, so that a client that obeys it is never early.
+fn whole_seconds(length: Duration) -> u64 {
+    (length.as_secs() + u64::from(length.subsec_nanos() > 0)).max(1)
+}
+
+fn number(value: u64) -> HeaderValue {
+    // `HeaderValue::from` allocates twice.
+    HeaderValue::from_str(itoa::Buffer::new().format(value)).expect("digits are valid in a header")
+}
+
+/// One window, as the headers show it.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Allowance {
+    pub limit: u64,
+    pub remaining: u64,
+    pub reset_after: Duration,
+}
+
+impl Allowance {
+    /// The window that has the least left.
+    pub fn tightest<'a>(windows: impl IntoIterator<Item = &'a Quota>) -> Option<Allowance> {
+        let window = windows.into_iter().min_by_key(|it| it.remaining())?;
+        Some(Allowance {
+            limit: window.limit(),
+            remaining: window.remaining(),
+            reset_after: window.reset_after(),
+        })
+    }
+
+    /// Leaves those of an inner layer that has less left.
+    pub fn write(self, headers: &mut HeaderMap) {
+        let inner = headers.get(REMAINING);
+        let inner = inner.and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
+        if inner.is_some_and(|remaining| remaining <= self.remaining) {
+            return;
+        }
+        headers.insert(LIMIT, number(self.limit));
+        headers.insert(REMAINING, number(self.remaining));
+        headers.insert(RESET, number(whole_seconds(self.reset_after)));
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Refusal {
+    status: StatusCode,
+    reason: &'static str,
+    detail: String,
+    pub retry_after: Option<Duration>,
+    pub allowance: Option<Allowance>,
+}
+
+impl Refusal {
+    pub fn new(status: StatusCode, reason: &'static str, detail: impl Into<String>) -> Refusal {
+        Refusal {
+            status,
+            reason,
+            detail: detail.into(),
+            retry_after: None,
+            allowance: None,
+        }
+    }
+
+    fn objecting(status: StatusCode, objection: &Objection, detail: &str) -> Refusal {
+        let objecting_window = Allowance::tightest(objection.window());
+        Refusal {
+            retry_after: objection.retry_after(),
+            allowance: objecting_window.or_else(|| Allowance::tightest(objection.windows())),
+            ..Refusal::new(status, objection.reason().as_str(), detail)
+        }
+    }
+
+    pub fn skipped(objection: &Objection) -> Refusal {
+        let detail = "this work is not to be run again";
+        Refusal::objecting(StatusCode::CONFLICT, objection, detail)
+    }
+
+    pub fn into_response<B>(self) -> Response<GuardedBody<B>> {
+        let problem = serde_json::json!({
+            "status": self.status.as_u16(),
+            "title": self.status.canonical_reason(),
+            "reason": self.reason,
+            "detail": self.detail,
+        });
+        let mut response = Response::new(GuardedBody::own(problem.to_string().into()));
+        *response.status_mut() = self.status;
+        let headers = response.headers_mut();
+        let json = HeaderValue::from_static("application/problem+json");
+        headers.insert(CONTENT_TYPE, json);
+        if let StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE = self.status {
+            let seconds = whole_seconds(self.retry_after.unwrap_or_default());
+            headers.insert(RETRY_AFTER, number(seconds));
+        }
+        if let Some(mut allowance) = self.allowance {
+            // The two headers must name the same moment.
+            allowance.reset_after = self.retry_after.unwrap_or(allowance.reset_after);
+            allowance.write(headers);
+        }
+        response
+    }
+}
+
+impl From<NoKey> for Refusal {
+    fn from(no_key: NoKey) -> Refusal {
+        Refusal::new(no_key.status, "no_key", no_key.to_string())
+    }
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Refusal {
+        let unavailable = StatusCode::SERVICE_UNAVAILABLE;
+        match error {
+            Error::Refused(objection) => {
+                Refusal::objecting(StatusCode::TOO_MANY_REQUESTS, &objection, "try again later")
+            }
+            Error::Rejected(objection) => {
+                let detail = "this request can never pass";
+                Refusal::objecting(StatusCode::UNPROCESSABLE_ENTITY, &objection, detail)
+            }
+            Error::Invalid(error) => {
+                Refusal::new(StatusCode::BAD_REQUEST, "invalid", error.to_string())
+            }
+            Error::LeaseLost(_) => {
+                Refusal::new(unavailable, "lease_lost", "the work was stopped part way")
+            }
+            _ => Refusal::new(unavailable, "store_error", "the limits cannot be checked"),
+        }
+    }
+}

@@ -1,0 +1,94 @@
+use std::time::{Duration, SystemTime};
+
+use axum::Router;
+use axum::routing::get;
+use http::{HeaderMap, StatusCode};
+use reqwest_middleware::{ClientBuilder, ClientWithMiddleware};
+use tollgate::{Context, Error, Every, Gate, Guard, ManualClock, RateLimit, Semaphore};
+use tollgate_http::{GuardMiddleware, NotSent};
+
+use crate::site::{Site, await_counts, client, ok, streams};
+
+fn guard() -> Guard {
+    Guard::builder("upstream")
+        .with_rate_limit(RateLimit::new(100, Every::Day), |_| "api")
+        .with_semaphore(Semaphore::new(1), |_| "connections")
+        .build()
+        .unwrap()
+}
+
+fn guarded(gate: &Gate, wait: Duration) -> ClientWithMiddleware {
+    let middleware = GuardMiddleware::new(gate, &guard(), |_| ()).wait(wait);
+    ClientBuilder::new(client()).with(middleware).build()
+}
+
+/// A server that says 429 with the `Retry-After` that it is asked for.
+async fn strict_site() -> Site {
+    let refuse = async |mut headers: HeaderMap| {
+        headers.insert("date", "Sun, 06 Nov 1994 08:49:00 GMT".parse().unwrap());
+        (StatusCode::TOO_MANY_REQUESTS, headers)
+    };
+    Site::serve(Router::new().route("/", get(refuse)).route("/ok", ok())).await
+}
+
+#[tokio::test]
+async fn a_request_waits_until_the_body_before_it_has_been_read() {
+    let gate = Gate::memory();
+    let (route, mut bodies) = streams();
+    let site = Site::serve(Router::new().route("/a", route)).await;
+    let (client, url) = (guarded(&gate, Duration::MAX), format!("{}/a", site.0));
+
+    let first = client.get(&url).send().await.unwrap();
+    assert_eq!(first.url().as_str(), url);
+    assert!(first.extensions().get::<Context>().is_some());
+    let reading = tokio::spawn(first.bytes());
+    let second = tokio::spawn(client.get(&url).send());
+    await_counts(&gate, 1, 1).await;
+    assert_eq!(bodies.len(), 1);
+
+    drop(bodies.recv().await);
+    reading.await.unwrap().unwrap();
+    drop(second.await.unwrap().unwrap());
+    await_counts(&gate, 0, 0).await;
+}
+
+#[tokio::test]
+async fn an_upstream_429_cools_the_key_down_for_everyone() {
+    let site = strict_site().await;
+    for (retry_after, millis) in [
+        ("7", 7_000),
+        ("1.5", 1_500),
+        ("Sun, 06 Nov 1994 08:49:37 GMT", 37_000),
+        ("soon", 1_000),
+        ("-3", 1_000),
+        ("99999999999999999999999", 3_600_000),
+    ] {
+        let gate = Gate::memory_with_clock(&ManualClock::new(SystemTime::now()));
+        let request = guarded(&gate, Duration::ZERO).get(&site.0);
+        let response = request.header("retry-after", retry_after).send().await;
+        assert_eq!(response.unwrap().status(), 429);
+
+        let other = guarded(&gate, Duration::ZERO).get(&site.0).send().await;
+        let Err(reqwest_middleware::Error::Middleware(error)) = other else {
+            panic!("the request was sent after {retry_after:?}");
+        };
+        let Some(NotSent::Gate(Error::Refused(objection))) = error.downcast_ref() else {
+            panic!("{error}");
+        };
+        assert_eq!(objection.retry_after(), Some(Duration::from_millis(millis)));
+    }
+}
+
+#[tokio::test]
+async fn a_waiting_request_is_sent_when_the_cool_down_ends() {
+    let (site, clock) = (strict_site().await, ManualClock::new(SystemTime::now()));
+    let gate = Gate::memory_with_clock(&clock);
+    let client = guarded(&gate, Duration::MAX);
+    let refused = client.get(&site.0).header("retry-after", "7").send().await;
+    drop(refused.unwrap());
+
+    let waiting = tokio::spawn(client.get(format!("{}/ok", site.0)).send());
+    await_counts(&gate, 0, 1).await;
+    clock.advance(Duration::from_secs(7));
+    assert_eq!(waiting.await.unwrap().unwrap().status(), 200);
+}

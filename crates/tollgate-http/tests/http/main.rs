@@ -1,0 +1,8 @@
+//! The layers and the middleware, on real loopback servers.
+
+#[cfg(feature = "reqwest")]
+mod client;
+mod client_ip;
+mod guard;
+mod site;
+mod throttle;
