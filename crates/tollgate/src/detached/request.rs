@@ -74,5 +74,6 @@ pub(crate) fn leave_lines(call: &Text, owner: Text, rules: &[Rule]) -> Step {
         arrival: None,
         count_place: false,
         check: true,
+        remember: false,
     })
 }

@@ -27,7 +27,8 @@ const LATEST: Micros = FOREVER - 12 * MAX_LENGTH;
 /// Stands for a [`DetachedPermit`](crate::DetachedPermit), and prints and serializes as one string.
 ///
 /// Any gate on the same store and namespace can act on it. Each action is safe to repeat within
-/// five minutes, and still takes effect if it is cancelled. After a store error, repeat it.
+/// five minutes, so repeat it after a store error. The first ending counts, and another kind gets
+/// [`Error::AlreadyEnded`]. An action that is cancelled may still take effect.
 ///
 /// It is not signed. Whoever can write one can end others' leases, mark periods and refund quota,
 /// so sign it before it goes to a party that you would not trust with the store.
@@ -209,9 +210,14 @@ impl PermitToken {
     }
 
     async fn end(&self, gate: &Gate, ending: Ending) -> Result<Option<LeaseLost>, Error> {
-        let rules = self.leased_rules();
         let is_pause = matches!(ending, Ending::Pause { .. });
         let must_bar_copies = self.0.may_recur && !self.is_degraded();
+        // A copy of the admission may stand in a rate's line too.
+        let rules = if must_bar_copies {
+            self.0.rules.clone()
+        } else {
+            self.leased_rules()
+        };
         let mut loss = None;
         if !rules.is_empty() || is_pause || must_bar_copies {
             let step = Step::Finish(Finish {
@@ -225,11 +231,11 @@ impl PermitToken {
                 Answer::Late => return Err(Error::AlreadyEnded),
                 _ => loss = Some(LeaseLost::Revoked),
             }
+            telemetry::ended(self.guard(), &ending);
         }
         if let Some(cause) = loss {
             telemetry::lease_lost(self.guard(), cause);
         }
-        telemetry::ended(self.guard(), &ending);
         Ok(loss)
     }
 }

@@ -201,6 +201,7 @@ impl Attempts {
             arrival: self.arrival,
             count_place: self.application.on_wait.is_some(),
             check: self.is_check(),
+            remember: self.request_id().is_some(),
         });
         let mut exchange = core.exchange(&self.gate.namespace, step);
         let reply = exchange.send().await;

@@ -22,7 +22,7 @@ pub(crate) enum Answer {
     Again,
     /// A bucket does not contain the store's time.
     WrongBucket,
-    /// The call has already finished, so this was a late copy of its admission.
+    /// The call has already finished, so this was a late copy of its admission, or another ending.
     Late,
     /// The owner holds the lock at this rule index shared, and asked for it alone.
     Upgrade(usize),

@@ -94,6 +94,8 @@ pub(crate) struct Admit {
     pub count_place: bool,
     /// Give the verdict and take nothing.
     pub check: bool,
+    /// Leave a receipt of the grant, by which a repeat is known although it holds no lease.
+    pub remember: bool,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -101,7 +103,7 @@ pub(crate) struct Finish {
     pub call: Text,
     pub rules: Arc<[Rule]>,
     pub ending: Ending,
-    /// A copy of the call's admission may still be on its way, and must then do nothing.
+    /// A copy of the call's admission or of this step may still come, and must then do nothing.
     pub bar_late_copies: bool,
 }
 

@@ -2,7 +2,7 @@
 
 use super::line::Waiter;
 use super::open::{Objection, Open, close_all, open_all};
-use super::receipt;
+use super::receipt::{self, Stage};
 use super::state::{Row, Txn};
 use crate::Reason;
 use crate::limits::Micros;
@@ -11,20 +11,22 @@ use crate::protocol::{Admit, Answer, Denial, Ending, Grant, Reading, Rule, Stand
 type Opened<'a> = [Box<dyn Open + 'a>];
 
 pub(super) fn admit(txn: &mut Txn, admit: &Admit) -> Answer {
-    if receipt::exists(txn, &admit.call) {
-        return Answer::Late;
-    }
+    let remembered = match receipt::stage(txn, &admit.call) {
+        Some(Stage::Ended { .. }) => return Answer::Late,
+        Some(Stage::Granted { at }) => Some(at),
+        None => None,
+    };
     if !admit.rules.iter().all(|rule| rule.is_current(txn.now)) {
         return Answer::WrongBucket;
     }
     let mut opened = open_all(txn, &admit.rules);
-    let answer = decide(txn, admit, &mut opened);
+    let answer = decide(txn, admit, &mut opened, remembered);
     close_all(txn, &mut opened);
     answer
 }
 
-fn decide(txn: &mut Txn, admit: &Admit, opened: &mut Opened) -> Answer {
-    if let Some(at) = earlier_grant(txn, admit, opened) {
+fn decide(txn: &mut Txn, admit: &Admit, opened: &mut Opened, remembered: Option<Micros>) -> Answer {
+    if let Some(at) = remembered.or_else(|| earlier_grant(txn, admit, opened)) {
         return grant(txn, admit, opened, at, |rule| rule.lease().is_some());
     }
     let upgrade = opened
@@ -35,7 +37,13 @@ fn decide(txn: &mut Txn, admit: &Admit, opened: &mut Opened) -> Answer {
         return Answer::Upgrade(index);
     }
     match first_objection(txn, admit, opened) {
-        None => grant(txn, admit, opened, txn.now, |_| !admit.check),
+        None => {
+            let holds_nothing = || admit.rules.iter().all(|rule| rule.lease().is_none());
+            if admit.remember && !admit.check && holds_nothing() {
+                receipt::set_stage(txn, &admit.call, Stage::Granted { at: txn.now });
+            }
+            grant(txn, admit, opened, txn.now, |_| !admit.check)
+        }
         Some((_, objection)) if objection.reason.is_refusal() && txn.untidy => Answer::Again,
         Some((index, objection)) => deny(txn, admit, opened, index, objection),
     }

@@ -1,8 +1,9 @@
 //! What follows an admission: renewal, and the end.
 
 use super::open::{Open, close_all, open_all};
+use super::pause;
+use super::receipt::{self, Stage};
 use super::state::Txn;
-use super::{pause, receipt};
 use crate::protocol::{Answer, Ending, Finish, Rule};
 
 pub(super) fn renew(txn: &mut Txn, call: &str, rules: &[Rule]) -> Answer {
@@ -26,6 +27,24 @@ pub(super) fn finish(txn: &mut Txn, finish: &Finish) -> Answer {
     {
         return Answer::Found(true);
     }
+    let how = match finish.ending {
+        Ending::Success => 1,
+        Ending::Failure => 2,
+        Ending::Retry => 3,
+        Ending::Pause { .. } => 4,
+    };
+    if finish.bar_late_copies
+        && let Some(Stage::Ended {
+            how: first,
+            was_held,
+        }) = receipt::stage(txn, &finish.call)
+    {
+        return if first == how {
+            Answer::Found(was_held)
+        } else {
+            Answer::Late
+        };
+    }
     let mut opened = open_all(txn, &finish.rules);
     let is_held = holds_all(txn, &finish.call, &finish.rules, &mut opened);
 
@@ -46,7 +65,14 @@ pub(super) fn finish(txn: &mut Txn, finish: &Finish) -> Answer {
         pause::begin(txn, id, *max);
     }
     if finish.bar_late_copies {
-        receipt::once(txn, &finish.call, |_| ());
+        receipt::set_stage(
+            txn,
+            &finish.call,
+            Stage::Ended {
+                how,
+                was_held: is_held,
+            },
+        );
     }
     Answer::Found(is_held)
 }

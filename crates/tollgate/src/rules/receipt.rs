@@ -1,7 +1,7 @@
 //! Receipts, which make a step safe to resend when its effect does not show who caused it.
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::state::Txn;
 use crate::limits::{MINUTE, Micros};
@@ -10,8 +10,19 @@ use crate::protocol::Kind;
 /// Far longer than a gate resends for, or a network holds a request back.
 pub(crate) const RECEIPT_LIFE: Micros = 5 * MINUTE;
 
-pub(super) fn exists(txn: &mut Txn, id: &str) -> bool {
-    txn.live_record(&Kind::Receipt.of(id)).is_some()
+/// How far a call has come, under its own id.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(super) enum Stage {
+    Granted { at: Micros },
+    Ended { how: u8, was_held: bool },
+}
+
+pub(super) fn stage(txn: &mut Txn, call: &str) -> Option<Stage> {
+    txn.get(&Kind::Receipt.of(call))
+}
+
+pub(super) fn set_stage(txn: &mut Txn, call: &str, stage: Stage) {
+    txn.put(&Kind::Receipt.of(call), &stage, txn.now + RECEIPT_LIFE);
 }
 
 /// Runs `effect` unless it has run under this id, and gives its first result either way.

@@ -5,6 +5,8 @@ use super::*;
 on_every_store!(
     a_detached_permit_outlives_its_gate_and_lasts_while_it_is_renewed,
     a_repeated_admission_gets_the_same_permit_at_any_gate,
+    a_repeat_is_not_charged_after_others_were_or_its_window_has_ended,
+    the_first_ending_counts_and_a_repeat_hears_the_same,
     a_request_id_with_other_inputs_is_another_request,
     a_request_that_has_ended_is_not_admitted_again,
     a_copy_that_gives_up_leaves_the_permit_of_another_alone,
@@ -65,6 +67,43 @@ fn a_repeated_admission_gets_the_same_permit_at_any_gate(world: &World) {
     assert_eq!(repeat.token().to_string(), first.token().to_string());
     assert_eq!(repeat.fence().unwrap(), first.fence().unwrap());
     assert!(matches!(detach(world, &guard, "b"), Err(Error::Refused(_))));
+}
+
+fn a_repeat_is_not_charged_after_others_were_or_its_window_has_ended(world: &World) {
+    let guard = per_minute(2).on("k");
+    let first = token(detach(world, &guard, "a")).to_string();
+    assert_eq!(world.passes(&guard, 9), 1);
+    assert_eq!(
+        token(detach(&world.process(), &guard, "a")).to_string(),
+        first
+    );
+
+    world.advance(299);
+    assert_eq!(token(detach(world, &guard, "a")).to_string(), first);
+    assert_eq!(world.passes(&guard, 9), 2);
+    world.advance(1);
+    assert_eq!(
+        permit(detach(world, &guard, "a")).windows()[0].remaining(),
+        1
+    );
+}
+
+fn the_first_ending_counts_and_a_repeat_hears_the_same(world: &World) {
+    let (guard, gate) = (daily().on("k"), &world.gate);
+    let failed = token(detach(world, &guard, "a"));
+    for _ in 0..2 {
+        assert_eq!(world.wait(failed.fail(gate)).unwrap(), None);
+    }
+    let success = world.wait(failed.succeed(gate));
+    assert!(matches!(success, Err(Error::AlreadyEnded)));
+    let pause = world.wait(failed.pause(gate, secs(60)));
+    assert!(matches!(pause, Err(Error::AlreadyEnded)));
+
+    let late = token(detach(world, &guard, "b"));
+    world.advance(60);
+    for _ in 0..2 {
+        assert!(world.wait(late.retry(gate)).unwrap().is_some());
+    }
 }
 
 fn a_request_id_with_other_inputs_is_another_request(world: &World) {

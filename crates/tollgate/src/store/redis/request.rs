@@ -118,7 +118,9 @@ impl<'a> ScriptCall<'a> {
         self.receipt(&admit.call).text(&admit.call);
         self.text(&admit.owner).text(&admit.label);
         self.number(admit.arrival.unwrap_or(-1));
-        self.byte(admit.count_place).byte(admit.check);
+        self.byte(admit.count_place)
+            .byte(admit.check)
+            .byte(admit.remember);
         self.rules(&admit.rules, &admit.waits_on)
     }
 

@@ -65,8 +65,17 @@ local function grant(admit, rules, earlier)
   return struct.pack('<c1dHc0Hc0', 'G', earlier or now, #fences / 8, fences, #windows / 16, windows)
 end
 
-local function decide(admit, rules)
-  local earlier = earlier_grant(admit, rules)
+local function holds_nothing(rules)
+  for index = 1, #rules do
+    if rules[index].ttl then
+      return false
+    end
+  end
+  return true
+end
+
+local function decide(admit, rules, remembered)
+  local earlier = remembered or earlier_grant(admit, rules)
   if earlier then
     return grant(admit, rules, earlier)
   end
@@ -84,14 +93,21 @@ local function decide(admit, rules)
       return require('deny')(admit, rules, index, objection, leave_lines, readings)
     end
   end
+  if admit.receipt and holds_nothing(rules) then
+    require('record').set_stage(admit.receipt, 0, now)
+  end
   return grant(admit, rules)
 end
 
 local function admit(step, at)
-  local receipt, call, owner, label, arrival, count_place, check, rules_at =
-    struct.unpack('<HsssdBB', step, at)
-  if state.values[KEYS[receipt]] and require('record').get(KEYS[receipt]) then
-    return 'L'
+  local receipt, call, owner, label, arrival, count_place, check, remember, rules_at =
+    struct.unpack('<HsssdBBB', step, at)
+  local stage, remembered
+  if state.values[KEYS[receipt]] then
+    stage, remembered = require('record').stage(KEYS[receipt])
+    if stage and stage > 0 then
+      return 'L'
+    end
   end
   local rules = cells.read_rules(step, rules_at)
   for index = 1, #rules do
@@ -109,8 +125,9 @@ local function admit(step, at)
     arrival = arrival >= 0 and arrival,
     count_place = count_place == 1,
     check = check == 1,
+    receipt = remember == 1 and check == 0 and KEYS[receipt],
     is_resume = rules[1] and rules[1].is_resume,
-  }, rules)
+  }, rules, remembered)
   for index = 1, #rules do
     cells.close(rules[index].cell)
   end

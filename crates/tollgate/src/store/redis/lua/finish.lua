@@ -39,6 +39,16 @@ function steps.finish(step, at)
   if ending == 'pause' and cells.exists(KEYS[pause]) then
     return 'Y'
   end
+  local how
+  if receipt > 0 then
+    how = ({ success = 1, failure = 2, retry = 3, pause = 4 })[ending]
+    local first, was_held = require('record').stage(KEYS[receipt])
+    if first == how then
+      return was_held == 1 and 'Y' or 'N'
+    elseif first and first > 0 then
+      return 'L'
+    end
+  end
   local rules, is_held = open_all(step, rules_at, call)
 
   -- Work that succeeded has happened whether or not it was covered. Any other ending may have
@@ -63,7 +73,7 @@ function steps.finish(step, at)
     require('pause').begin(KEYS[pause], max)
   end
   if receipt > 0 then
-    require('record').once(KEYS[receipt], function() end)
+    require('record').set_stage(KEYS[receipt], how, is_held and 1 or 0)
   end
   return is_held and 'Y' or 'N'
 end

@@ -73,6 +73,19 @@ function record.mark(key, keep_until)
   values[key], changed[key] = DONE, keep_until
 end
 
+-- How far a call has come: 0 and when it was granted, or how it ended and 1 if it was still held.
+function record.stage(receipt)
+  local value, at = record.get(receipt)
+  if value then
+    local stage, detail = struct.unpack('<dd', value, at)
+    return stage, detail
+  end
+end
+
+function record.set_stage(receipt, stage, detail)
+  record.put(receipt, struct.pack('<dd', stage, detail), now + RECEIPT_LIFE)
+end
+
 -- Runs `effect` unless it has run under this receipt, and gives its first two numbers either way.
 function record.once(receipt, effect)
   local value, at = record.get(receipt)

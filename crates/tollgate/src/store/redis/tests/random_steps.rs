@@ -218,7 +218,7 @@ impl RandomSteps {
             call,
             rules,
             ending,
-            bar_late_copies: self.odds(8),
+            bar_late_copies: self.odds(3),
         })
     }
 
@@ -242,6 +242,7 @@ impl RandomSteps {
             arrival: None,
             count_place: self.rng.bool(),
             check,
+            remember: self.odds(3),
         }
     }
 
