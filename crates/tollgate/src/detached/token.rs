@@ -33,7 +33,7 @@ const LATEST: Micros = FOREVER - 12 * MAX_LENGTH;
 /// It is not signed. Whoever can write one can end others' leases, mark periods and refund quota,
 /// so sign it before it goes to a party that you would not trust with the store.
 #[derive(Debug, Clone)]
-pub struct PermitToken(Payload);
+pub struct PermitToken(Box<Payload>);
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 struct Payload {
@@ -58,7 +58,7 @@ impl PermitToken {
                 }
             }
         }
-        PermitToken(Payload {
+        PermitToken(Box::new(Payload {
             guard: plan.guard,
             call: request.call,
             admitted_at: at,
@@ -67,7 +67,7 @@ impl PermitToken {
             waits: plan.waits,
             first_lock: plan.first_lock,
             conduct: plan.conduct,
-        })
+        }))
     }
 
     /// The name of the permit's guard.
@@ -290,7 +290,7 @@ impl FromStr for PermitToken {
     type Err = InvalidInput;
 
     fn from_str(text: &str) -> Result<PermitToken, InvalidInput> {
-        let payload: Payload = TOKEN.parse(text)?;
+        let payload: Box<Payload> = TOKEN.parse(text)?;
         TOKEN.require(payload.is_within_limits())?;
         Ok(PermitToken(payload))
     }
