@@ -5,6 +5,7 @@ use clap::{Parser, Subcommand};
 use crate::commands::{
     check, completions, cool_down, man, postgres_sql, release, reset, run, skip, status, ticket,
 };
+use crate::serve;
 use crate::settings::Settings;
 
 const EXAMPLES: &str = "\
@@ -51,6 +52,8 @@ pub enum Command {
     CoolDown(cool_down::Args),
     /// Print the SQL that sets the PostgreSQL store up
     PostgresSql(postgres_sql::Args),
+    /// Serve the policy's guards over HTTP, with a dashboard
+    Serve(serve::Args),
     /// Print a shell's completion script
     Completions(completions::Args),
     /// Print or install the manual pages

@@ -5,6 +5,7 @@ mod commands;
 mod output;
 mod report;
 mod rule_flags;
+mod serve;
 mod settings;
 mod supervise;
 

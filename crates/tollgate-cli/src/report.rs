@@ -43,6 +43,10 @@ impl Failure {
         Self::new(exit::IO_ERROR, format!("{what}: {error}"))
     }
 
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
     /// Says it on stderr, and gives the exit code.
     pub fn report(self) -> u8 {
         output::say(&self.message);

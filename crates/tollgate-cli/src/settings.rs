@@ -13,7 +13,7 @@ const USER_POLICY: &str = ".config/tollgate/config.toml";
 const SYSTEM_POLICY: &str = "/etc/tollgate/config.toml";
 const USER_STORE: &str = "sqlite:~/.local/state/tollgate/state.db";
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Store")]
 pub struct Settings {
     /// The store [env: TOLLGATE_STORE] [default: sqlite:~/.local/state/tollgate/state.db]
@@ -33,7 +33,7 @@ pub struct Settings {
 /// The policy, with the flags and the environment applied.
 pub struct Config {
     pub policy: Policy,
-    has_file: bool,
+    pub has_file: bool,
 }
 
 impl Settings {
@@ -103,7 +103,7 @@ fn default_policy() -> Option<PathBuf> {
 }
 
 /// An empty variable counts as unset.
-fn variable(name: &str) -> Result<Option<String>, Failure> {
+pub fn variable(name: &str) -> Result<Option<String>, Failure> {
     match env::var(name) {
         Ok(value) => Ok(Some(value).filter(|value| !value.is_empty())),
         Err(VarError::NotPresent) => Ok(None),

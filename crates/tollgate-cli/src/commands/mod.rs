@@ -29,6 +29,7 @@ pub fn dispatch(Cli { command, settings }: Cli, matches: &ArgMatches) -> Result<
         Command::Reset(args) => reset::main(args, settings),
         Command::CoolDown(args) => cool_down::main(args, settings),
         Command::PostgresSql(args) => postgres_sql::main(args),
+        Command::Serve(args) => crate::serve::main(args, settings),
         Command::Completions(args) => completions::main(args),
         Command::Man(args) => man::main(args),
     }

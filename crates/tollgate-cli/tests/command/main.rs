@@ -7,5 +7,6 @@ mod postgres;
 mod recipes;
 mod rules;
 mod sandbox;
+mod service;
 mod supervision;
 mod terminal;

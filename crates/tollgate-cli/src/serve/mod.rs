@@ -1,0 +1,126 @@
+//! `tollgate serve`: the policy's guards over HTTP, and the dashboard.
+//!
+//! The service keeps no state. A permit travels with its client as a token.
+
+mod access;
+mod calls;
+mod connections;
+mod operator;
+mod pages;
+mod permits;
+mod reply;
+mod request;
+mod routes;
+mod service;
+mod tickets;
+mod verdict;
+
+use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::output;
+use crate::report::Failure;
+use crate::settings::Settings;
+use access::Access;
+use service::Service;
+
+const EXAMPLES: &str = "\
+Examples:
+  Serve the policy's guards and the dashboard to this machine:
+    tollgate serve --config policy.toml
+
+  Serve a fleet:
+    tollgate serve --listen 0.0.0.0:7411 --token-file token --operator-token-file operator-token
+
+SIGHUP reloads the policy. SIGTERM finishes the requests in progress and exits.";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// HOST:PORT, or a port on 127.0.0.1. Beyond loopback, both tokens are needed
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7411", value_parser = address)]
+    listen: SocketAddr,
+
+    #[command(flatten)]
+    secrets: access::Secrets,
+
+    #[command(flatten)]
+    limits: Limits,
+}
+
+#[derive(Clone, Copy, clap::Args)]
+struct Limits {
+    /// The longest that one request may wait in line
+    #[arg(long, value_name = "D", default_value = "60s", value_parser = tollgate::parse::duration)]
+    max_wait: Duration,
+
+    /// The most connections at once. Half of them may wait in line
+    #[arg(long, value_name = "N", default_value_t = 900)]
+    #[arg(value_parser = clap::value_parser!(u32).range(2..=1_000_000))]
+    max_connections: u32,
+}
+
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let text = text.trim();
+    let text = text.strip_prefix("http://").unwrap_or(text);
+    let text = text.trim_end_matches('/');
+    if let Ok(port) = text.trim_start_matches(':').parse::<u16>() {
+        return Ok((Ipv4Addr::LOCALHOST, port).into());
+    }
+    let found = text.to_socket_addrs().map(|mut found| found.next());
+    found
+        .map_err(|error| format!("{error}; write it as 127.0.0.1:7411"))?
+        .ok_or_else(|| "the name has no address".to_owned())
+}
+
+pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
+    let access = Access::new(&args.secrets, args.listen.ip())?;
+    let service = Arc::new(Service::new(settings, access, args.limits)?);
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_max_level(tracing::Level::INFO)
+        .with_target(false)
+        .log_internal_errors(false)
+        .init();
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .build()
+        .map_err(|error| Failure::io("cannot start the service's threads", &error))?;
+    runtime.block_on(serve(service, args.listen))?;
+    Ok(0)
+}
+
+async fn serve(service: Arc<Service>, address: SocketAddr) -> Result<(), Failure> {
+    let catch = |kind| signal(kind).map_err(|error| Failure::io("cannot catch signals", &error));
+    let mut hangup = catch(SignalKind::hangup())?;
+    let mut terminate = catch(SignalKind::terminate())?;
+    let mut interrupt = catch(SignalKind::interrupt())?;
+
+    let cannot_listen = |error| Failure::io(format!("cannot listen on {address}"), &error);
+    let listener = tokio::net::TcpListener::bind(address).await;
+    let listener = listener.map_err(cannot_listen)?;
+    let bound = listener.local_addr().map_err(cannot_listen)?;
+    output::say(&format!("listening on http://{bound}"));
+
+    // The gate logs the error. The service starts anyway, and says 503 until the store is back.
+    let gate = service.gate.clone();
+    tokio::spawn(async move { gate.ping().await });
+
+    let stop = async {
+        loop {
+            tokio::select! {
+                _ = hangup.recv() => service.reload(),
+                _ = terminate.recv() => break,
+                _ = interrupt.recv() => break,
+            }
+        }
+    };
+    connections::serve_until(listener, &service, stop).await;
+    if let Err(error) = service.gate.clone().close().await {
+        tracing::warn!(%error, "stopped early");
+    }
+    Ok(())
+}

@@ -1,0 +1,90 @@
+//! Status, and the operator's actions. Each action is logged, with its key quoted and escaped.
+
+use serde::Deserialize;
+use serde_json::json;
+use tollgate::{Gate, RuleKind, Ticket};
+
+use super::reply::{self, Problem, Reply};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Page {
+    #[serde(default)]
+    prefix: String,
+    cursor: Option<String>,
+    limit: Option<String>,
+}
+
+pub async fn status(gate: &Gate, query: Option<&str>) -> Reply {
+    let page: Page = serde_urlencoded::from_str(query.unwrap_or_default())
+        .map_err(|error| Problem::invalid(format!("the query: {error}")))?;
+    let limit = page.limit.map_or(Some(100), |limit| limit.parse().ok());
+    let limit = limit.filter(|limit| (1..=1_000).contains(limit));
+    let limit = limit.ok_or_else(|| Problem::invalid("limit must be from 1 to 1000"))?;
+    let cursor = page.cursor.as_deref().filter(|cursor| !cursor.is_empty());
+    reply::json(&gate.status_page(&page.prefix, cursor, limit).await?)
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Release {
+    key: String,
+    #[serde(default)]
+    force: bool,
+}
+
+pub async fn release(gate: &Gate, Release { key, force }: Release) -> Reply {
+    let leases = if force {
+        gate.force_release(&key).await?
+    } else {
+        gate.release(&key).await?
+    };
+    tracing::info!(?key, force, leases, "an operator released a key");
+    reply::json(&json!({ "leases": leases }))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Skip {
+    ticket: Ticket,
+}
+
+pub async fn skip(gate: &Gate, Skip { ticket }: Skip) -> Reply {
+    let found = gate.skip(&ticket).await?;
+    let (key, number) = (ticket.key(), ticket.number());
+    tracing::info!(?key, number, found, "an operator skipped a ticket");
+    reply::json(&json!({ "found": found }))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Reset {
+    rule: Kind,
+    key: String,
+}
+
+/// As status names them. The command's words work too.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Kind {
+    Lock,
+    Semaphore,
+    #[serde(alias = "rate")]
+    RateLimit,
+    Period,
+    #[serde(alias = "ordered")]
+    OrderedLock,
+}
+
+pub async fn reset(gate: &Gate, Reset { rule, key }: Reset) -> Reply {
+    let rule = match rule {
+        Kind::Lock => RuleKind::Lock,
+        Kind::Semaphore => RuleKind::Semaphore,
+        Kind::RateLimit => RuleKind::RateLimit,
+        Kind::Period => RuleKind::Period,
+        Kind::OrderedLock => RuleKind::OrderedLock,
+    };
+    let found = gate.reset(rule, &key).await?;
+    tracing::info!(?rule, ?key, found, "an operator reset a key");
+    reply::json(&json!({ "found": found }))
+}

@@ -1,0 +1,89 @@
+//! What a client does with its permit.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::json;
+use tollgate::PermitToken;
+
+use super::reply::{self, Reply};
+use super::request::Caller;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Renew {
+    permit: String,
+}
+
+pub async fn renew(caller: Caller<'_>, body: Renew) -> Reply {
+    let permit: PermitToken = caller.verify(&body.permit)?;
+    let ttl = permit.renew(&caller.service.gate).await?;
+    reply::json(&json!({ "ttl_ms": ttl.map(|ttl| ttl.as_millis() as u64) }))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settle {
+    permit: String,
+    key: String,
+    actual: u64,
+}
+
+pub async fn settle(caller: Caller<'_>, body: Settle) -> Reply {
+    let permit: PermitToken = caller.verify(&body.permit)?;
+    let gate = &caller.service.gate;
+    permit.settle(gate, &body.key, body.actual).await?;
+    reply::json(&json!({}))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Finish {
+    permit: String,
+    outcome: Outcome,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Outcome {
+    Success,
+    Failure,
+    Retry,
+}
+
+pub async fn finish(caller: Caller<'_>, body: Finish) -> Reply {
+    let permit: PermitToken = caller.verify(&body.permit)?;
+    let gate = &caller.service.gate;
+    let loss = match body.outcome {
+        Outcome::Success => permit.succeed(gate).await?,
+        Outcome::Failure => permit.fail(gate).await?,
+        Outcome::Retry => permit.retry(gate).await?,
+    };
+    reply::json(&json!({ "lease_lost": loss.is_some() }))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pause {
+    permit: String,
+    max_ms: u64,
+}
+
+pub async fn pause(caller: Caller<'_>, body: Pause) -> Reply {
+    let permit: PermitToken = caller.verify(&body.permit)?;
+    let max = Duration::from_millis(body.max_ms);
+    let paused = permit.pause(&caller.service.gate, max).await?;
+    reply::json(&json!({ "paused": caller.sign(&paused) }))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CancelPaused {
+    paused: String,
+}
+
+pub async fn cancel_paused(caller: Caller<'_>, body: CancelPaused) -> Reply {
+    let paused = caller.verify(&body.paused)?;
+    let found = caller.service.gate.cancel_paused(&paused).await?;
+    reply::json(&json!({ "found": found }))
+}

@@ -1,0 +1,145 @@
+//! JSON replies, and problems as in RFC 9457.
+
+use std::time::Duration;
+
+use http_body_util::Full;
+use hyper::StatusCode;
+use hyper::body::Bytes;
+use hyper::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
+use serde::Serialize;
+use tollgate::{Error, InvalidInput, Objection};
+
+use super::verdict::Why;
+
+pub type Response = hyper::Response<Full<Bytes>>;
+pub type Reply = Result<Response, Problem>;
+
+/// A cause may quote the request, which may be large.
+const LONGEST_DETAIL: usize = 2_000;
+
+pub fn content(content_type: &'static str, body: impl Into<Bytes>) -> Response {
+    let mut response = Response::new(Full::new(body.into()));
+    let content_type = HeaderValue::from_static(content_type);
+    response.headers_mut().insert(CONTENT_TYPE, content_type);
+    response
+}
+
+fn to_json(value: &impl Serialize) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(512);
+    serde_json::to_writer(&mut bytes, value).expect("every map's keys are strings");
+    bytes.push(b'\n');
+    bytes
+}
+
+pub fn json(value: &impl Serialize) -> Reply {
+    Ok(content("application/json", to_json(value)))
+}
+
+pub fn millis_up(length: Duration) -> u64 {
+    length.as_micros().div_ceil(1_000) as u64
+}
+
+/// Any answer but a success. So a client that looks only at the status never runs unadmitted work.
+pub struct Problem {
+    status: StatusCode,
+    reason: &'static str,
+    detail: String,
+    verdict: Option<&'static str>,
+    objection: Option<Objection>,
+}
+
+#[derive(Serialize)]
+struct ProblemBody<'a> {
+    status: u16,
+    title: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    verdict: Option<&'static str>,
+    reason: &'static str,
+    detail: &'a str,
+    #[serde(flatten)]
+    why: Option<Why<'a>>,
+}
+
+impl Problem {
+    pub fn new(status: StatusCode, reason: &'static str, detail: impl Into<String>) -> Problem {
+        Problem {
+            status,
+            reason,
+            detail: detail.into(),
+            verdict: None,
+            objection: None,
+        }
+    }
+
+    pub fn invalid(detail: impl Into<String>) -> Problem {
+        Problem::new(StatusCode::BAD_REQUEST, "invalid", detail)
+    }
+
+    fn objecting(status: StatusCode, verdict: &'static str, objection: Objection) -> Problem {
+        let problem = Problem::new(status, objection.reason().as_str(), objection.to_string());
+        Problem {
+            verdict: Some(verdict),
+            objection: Some(objection),
+            ..problem
+        }
+    }
+
+    pub fn skipped(objection: Objection) -> Problem {
+        Problem::objecting(StatusCode::CONFLICT, "skipped", objection)
+    }
+
+    pub fn into_response(self) -> Response {
+        let body = ProblemBody {
+            status: self.status.as_u16(),
+            title: self.status.canonical_reason(),
+            verdict: self.verdict,
+            reason: self.reason,
+            detail: &self.detail[..self.detail.floor_char_boundary(LONGEST_DETAIL)],
+            why: self.objection.as_ref().map(Why::new),
+        };
+        let mut response = content("application/problem+json", to_json(&body));
+        *response.status_mut() = self.status;
+        let headers = response.headers_mut();
+        match self.status {
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
+                let wait = self.objection.and_then(|it| it.retry_after());
+                let seconds = wait.map_or(1, |wait| millis_up(wait).div_ceil(1_000));
+                headers.insert(RETRY_AFTER, seconds.into());
+            }
+            StatusCode::UNAUTHORIZED => {
+                headers.insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+            }
+            _ => {}
+        }
+        response
+    }
+}
+
+impl From<InvalidInput> for Problem {
+    fn from(error: InvalidInput) -> Problem {
+        Problem::invalid(error.to_string())
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Problem {
+        let verdict = |status, verdict| Problem {
+            verdict: Some(verdict),
+            ..Problem::new(status, verdict, error.to_string())
+        };
+        match error {
+            Error::Refused(why) => {
+                Problem::objecting(StatusCode::TOO_MANY_REQUESTS, "refused", why)
+            }
+            Error::Rejected(why) => {
+                Problem::objecting(StatusCode::UNPROCESSABLE_ENTITY, "rejected", why)
+            }
+            Error::Invalid(error) => error.into(),
+            Error::AlreadyEnded => {
+                Problem::new(StatusCode::CONFLICT, "already_ended", error.to_string())
+            }
+            Error::LeaseLost(_) => verdict(StatusCode::GONE, "lease_lost"),
+            _ => verdict(StatusCode::SERVICE_UNAVAILABLE, "store_error"),
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! Which handler answers which path, and who may ask.
+
+use hyper::body::Incoming;
+use hyper::header::{ALLOW, CACHE_CONTROL, HeaderValue, X_CONTENT_TYPE_OPTIONS};
+use hyper::{Method, Request, StatusCode};
+use metrics::counter;
+
+use super::access::Role::{self, Anyone, Client, Operator};
+use super::reply::{Problem, Reply, Response};
+use super::request::{Caller, json};
+use super::service::Service;
+use super::{calls, operator, pages, permits, tickets};
+
+#[derive(Clone, Copy)]
+enum Route {
+    Admit,
+    Check,
+    Resume,
+    Renew,
+    Settle,
+    Finish,
+    Pause,
+    CancelPaused,
+    Issue,
+    Snooze,
+    CancelTicket,
+    Status,
+    Release,
+    Skip,
+    Reset,
+    Health,
+    Metrics,
+    File(&'static pages::File),
+}
+
+const POST: &str = "POST";
+const GET: &str = "GET, HEAD";
+
+/// A path, its methods, the role that it needs and its handler.
+type Entry = (&'static str, &'static str, Role, Route);
+
+const ROUTES: &[Entry] = &[
+    ("/v1/admit", POST, Client, Route::Admit),
+    ("/v1/check", POST, Client, Route::Check),
+    ("/v1/renew", POST, Client, Route::Renew),
+    ("/v1/settle", POST, Client, Route::Settle),
+    ("/v1/finish", POST, Client, Route::Finish),
+    ("/v1/pause", POST, Client, Route::Pause),
+    ("/v1/resume", POST, Client, Route::Resume),
+    ("/v1/paused/cancel", POST, Client, Route::CancelPaused),
+    ("/v1/tickets", POST, Client, Route::Issue),
+    ("/v1/tickets/snooze", POST, Client, Route::Snooze),
+    ("/v1/tickets/cancel", POST, Client, Route::CancelTicket),
+    ("/v1/status", GET, Client, Route::Status),
+    ("/v1/operator/release", POST, Operator, Route::Release),
+    ("/v1/operator/skip", POST, Operator, Route::Skip),
+    ("/v1/operator/reset", POST, Operator, Route::Reset),
+    ("/healthz", GET, Anyone, Route::Health),
+    ("/metrics", GET, Client, Route::Metrics),
+];
+
+fn find(path: &str) -> Option<Entry> {
+    let file = || {
+        let file = pages::FILES.iter().find(|file| file.path == path)?;
+        Some((file.path, GET, Anyone, Route::File(file)))
+    };
+    let mut routes = ROUTES.iter().copied();
+    routes.find(|entry| entry.0 == path).or_else(file)
+}
+
+pub async fn respond(service: &Service, request: Request<Incoming>) -> Response {
+    let entry = find(request.uri().path());
+    let is_read = matches!(*request.method(), Method::GET | Method::HEAD);
+    let mut response = match entry {
+        Some((_, methods, needed, route))
+            if (methods == GET && is_read) || methods == request.method() =>
+        {
+            let reply = handle(service, needed, route, request).await;
+            reply.unwrap_or_else(Problem::into_response)
+        }
+        Some((path, methods, ..)) => {
+            let (status, detail) = (
+                StatusCode::METHOD_NOT_ALLOWED,
+                format!("{path} takes {methods}"),
+            );
+            let mut response = Problem::new(status, "wrong_method", detail).into_response();
+            let methods = HeaderValue::from_static(methods);
+            response.headers_mut().insert(ALLOW, methods);
+            response
+        }
+        None => {
+            let detail = "there is no such path; /openapi.json lists them";
+            Problem::new(StatusCode::NOT_FOUND, "not_found", detail).into_response()
+        }
+    };
+    if is_read {
+        let headers = response.headers_mut();
+        headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+        headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    }
+    // The gate counts what succeeds.
+    if !response.status().is_success() {
+        let route = entry.map_or("unknown", |(path, ..)| path);
+        let status = response.status().as_str().to_owned();
+        counter!("tollgate_http_problems_total", "route" => route, "status" => status).increment(1);
+    }
+    response
+}
+
+async fn handle(
+    service: &Service,
+    needed: Role,
+    route: Route,
+    request: Request<Incoming>,
+) -> Reply {
+    let (head, body) = request.into_parts();
+    let role = service.access.check(&head.headers, needed)?;
+    let caller = Caller { service, role };
+    let gate = &service.gate;
+    match route {
+        Route::Admit => calls::admit(caller, json(body).await?).await,
+        Route::Check => calls::check(caller, json(body).await?).await,
+        Route::Resume => calls::resume(caller, json(body).await?).await,
+        Route::Renew => permits::renew(caller, json(body).await?).await,
+        Route::Settle => permits::settle(caller, json(body).await?).await,
+        Route::Finish => permits::finish(caller, json(body).await?).await,
+        Route::Pause => permits::pause(caller, json(body).await?).await,
+        Route::CancelPaused => permits::cancel_paused(caller, json(body).await?).await,
+        Route::Issue => tickets::issue(service, json(body).await?).await,
+        Route::Snooze => tickets::snooze(gate, json(body).await?).await,
+        Route::CancelTicket => tickets::cancel(gate, json(body).await?).await,
+        Route::Status => operator::status(gate, head.uri.query()).await,
+        Route::Release => operator::release(gate, json(body).await?).await,
+        Route::Skip => operator::skip(gate, json(body).await?).await,
+        Route::Reset => operator::reset(gate, json(body).await?).await,
+        Route::Health => pages::health(gate).await,
+        Route::Metrics => Ok(pages::metrics(service)),
+        Route::File(file) => Ok(file.response()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_openapi_document_lists_exactly_the_routes() {
+        let document: serde_json::Value =
+            serde_json::from_str(include_str!("openapi.json")).unwrap();
+        let paths = document["paths"].as_object().unwrap();
+        assert_eq!(paths.len(), ROUTES.len());
+        for (path, methods, ..) in ROUTES {
+            let method = if *methods == GET { "get" } else { "post" };
+            assert!(paths[*path].get(method).is_some(), "{path}");
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! What every request shares.
+
+use std::sync::{Arc, PoisonError, RwLock};
+
+use metrics::counter;
+use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
+use tokio_util::sync::CancellationToken;
+use tollgate::{Gate, Throttle};
+
+use super::Limits;
+use super::access::Access;
+use crate::output;
+use crate::report::Failure;
+use crate::settings::{Config, Settings};
+
+pub struct Service {
+    pub gate: Gate,
+    pub access: Access,
+    pub limits: Limits,
+    /// The requests that may wait in line.
+    pub waiting: Throttle,
+    pub connections: Throttle,
+    pub draining: CancellationToken,
+    pub metrics: PrometheusHandle,
+    settings: Settings,
+    config: RwLock<Arc<Config>>,
+}
+
+impl Service {
+    pub fn new(settings: Settings, access: Access, limits: Limits) -> Result<Service, Failure> {
+        let config = settings.clone().load()?;
+        let metrics = PrometheusBuilder::new().install_recorder();
+        Ok(Service {
+            gate: config.policy.gate()?,
+            access,
+            limits,
+            waiting: Throttle::new(),
+            connections: Throttle::new(),
+            draining: CancellationToken::new(),
+            metrics: metrics.expect("nothing else installs a recorder"),
+            settings,
+            config: RwLock::new(Arc::new(config)),
+        })
+    }
+
+    pub fn config(&self) -> Arc<Config> {
+        let config = self.config.read().unwrap_or_else(PoisonError::into_inner);
+        config.clone()
+    }
+
+    pub fn reload(&self) {
+        let result = self.try_reload();
+        let label = if result.is_ok() { "ok" } else { "failed" };
+        counter!("tollgate_policy_reloads_total", "result" => label).increment(1);
+        match result {
+            Ok(()) => tracing::info!("reloaded the policy"),
+            Err(failure) => {
+                let cause = output::escape(failure.message());
+                tracing::error!("keeping the old policy: {cause}");
+            }
+        }
+    }
+
+    fn try_reload(&self) -> Result<(), Failure> {
+        let (old, new) = (self.config(), self.settings.clone().load()?);
+        if old.has_file && !new.has_file {
+            return Err(Failure::usage("its file is gone"));
+        }
+        // The permits that are out could no longer be renewed or finished.
+        if old.policy.store() != new.policy.store()
+            || old.policy.namespace() != new.policy.namespace()
+        {
+            return Err(Failure::usage("another store or namespace needs a restart"));
+        }
+        new.policy.register_rate_limits(&self.gate)?;
+        *self.config.write().unwrap_or_else(PoisonError::into_inner) = Arc::new(new);
+        Ok(())
+    }
+}

@@ -1,0 +1,189 @@
+//! Headless Chromium, through WebDriver.
+
+use std::fs::File;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use base64::Engine;
+use nix::sys::signal::{Signal, killpg};
+use serde_json::{Value, json};
+
+use super::http;
+use crate::sandbox::{Job, Sandbox, eventually};
+
+pub const ENTER: &str = "\u{e007}";
+pub const ESCAPE: &str = "\u{e00c}";
+pub const TAB: &str = "\u{e004}";
+
+pub struct Browser {
+    driver: Job,
+    address: SocketAddr,
+    session: String,
+    _home: Sandbox,
+    _turn: MutexGuard<'static, ()>,
+}
+
+impl Browser {
+    pub fn start() -> Browser {
+        // A browser takes all of a small machine.
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        let turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+
+        let home = Sandbox::new();
+        let mut command = home.command("chromedriver");
+        let log = File::create(home.path("log")).unwrap();
+        command.arg("--port=0").env("TMPDIR", home.path(""));
+        let driver = command.stdout(log).process_group(0).spawn();
+        let driver = Job(driver.expect("chromedriver is missing; run scripts/install-packages"));
+        let port = || -> Option<u16> {
+            let log = home.read("log");
+            log.split_once("successfully on port ")?
+                .1
+                .split_once('.')?
+                .0
+                .parse()
+                .ok()
+        };
+        eventually("chromedriver", || port().is_some());
+
+        let mut flags = vec![
+            "--headless",
+            "--disable-gpu",
+            "--disable-quic",
+            "--no-first-run",
+            "--disable-background-networking",
+            "--disable-component-update",
+            "--disable-sync",
+            "--disable-dev-shm-usage",
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        ];
+        // Chromium's sandbox cannot start as root.
+        if home.path("log").metadata().unwrap().uid() == 0 {
+            flags.push("--no-sandbox");
+        }
+        let mut browser = Browser {
+            driver,
+            address: (Ipv4Addr::LOCALHOST, port().unwrap()).into(),
+            session: String::new(),
+            _home: home,
+            _turn: turn,
+        };
+        let wanted = json!({
+            "goog:chromeOptions": { "args": flags },
+            "goog:loggingPrefs": { "browser": "SEVERE" },
+        });
+        let session = browser.post("", json!({ "capabilities": { "alwaysMatch": wanted } }));
+        browser.session = format!("/{}", session["sessionId"].as_str().unwrap());
+        browser.resize(1280, 900);
+        browser
+    }
+
+    #[track_caller]
+    fn post(&self, path: &str, body: Value) -> Value {
+        let line = format!("POST /session{}{path}", self.session);
+        let sent = http::send(self.address, &line, &[], body.to_string().as_bytes());
+        sent.answer().ok()["value"].take()
+    }
+
+    fn devtools(&self, command: &str, params: Value) -> Value {
+        self.post(
+            "/goog/cdp/execute",
+            json!({ "cmd": command, "params": params }),
+        )
+    }
+
+    pub fn open(&self, url: &str) {
+        self.post("/url", json!({ "url": url }));
+    }
+
+    /// The value of a JavaScript expression, awaited.
+    #[track_caller]
+    pub fn value(&self, expression: &str) -> Value {
+        let script = format!("return {expression}");
+        self.post("/execute/sync", json!({ "script": script, "args": [] }))
+    }
+
+    /// The visible text of whatever matches, with each run of spaces as one.
+    pub fn text(&self, selector: &str) -> String {
+        let found = format!("[...document.querySelectorAll({})]", json!(selector));
+        let shown = ".filter(it => it.checkVisibility()).map(it => it.innerText).join(' ')";
+        let text = self.value(&(found + shown));
+        Vec::from_iter(text.as_str().unwrap().split_whitespace()).join(" ")
+    }
+
+    #[track_caller]
+    pub fn await_text(&self, selector: &str, wanted: &str) {
+        let start = Instant::now();
+        loop {
+            let text = self.text(selector);
+            if text.contains(wanted) {
+                return;
+            }
+            let is_patient = start.elapsed() < Duration::from_secs(90);
+            assert!(is_patient, "no {wanted:?} in {text:?}: {:?}", self.errors());
+            std::thread::sleep(Duration::from_millis(50));
+        }
+    }
+
+    #[track_caller]
+    pub fn click(&self, selector: &str) {
+        let found = self.post(
+            "/element",
+            json!({ "using": "css selector", "value": selector }),
+        );
+        let id = found.as_object().unwrap().values().next().unwrap();
+        self.post(
+            &format!("/element/{}/click", id.as_str().unwrap()),
+            json!({}),
+        );
+    }
+
+    /// Presses keys, wherever the focus is.
+    pub fn press(&self, keys: &str) {
+        let stroke = |key| ["keyDown", "keyUp"].map(|kind| json!({ "type": kind, "value": key }));
+        let strokes = Vec::from_iter(keys.chars().flat_map(stroke));
+        let keyboard = json!({ "type": "key", "id": "keyboard", "actions": strokes });
+        self.post("/actions", json!({ "actions": [keyboard] }));
+    }
+
+    pub fn focused(&self) -> Value {
+        self.value("document.activeElement.ariaLabel ?? document.activeElement.id")
+    }
+
+    /// Uncaught exceptions, failed requests, and whatever the page's security policy blocked.
+    pub fn errors(&self) -> Vec<Value> {
+        serde_json::from_value(self.post("/se/log", json!({ "type": "browser" }))).unwrap()
+    }
+
+    pub fn prefer(&self, scheme: &str) {
+        let feature = json!({ "name": "prefers-color-scheme", "value": scheme });
+        self.devtools(
+            "Emulation.setEmulatedMedia",
+            json!({ "features": [feature] }),
+        );
+    }
+
+    pub fn resize(&self, width: u32, height: u32) {
+        let screen =
+            json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false });
+        self.devtools("Emulation.setDeviceMetricsOverride", screen);
+    }
+
+    /// Leaves `target/tmp/NAME.png` for a person to look at.
+    pub fn screenshot(&self, name: &str) {
+        let data = self.devtools("Page.captureScreenshot", json!({}));
+        let png = base64::engine::general_purpose::STANDARD.decode(data["data"].as_str().unwrap());
+        let path = format!("{}/{name}.png", env!("CARGO_TARGET_TMPDIR"));
+        std::fs::write(path, png.unwrap()).unwrap();
+    }
+}
+
+impl Drop for Browser {
+    fn drop(&mut self) {
+        // The driver leads a group of its own, with the browser in it.
+        let _ = killpg(self.driver.pid(), Signal::SIGKILL);
+    }
+}

@@ -1,0 +1,112 @@
+//! Reloading, draining, limits on connections, and metrics.
+
+use std::io::Write;
+use std::net::TcpStream;
+
+use nix::sys::signal::Signal;
+use serde_json::json;
+
+use super::http;
+use super::server::{POLICY, Server, lock, tokens, with};
+use crate::sandbox::eventually;
+
+#[test]
+fn a_hangup_reloads_a_good_policy_and_keeps_the_old_for_a_bad_one() {
+    let server = Server::start();
+    let reload = |policy: &str, logged| {
+        server.sandbox.write("policy.toml", policy);
+        server.job.signal(Signal::SIGHUP);
+        server.await_log(logged);
+    };
+    let limit = || server.post("check", tokens(1)).ok()["windows"][0].take();
+    let permit = server.hold("k");
+    server.post("admit", tokens(10)).ok();
+
+    let raised = POLICY.replace("year = 100", "year = 200");
+    reload(
+        &raised.replace("halt", "hlat"),
+        "keeping the old policy: policy.toml:",
+    );
+    reload(
+        &raised.replace("memory:", "sqlite:other.db"),
+        "needs a restart",
+    );
+    assert_eq!(limit()["remaining"], 90);
+
+    reload(
+        &raised.replace("guards.lock]", "guards.renamed]"),
+        "reloaded the policy",
+    );
+    assert_eq!(limit()["remaining"], 190);
+    server
+        .post("admit", lock("k"))
+        .problem(404, "unknown_guard");
+    assert_eq!(server.finish(&permit, "success").ok()["lease_lost"], false);
+}
+
+#[test]
+fn term_finishes_requests_in_progress_and_sends_waiters_elsewhere() {
+    let mut server = Server::start_with(POLICY, &["--store", "sqlite:state.db"], &[]);
+    server.hold("k");
+    let body = lock("other").to_string();
+    let head = format!(
+        "POST /v1/admit HTTP/1.1\r\nhost: localhost\r\ncontent-length: {}\r\n\r\n",
+        body.len()
+    );
+    let mut half_sent = http::send_raw(server.address, head.as_bytes());
+    let idle = server.begin("check", lock("other"));
+    idle.answer().ok();
+    let waiter = server.queue("k", 1);
+
+    server.job.signal(Signal::SIGTERM);
+    waiter.answer().problem(503, "draining");
+    assert!(TcpStream::connect(server.address).is_err());
+    half_sent.0.write_all(body.as_bytes()).unwrap();
+    half_sent.answer().ok();
+    assert_eq!(server.job.code(), Some(0));
+    assert!(!server.sandbox.read("log").contains("WARN"));
+
+    let status = server
+        .sandbox
+        .sh("tollgate status --store sqlite:state.db --json k")
+        .json();
+    assert_eq!(status["keys"][0]["holder_count"], 1);
+    assert_eq!(status["keys"][0]["waiter_count"], 0);
+}
+
+#[test]
+fn waiters_leave_connections_for_holders_and_the_rest_are_told() {
+    let server = Server::start_with(POLICY, &["--max-connections", "12"], &[]);
+    let permit = server.hold("k");
+    let waiters = Vec::from_iter((1..=6).map(|place| server.queue("k", place)));
+    let one_too_many = server.post("admit", with(lock("k"), "guard", "patient"));
+    one_too_many.problem(429, "lock_held");
+    server.post("renew", json!({ "permit": permit })).ok();
+
+    let mut idle = Vec::new();
+    eventually("a full house", || {
+        idle.push(server.send_as("", "GET /healthz", ""));
+        let answer = idle.last().unwrap().answer();
+        assert!(idle.len() <= 7);
+        answer.json["reason"] == "overloaded"
+    });
+    drop((idle, waiters));
+    eventually("room", || server.get("/healthz").status == 200);
+}
+
+#[test]
+fn metrics_count_verdicts_and_problems() {
+    let server = Server::start();
+    server.hold("k");
+    server.post("admit", lock("k"));
+    server.get("/made/up");
+    let metrics = server.get("/metrics").text;
+    for line in [
+        r#"tollgate_calls_total{guard="lock",verdict="admitted",reason=""} 1"#,
+        r#"tollgate_calls_total{guard="lock",verdict="refused",reason="lock_held"} 1"#,
+        r#"tollgate_http_problems_total{route="unknown",status="404"} 1"#,
+        "tollgate_http_waiting 0",
+    ] {
+        assert!(metrics.lines().any(|found| found == line), "{metrics}");
+    }
+}
