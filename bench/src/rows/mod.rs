@@ -8,6 +8,7 @@ mod scale;
 mod throttle_charge;
 mod throttle_rollover;
 mod throttle_slot;
+mod web;
 
 use crate::compare::Row;
 
@@ -19,6 +20,7 @@ pub fn all() -> Vec<&'static Row> {
         memory_rate::ROWS,
         command::ROWS,
         scale::ROWS,
+        web::ROWS,
     ];
     files.into_iter().flatten().collect()
 }
