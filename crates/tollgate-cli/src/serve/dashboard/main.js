@@ -76,11 +76,12 @@ function askForToken() {
 /** @param {Status} page */
 function show(page) {
   status = page;
+  inputById("token").blur();
   byId("sign-in").hidden = true;
   byId("board").hidden = false;
   byId("live").hidden = false;
   showError("");
-  update(byId("store"), [new Text(visible(`${page.store} · namespace ${page.namespace}`))]);
+  update(byId("store"), [new Text(visible(`Namespace ${page.namespace} in ${page.store}`))]);
   update(byId("totals"), totals(page.keys));
   update(byId("rows"), rows(page.keys));
   drawChart(byId("chart"), page.keys);

@@ -69,6 +69,7 @@ fn it_says_why_work_is_not_running_with_the_most_urgent_first() {
     }
     let order = "account:7 mail:acme order:1042 video-render bill stripe";
     assert_eq!(browser.text("#rows .key"), order);
+    assert_eq!(browser.text("#sign-in, #error, #empty, dialog"), "");
     browser.await_text(
         "#totals",
         "Stuck lines 1 Blocking keys 2 Holders 3 Waiters 2",
