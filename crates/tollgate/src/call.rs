@@ -4,8 +4,9 @@ use std::fmt;
 use std::time::Duration;
 
 use crate::gate::admission::{self, Application, OnWait, Passed, Purpose};
-use crate::guard::{KeyedRate, Plan};
-use crate::limits::{self, Micros, Text};
+use crate::guard::Plan;
+use crate::limits::{self, Text};
+use crate::short_cut::RateCall;
 use crate::{
     Admission, Context, DetachedPermit, Error, Gate, InvalidInput, Objection, OnLost, Outcome,
     Permit, Ticket, Verdict, telemetry,
@@ -15,92 +16,107 @@ use crate::{
 ///
 /// It ends in [`run`](Call::run), [`acquire`](Call::acquire) or [`check`](Call::check).
 #[must_use = "a call does nothing until it is run, acquired or checked"]
-pub struct Call {
+pub struct Call(Stage);
+
+/// Boxed, because a call is moved several times on its way to a permit.
+enum Stage {
+    Planned(Box<Planned>),
+    /// Not planned yet, since a store in memory can charge it without.
+    Rate(Box<RateCall>),
+}
+
+struct Planned {
     gate: Gate,
-    asked: Asked,
-    wait: Option<Micros>,
+    plan: Result<Plan, InvalidInput>,
     ticket: Option<Ticket>,
     owner: Option<Text>,
     on_wait: Option<OnWait>,
 }
 
-enum Asked {
-    Plan(Result<Plan, InvalidInput>),
-    /// Not planned yet, since a store in memory can charge it without.
-    Rate(KeyedRate),
+impl Planned {
+    fn new(gate: Gate, plan: Result<Plan, InvalidInput>) -> Box<Planned> {
+        Box::new(Planned {
+            gate,
+            plan,
+            ticket: None,
+            owner: None,
+            on_wait: None,
+        })
+    }
 }
 
 impl Call {
     pub(crate) fn new(gate: &Gate, plan: Result<Plan, InvalidInput>) -> Call {
-        Call::asking(gate, Asked::Plan(plan))
+        Call(Stage::Planned(Planned::new(gate.clone(), plan)))
     }
 
     #[inline]
-    pub(crate) fn of_rate(gate: &Gate, rate: KeyedRate) -> Call {
-        Call::asking(gate, Asked::Rate(rate))
+    pub(crate) fn of_rate(call: Box<RateCall>) -> Call {
+        Call(Stage::Rate(call))
     }
 
-    #[inline]
-    fn asking(gate: &Gate, asked: Asked) -> Call {
-        Call {
-            gate: gate.clone(),
-            asked,
-            wait: None,
-            ticket: None,
-            owner: None,
-            on_wait: None,
+    fn planned(self) -> Box<Planned> {
+        match self.0 {
+            Stage::Planned(planned) => planned,
+            Stage::Rate(call) => Planned::new(call.gate(), Ok(call.plan())),
         }
+    }
+
+    fn with(self, change: impl FnOnce(&mut Planned)) -> Call {
+        let mut planned = self.planned();
+        change(&mut planned);
+        Call(Stage::Planned(planned))
     }
 
     /// Overrides every rule's `wait`. `Duration::MAX` waits for ever.
     ///
     /// Once a call is waiting, it sits out a store outage until its wait ends.
     pub fn wait(mut self, wait: Duration) -> Call {
-        self.wait = Some(limits::micros(wait));
+        let wait = limits::micros(wait);
+        match &mut self.0 {
+            Stage::Rate(call) => call.wait = wait,
+            Stage::Planned(planned) => {
+                if let Ok(plan) = &mut planned.plan {
+                    plan.waits.fill(wait);
+                }
+            }
+        }
         self
     }
 
     /// Presents the ticket for the guard's ordered lock.
-    pub fn ticket(mut self, ticket: &Ticket) -> Call {
-        self.ticket = Some(ticket.clone());
-        self
+    pub fn ticket(self, ticket: &Ticket) -> Call {
+        self.with(|call| call.ticket = Some(ticket.clone()))
     }
 
     /// Calls as a holder's [owner](Context::owner), so as to enter its locks again.
-    pub fn owner(mut self, owner: &str) -> Call {
-        self.owner = Some(owner.into());
-        self
+    pub fn owner(self, owner: &str) -> Call {
+        self.with(|call| call.owner = Some(owner.into()))
     }
 
     /// Reports what the call waits for and its place in line, at once and then about each second.
     ///
     /// Each report costs a store step. It runs on the gate's thread, so it must not block or panic.
-    pub fn on_wait(mut self, report: impl FnMut(&Objection) + Send + 'static) -> Call {
-        self.on_wait = Some(Box::new(report));
-        self
+    pub fn on_wait(self, report: impl FnMut(&Objection) + Send + 'static) -> Call {
+        self.with(|call| call.on_wait = Some(Box::new(report)))
     }
 
     async fn send(self, purpose: Purpose) -> Result<Admission<Passed>, Error> {
-        let mut plan = match self.asked {
-            Asked::Plan(plan) => plan?,
-            Asked::Rate(rate) => rate.plan(),
-        };
-        if let Some(wait) = self.wait {
-            plan.waits.fill(wait);
-        }
-        plan.present(self.ticket)?;
-        if let Some(owner) = &self.owner {
+        let call = *self.planned();
+        let mut plan = call.plan?;
+        plan.present(call.ticket)?;
+        if let Some(owner) = &call.owner {
             limits::check_key("an owner", owner)?;
         }
         let guard = plan.guard.clone();
         let is_check = purpose == Purpose::Check;
         let application = Application {
             plan,
-            owner: self.owner,
-            on_wait: self.on_wait,
+            owner: call.owner,
+            on_wait: call.on_wait,
             purpose,
         };
-        let decision = admission::apply(&self.gate, application).await;
+        let decision = admission::apply(&call.gate, application).await;
         if !is_check {
             telemetry::verdict(&guard, &decision);
         }
@@ -124,14 +140,13 @@ impl Call {
     /// Takes every rule, and gives a [`Permit`] for the caller to end or pause.
     ///
     /// If cancelled, it leaves every line and frees whatever it took, but a rate may stay charged.
-    pub async fn acquire(self) -> Result<Admission, Error> {
-        if let (Asked::Rate(rate), None, None) = (&self.asked, &self.ticket, &self.owner)
-            && let Some(charge) = rate.charge_now(&self.gate)
-            && let Asked::Rate(rate) = self.asked
+    #[inline]
+    pub async fn acquire(mut self) -> Result<Admission, Error> {
+        if let Stage::Rate(call) = &mut self.0
+            && call.charge_now()
+            && let Stage::Rate(call) = self.0
         {
-            return Ok(Admission::Admitted(Permit::of_rate(
-                self.gate, rate, charge,
-            )));
+            return Ok(Admission::Admitted(Permit::of_rate(call)));
         }
         // Boxed, so that the short cut does not pay for moving this future about.
         Ok(match Box::pin(self.send(Purpose::Hold)).await? {
@@ -200,8 +215,6 @@ impl Call {
 
 impl fmt::Debug for Call {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Call")
-            .field("gate", &self.gate)
-            .finish_non_exhaustive()
+        f.debug_struct("Call").finish_non_exhaustive()
     }
 }

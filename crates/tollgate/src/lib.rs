@@ -45,6 +45,7 @@ mod policy;
 pub mod postgres;
 mod protocol;
 mod rules;
+mod short_cut;
 pub mod status;
 mod store;
 #[cfg(test)]

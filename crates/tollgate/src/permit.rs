@@ -2,16 +2,17 @@
 
 use std::fmt;
 use std::ops::Deref;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
 use crate::gate::keeper::Lease;
-use crate::guard::{Charge, KeyedRate, Plan};
+use crate::guard::Plan;
 use crate::limits::{self, Micros, Text};
 use crate::protocol::{self, Answer, Ending, Grant, Rule, Step};
+use crate::short_cut::RateCall;
 use crate::{
     Done, Error, Finish, Gate, InvalidInput, LeaseLost, OnLost, Outcome, Paused, Quota, telemetry,
 };
@@ -41,7 +42,13 @@ struct Shared {
 pub struct Context(Arc<Shared>);
 
 impl Context {
-    fn new(gate: Gate, plan: Plan, call: Text, owner: Text, admitted: Option<Admitted>) -> Context {
+    pub(crate) fn new(
+        gate: Gate,
+        plan: Plan,
+        call: Text,
+        owner: Text,
+        admitted: Option<Admitted>,
+    ) -> Context {
         let lease = match &admitted {
             Some(admitted) => Lease::new(&gate.namespace, &call, &plan, admitted.sent_at),
             None => {
@@ -180,6 +187,12 @@ impl Context {
         Ok(())
     }
 
+    fn end_unawaited(&self) {
+        if let Some(task) = self.end(Ending::Retry) {
+            self.0.gate.core.executor.start(async { drop(task.await) });
+        }
+    }
+
     /// Stops the renewals at once, and gives the task that tells the store, if there is need to.
     fn end(&self, mut ending: Ending) -> Option<impl Future<Output = Finish> + use<>> {
         let shared = self.0.clone();
@@ -253,13 +266,7 @@ pub struct Permit {
 
 enum Held {
     Context(Context),
-    /// A lone rate's charge holds nothing, so its context is made only if somebody looks.
-    Rate {
-        gate: Gate,
-        rate: KeyedRate,
-        charge: Charge,
-        context: OnceLock<Context>,
-    },
+    Rate(Box<RateCall>),
 }
 
 impl Permit {
@@ -277,15 +284,9 @@ impl Permit {
     }
 
     #[inline]
-    pub(crate) fn of_rate(gate: Gate, rate: KeyedRate, charge: Charge) -> Permit {
-        let held = Held::Rate {
-            gate,
-            rate,
-            charge,
-            context: OnceLock::new(),
-        };
+    pub(crate) fn of_rate(call: Box<RateCall>) -> Permit {
         Permit {
-            held,
+            held: Held::Rate(call),
             has_ended: false,
         }
     }
@@ -332,20 +333,14 @@ impl Permit {
         }
     }
 
-    #[inline]
-    fn begin_ending(&self, ending: Ending) -> Option<impl Future<Output = Finish> + use<>> {
-        match (&self.held, &ending) {
-            (Held::Context(_), _) | (_, Ending::Pause { .. }) => self.end(ending),
-            (Held::Rate { .. }, _) => None,
-        }
-    }
-
     async fn finish(mut self, ending: Ending) -> Finish {
         self.has_ended = true;
-        match self.begin_ending(ending) {
-            Some(task) => self.0.gate.core.executor.run(task).await,
-            None => Finish::default(),
+        let has_nothing_to_end =
+            matches!(self.held, Held::Rate(_)) && !matches!(ending, Ending::Pause { .. });
+        if !has_nothing_to_end && let Some(task) = self.end(ending) {
+            return self.0.gate.core.executor.run(task).await;
         }
+        Finish::default()
     }
 
     /// Ends as the work's result says.
@@ -369,27 +364,7 @@ impl Deref for Permit {
     fn deref(&self) -> &Context {
         match &self.held {
             Held::Context(context) => context,
-            Held::Rate {
-                gate,
-                rate,
-                charge,
-                context,
-            } => context.get_or_init(|| {
-                let admitted = Admitted {
-                    grant: charge.grant(),
-                    store_time: charge.at,
-                    sent_at: 0,
-                    is_in_doubt: false,
-                };
-                let call = gate.core.new_id();
-                Context::new(
-                    gate.clone(),
-                    rate.plan(),
-                    call.clone(),
-                    call,
-                    Some(admitted),
-                )
-            }),
+            Held::Rate(call) => call.context(),
         }
     }
 }
@@ -401,11 +376,10 @@ impl fmt::Debug for Permit {
 }
 
 impl Drop for Permit {
+    #[inline]
     fn drop(&mut self) {
-        if !self.has_ended
-            && let Some(task) = self.begin_ending(Ending::Retry)
-        {
-            self.0.gate.core.executor.start(async { drop(task.await) });
+        if let (Held::Context(context), false) = (&self.held, self.has_ended) {
+            context.end_unawaited();
         }
     }
 }

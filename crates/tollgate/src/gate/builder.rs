@@ -103,11 +103,11 @@ impl GateBuilder {
             named_limits: Default::default(),
             users: Arc::downgrade(&user),
         };
-        Ok(Gate {
-            core: Arc::new(core),
-            namespace: self.namespace.as_str().into(),
-            _user: user,
-        })
+        Ok(Gate::on(
+            Arc::new(core),
+            self.namespace.as_str().into(),
+            user,
+        ))
     }
 }
 

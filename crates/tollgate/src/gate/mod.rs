@@ -31,7 +31,25 @@ use crate::{Call, Error, Guard, InvalidInput, ManualClock, Paused, RateLimit, St
 pub struct Gate {
     pub(crate) core: Arc<Core>,
     pub(crate) namespace: Text,
-    _user: Arc<()>,
+    scope: Arc<Scope>,
+}
+
+/// A gate behind a single count, for the short cut to hold.
+pub(crate) struct Scope {
+    pub core: Arc<Core>,
+    pub namespace: Text,
+    /// Shared by all of a gate's scopes. See [`Core::is_in_use`].
+    user: Arc<()>,
+}
+
+impl Scope {
+    pub fn gate(self: Arc<Self>) -> Gate {
+        Gate {
+            core: self.core.clone(),
+            namespace: self.namespace.clone(),
+            scope: self,
+        }
+    }
 }
 
 /// What a gate's clones, scopes and tasks share.
@@ -66,6 +84,15 @@ impl Core {
 }
 
 impl Gate {
+    fn on(core: Arc<Core>, namespace: Text, user: Arc<()>) -> Gate {
+        let scope = Scope {
+            core,
+            namespace,
+            user,
+        };
+        Arc::new(scope).gate()
+    }
+
     /// Opens the store at `url` with the default settings, and checks that it answers.
     ///
     /// See [`Gate::builder`] for the URLs. Cancelling costs nothing.
@@ -103,18 +130,22 @@ impl Gate {
     /// letters, digits and `-_.@` is percent-encoded, and the whole may be 1,024 bytes long.
     pub fn scoped(&self, name: &str) -> Result<Gate, InvalidInput> {
         limits::check_key("a scope's name", name)?;
-        let mut gate = self.clone();
-        gate.namespace.push('/');
+        let mut namespace = self.namespace.clone();
+        namespace.push('/');
         for byte in name.bytes() {
             if byte.is_ascii_alphanumeric() || b"-_.@".contains(&byte) {
-                gate.namespace.push(char::from(byte));
+                namespace.push(char::from(byte));
             } else {
                 // Writing to a string cannot fail.
-                let _ = write!(gate.namespace, "%{byte:02X}");
+                let _ = write!(namespace, "%{byte:02X}");
             }
         }
-        limits::check_key("a scoped namespace", &gate.namespace)?;
-        Ok(gate)
+        limits::check_key("a scoped namespace", &namespace)?;
+        Ok(Gate::on(
+            self.core.clone(),
+            namespace,
+            self.scope.user.clone(),
+        ))
     }
 
     /// The namespace that this handle's keys are in.
@@ -130,8 +161,8 @@ impl Gate {
 
     /// Prepares a call of `guard`. Nothing is sent until it is run, acquired or checked.
     pub fn call<I: ?Sized>(&self, guard: &Guard<I>, input: &I) -> Call {
-        match guard.keyed_rate(input) {
-            Some(rate) => Call::of_rate(self, rate),
+        match guard.short_cut(input, &self.scope) {
+            Some(call) => Call::of_rate(call),
             None => Call::new(self, guard.plan(input, &self.core.named_limits)),
         }
     }

@@ -1,5 +1,6 @@
 //! Declaring a guard.
 
+use std::any::Any;
 use std::fmt::{self, Display};
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,10 +9,10 @@ use compact_str::ToCompactString;
 
 use super::{
     Conduct, Declared, FromInput, Guard, Lock, LoneRate, NamedRateLimit, OnLost, OnStoreError,
-    OrderedLock, Period, RateLimit, Rule, RuleKind, Semaphore, Settings,
+    OrderedLock, Period, RateLimit, Rule, RuleKind, Semaphore, Settings, WriteKey,
 };
 use crate::InvalidInput;
-use crate::limits::{self, MAX_RULES, Text};
+use crate::limits::{self, MAX_RULES};
 
 /// Builds a [`Guard`]. Each rule comes with a function from the work's input to the rule's key.
 ///
@@ -28,10 +29,18 @@ pub struct GuardBuilder<I: ?Sized> {
     max_hold: Option<Duration>,
 }
 
-fn key_from<I: ?Sized, K: Display>(
+fn key_from<I: ?Sized, K: Display + 'static>(
     key: impl Fn(&I) -> K + Send + Sync + 'static,
-) -> FromInput<I, Text> {
-    Arc::new(move |input| Ok(key(input).to_compact_string()))
+) -> WriteKey<I> {
+    Arc::new(move |input, text| {
+        let key = key(input);
+        // `to_compact_string` skips the formatter for strings and numbers, but not for this one.
+        match (&key as &dyn Any).downcast_ref::<&str>() {
+            Some(key) => text.push_str(key),
+            None => *text = key.to_compact_string(),
+        }
+        Ok(())
+    })
 }
 
 impl<I: ?Sized> GuardBuilder<I> {
@@ -62,7 +71,7 @@ impl<I: ?Sized> GuardBuilder<I> {
     }
 
     /// Adds a lock.
-    pub fn with_lock<K: Display>(
+    pub fn with_lock<K: Display + 'static>(
         self,
         lock: Lock,
         key: impl Fn(&I) -> K + Send + Sync + 'static,
@@ -71,7 +80,7 @@ impl<I: ?Sized> GuardBuilder<I> {
     }
 
     /// Adds a semaphore.
-    pub fn with_semaphore<K: Display>(
+    pub fn with_semaphore<K: Display + 'static>(
         self,
         semaphore: Semaphore,
         key: impl Fn(&I) -> K + Send + Sync + 'static,
@@ -80,7 +89,7 @@ impl<I: ?Sized> GuardBuilder<I> {
     }
 
     /// Adds a semaphore whose limit or weight depends on the input.
-    pub fn with_semaphore_from<K: Display>(
+    pub fn with_semaphore_from<K: Display + 'static>(
         self,
         semaphore: impl Fn(&I) -> Semaphore + Send + Sync + 'static,
         key: impl Fn(&I) -> K + Send + Sync + 'static,
@@ -90,7 +99,7 @@ impl<I: ?Sized> GuardBuilder<I> {
     }
 
     /// Adds a rate limit.
-    pub fn with_rate_limit<K: Display>(
+    pub fn with_rate_limit<K: Display + 'static>(
         self,
         limit: RateLimit,
         key: impl Fn(&I) -> K + Send + Sync + 'static,
@@ -99,7 +108,7 @@ impl<I: ?Sized> GuardBuilder<I> {
     }
 
     /// Adds a rate limit whose windows or cost depend on the input.
-    pub fn with_rate_limit_from<K: Display>(
+    pub fn with_rate_limit_from<K: Display + 'static>(
         self,
         limit: impl Fn(&I) -> RateLimit + Send + Sync + 'static,
         key: impl Fn(&I) -> K + Send + Sync + 'static,
@@ -123,7 +132,7 @@ impl<I: ?Sized> GuardBuilder<I> {
     }
 
     /// Sets the period.
-    pub fn with_period<K: Display>(
+    pub fn with_period<K: Display + 'static>(
         self,
         period: Period,
         key: impl Fn(&I) -> K + Send + Sync + 'static,
@@ -132,7 +141,7 @@ impl<I: ?Sized> GuardBuilder<I> {
     }
 
     /// Sets a period whose [`at`](Period::at) or zone depends on the input.
-    pub fn with_period_from<K: Display>(
+    pub fn with_period_from<K: Display + 'static>(
         self,
         period: impl Fn(&I) -> Period + Send + Sync + 'static,
         key: impl Fn(&I) -> K + Send + Sync + 'static,
@@ -142,7 +151,7 @@ impl<I: ?Sized> GuardBuilder<I> {
     }
 
     /// Sets the ordered lock. Each call then needs a [ticket](crate::Call::ticket).
-    pub fn with_ordered_lock<K: Display>(
+    pub fn with_ordered_lock<K: Display + 'static>(
         self,
         ordered_lock: OrderedLock,
         key: impl Fn(&I) -> K + Send + Sync + 'static,
@@ -169,7 +178,7 @@ impl<I: ?Sized> GuardBuilder<I> {
     }
 
     /// Adds any rule, with a key that may be missing from the input.
-    pub(crate) fn with_fixed(mut self, rule: Rule, key: FromInput<I, Text>) -> Self {
+    pub(crate) fn with_fixed(mut self, rule: Rule, key: WriteKey<I>) -> Self {
         let settings = Settings::Fixed(rule.check());
         self.own.push(Arc::new(Declared {
             rule,
@@ -184,7 +193,7 @@ impl<I: ?Sized> GuardBuilder<I> {
         mut self,
         kind: RuleKind,
         rule: FromInput<I, Rule>,
-        key: FromInput<I, Text>,
+        key: WriteKey<I>,
     ) -> Self {
         self.own.push(Arc::new(Declared {
             rule: Rule::Computed(kind),

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 pub use builder::GuardBuilder;
 pub use concurrency::{Lock, Semaphore};
-pub(crate) use lone_rate::{Charge, KeyedRate, LoneRate};
+pub(crate) use lone_rate::LoneRate;
 pub(crate) use plan::{NamedLimits, Plan};
 pub use rate::{Algorithm, NamedRateLimit, RateLimit};
 pub use rule::{Rule, RuleKind};
@@ -60,10 +60,13 @@ pub(crate) struct Conduct {
 
 type FromInput<I, T> = Arc<dyn Fn(&I) -> Result<T, InvalidInput> + Send + Sync>;
 
+/// Writes a key into an empty string. Returning one would cost the short cut a third of its time.
+type WriteKey<I> = Arc<dyn Fn(&I, &mut Text) -> Result<(), InvalidInput> + Send + Sync>;
+
 /// A rule, with what it takes from the input.
 struct Declared<I: ?Sized> {
     rule: Rule,
-    key: FromInput<I, Text>,
+    key: WriteKey<I>,
     settings: Settings<I>,
 }
 
@@ -140,10 +143,12 @@ impl<I: ?Sized> Guard<I> {
 
 impl<I: ?Sized> Declared<I> {
     fn key_for(&self, rule: &Rule, input: &I) -> Result<Text, InvalidInput> {
+        let mut key = Text::default();
         match rule {
-            Rule::NamedRateLimit(named) => Ok(named.name().into()),
-            _ => (self.key)(input),
+            Rule::NamedRateLimit(named) => key.push_str(named.name()),
+            _ => (self.key)(input, &mut key)?,
         }
+        Ok(key)
     }
 }
 

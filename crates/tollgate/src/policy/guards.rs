@@ -165,13 +165,14 @@ impl Contents {
         let known: Arc<BTreeSet<String>> = Arc::new(names.map(str::to_owned).collect());
         for written in &self.rules {
             let (for_key, known_to_key) = (written.clone(), known.clone());
-            let key = Arc::new(move |inputs: &Inputs| {
+            let key = Arc::new(move |inputs: &Inputs, text: &mut Text| {
                 inputs.allow_only(&known_to_key)?;
                 let key = for_key
                     .key
                     .as_ref()
                     .map(|key| key.render(|name| inputs.require(name)));
-                Ok(Text::from(key.transpose()?.unwrap_or_default()))
+                *text = key.transpose()?.unwrap_or_default().into();
+                Ok(())
             });
             guard = if written.variables.is_empty() {
                 guard.with_fixed(written.rule.clone(), key)

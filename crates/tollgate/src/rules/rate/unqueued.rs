@@ -45,8 +45,11 @@ impl Unqueued {
         if state.cool_until > now || !windows.iter().all(has_room) {
             return None;
         }
-        for (window, reading) in windows.iter().zip(to) {
+        for (index, (window, reading)) in windows.iter().zip(to).enumerate() {
             *reading = state.charge(window, now).read(&window.shape, now);
+            // `charge_within` looks for them in the caller's order.
+            let charged = state.position(window).unwrap_or(index);
+            state.usage.swap(index, charged);
         }
         Some(now)
     }

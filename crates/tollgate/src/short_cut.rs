@@ -1,0 +1,97 @@
+//! A call whose only rule is a rate limit.
+//!
+//! Such calls sit on hot paths, such as every request of a server. A store in memory charges them
+//! on the spot. One allocation serves as the call and then as its permit, and a plan or a context
+//! is worked out only if somebody needs it.
+
+use std::sync::{Arc, OnceLock};
+
+use crate::gate::Scope;
+use crate::guard::{LoneRate, Plan};
+use crate::limits::{Micros, Text};
+use crate::permit::Admitted;
+use crate::protocol::{Grant, Kind, Name, RateRule, Rule};
+use crate::rules::Readings;
+use crate::{Context, Gate};
+
+pub(crate) struct RateCall {
+    scope: Arc<Scope>,
+    rate: Arc<LoneRate>,
+    pub name: Name,
+    pub wait: Micros,
+    charged_at: Micros,
+    readings: Readings,
+    context: OnceLock<Context>,
+}
+
+impl RateCall {
+    /// Its key is still empty.
+    #[inline]
+    pub fn new(scope: &Arc<Scope>, rate: &Arc<LoneRate>) -> Box<RateCall> {
+        Box::write(
+            Box::new_uninit(),
+            RateCall {
+                scope: scope.clone(),
+                rate: rate.clone(),
+                name: Kind::Rate.of(Text::const_new("")),
+                wait: rate.wait,
+                charged_at: 0,
+                readings: Readings::default(),
+                context: OnceLock::new(),
+            },
+        )
+    }
+
+    /// False takes nothing, and leaves the verdict to an ordinary step.
+    #[inline]
+    pub fn charge_now(&mut self) -> bool {
+        let (scope, rate) = (&*self.scope, &*self.rate);
+        let store = &scope.core.store;
+        let charged = store.charge_now(
+            &scope.namespace,
+            &self.name,
+            &rate.windows,
+            &mut self.readings,
+        );
+        let Some(at) = charged else { return false };
+        self.charged_at = at;
+        rate.admissions.count(&rate.guard);
+        true
+    }
+
+    pub fn gate(&self) -> Gate {
+        self.scope.clone().gate()
+    }
+
+    pub fn plan(&self) -> Plan {
+        let rule = RateRule {
+            key: self.name.key.clone(),
+            windows: self.rate.windows.clone(),
+        };
+        Plan {
+            guard: self.rate.guard.clone(),
+            rules: [Rule::Rate(rule)].into(),
+            waits: vec![self.wait],
+            first_lock: None,
+            conduct: self.rate.conduct,
+        }
+    }
+
+    /// Only once it has been charged.
+    pub fn context(&self) -> &Context {
+        self.context.get_or_init(|| {
+            let admitted = Admitted {
+                grant: Grant {
+                    at: self.charged_at,
+                    fences: Vec::new(),
+                    readings: self.readings[..self.rate.windows.len()].to_vec(),
+                },
+                store_time: self.charged_at,
+                sent_at: 0,
+                is_in_doubt: false,
+            };
+            let call = self.scope.core.new_id();
+            Context::new(self.gate(), self.plan(), call.clone(), call, Some(admitted))
+        })
+    }
+}
