@@ -17,6 +17,7 @@ pub struct Redis {
     process: Option<Process>,
     launch: Launch,
     port: Port,
+    tls_port: Option<Port>,
     scratch: Scratch,
 }
 
@@ -29,6 +30,17 @@ impl Redis {
     /// Starts a server with further arguments, such as `["--appendonly", "yes"]`.
     pub fn start_with(args: &[&str]) -> Self {
         retry_on_port_race(|| Self::try_start(args))
+    }
+
+    /// Starts a server that also speaks TLS, on a second port. `args` name its certificates.
+    pub fn start_with_tls(args: &[&str]) -> Self {
+        retry_on_port_race(|| {
+            let port = Port::claim();
+            let number = port.number().to_string();
+            let mut server = Self::try_start(&[&["--tls-port", &number], args].concat())?;
+            server.tls_port = Some(port);
+            Ok(server)
+        })
     }
 
     pub(crate) fn try_start(args: &[&str]) -> Result<Self, PortTaken> {
@@ -62,6 +74,7 @@ impl Redis {
             process: Some(launch.start(&scratch)?),
             launch,
             port,
+            tls_port: None,
             scratch,
         })
     }
@@ -69,6 +82,11 @@ impl Redis {
     /// Where the server listens.
     pub fn address(&self) -> SocketAddr {
         self.port.address()
+    }
+
+    /// Where a server from [`start_with_tls`](Self::start_with_tls) speaks TLS.
+    pub fn tls_address(&self) -> SocketAddr {
+        self.tls_port.as_ref().expect("it has TLS").address()
     }
 
     /// `redis://127.0.0.1:PORT`.

@@ -18,3 +18,6 @@ mod rules {}
 
 #[doc = include_str!("../../../docs/library.md")]
 mod library {}
+#[cfg(feature = "redis")]
+#[doc = include_str!("../../../docs/redis.md")]
+mod redis {}

@@ -48,6 +48,8 @@ pub(super) fn handshake(address: &Address, error: &RedisError) -> StoreError {
         (ErrorKind::AuthenticationFailed, _) => unusable("the user name or password is wrong"),
         (ErrorKind::RESP3NotSupported, _) => unusable("tollgate needs Redis 7.0 or later"),
         (ErrorKind::Parse, _) => unusable("what answers there is not Redis"),
+        // TLS 1.3 turns a client's certificate away only after the handshake.
+        _ if error.to_string().contains("fatal alert") => at(address, Fault::Unusable, error),
         _ => at(address, Fault::Unavailable, error),
     }
 }

@@ -67,6 +67,9 @@ function state.load()
   end
   if stored[1] then
     local _, at = state.header(keys[1], stored[1])
+    if #stored[1] ~= at + 7 then
+      state.give_up(keys[1])
+    end
     last_fence = struct.unpack('<d', stored[1], at)
   end
 end

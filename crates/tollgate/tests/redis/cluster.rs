@@ -1,0 +1,113 @@
+//! Namespaces on the shards of a Cluster, and moving between them.
+
+use std::thread;
+
+use tollgate_testkit::{Redis, RedisCluster, wait_until};
+
+use crate::*;
+
+#[test]
+fn scopes_spread_over_the_shards_without_being_redirected() {
+    let cluster = RedisCluster::start();
+    // One node is enough to find the rest.
+    let gate = gate(&format!("redis+cluster://{}", cluster.nodes[0].address()));
+    for tenant in 0..30 {
+        let tenant = gate.scoped(&format!("tenant{tenant}")).unwrap();
+        succeed(&tenant, &mix(), "{braces} in a key");
+        assert_eq!(tenant.status("{").unwrap().keys.len(), 2);
+    }
+    succeed(&gate_with(&cluster.url(), "", PATIENCE), &mix(), "k");
+    for node in &cluster.nodes {
+        assert!(
+            keys_of(node)
+                .iter()
+                .any(|key| key.starts_with("{tollgate/tenant"))
+        );
+        assert_eq!(node.info("errorstat_MOVED"), None);
+    }
+}
+
+#[test]
+fn a_cluster_and_a_single_node_are_not_taken_for_each_other() {
+    let (cluster, single) = (RedisCluster::start(), Redis::start());
+    assert_unusable(&gate(&cluster.nodes[0].url()), "redis+cluster://");
+    let url = format!("redis+cluster://{}", single.address());
+    assert_unusable(&gate(&url), "cluster support disabled");
+}
+
+#[test]
+fn no_step_sees_half_of_a_namespace_that_is_moving() {
+    let cluster = RedisCluster::start();
+    let (gate, hasty) = (gate(&cluster.url()), impatient_gate(&cluster.url()));
+    let permits = ["moved", "left"].map(|key| admitted(&gate, &lock(), key));
+    let finished = admitted(&gate, &mix(), "finished");
+    let onlooker = self::gate(&cluster.url());
+    onlooker.ping().unwrap();
+
+    let has_keys = |node: &&Redis| !keys_of(node).is_empty();
+    let source = cluster.nodes.iter().find(has_keys).unwrap();
+    let target = cluster.nodes.iter().find(|node| !has_keys(node)).unwrap();
+    let id_of = |node: &Redis| node.command(&["CLUSTER", "MYID"]).text().to_owned();
+    let slot = source
+        .command(&["CLUSTER", "KEYSLOT", "tollgate"])
+        .integer()
+        .to_string();
+    let port = target.address().port().to_string();
+    let migrate = |key: &str| ok(source, &["MIGRATE", "127.0.0.1", &port, key, "0", "60000"]);
+    ok(
+        target,
+        &["CLUSTER", "SETSLOT", &slot, "IMPORTING", &id_of(source)],
+    );
+    ok(
+        source,
+        &["CLUSTER", "SETSLOT", &slot, "MIGRATING", &id_of(target)],
+    );
+
+    assert_fails_for_now(&hasty, "being moved");
+    migrate("{tollgate}:lock:moved");
+    for key in ["moved", "left"] {
+        assert!(store_error(&hasty, &lock(), key).is_transient());
+    }
+    let finishing = thread::spawn(|| finished.succeed());
+    for key in keys_of(source) {
+        migrate(&key);
+    }
+    for node in [target, source] {
+        ok(node, &["CLUSTER", "SETSLOT", &slot, "NODE", &id_of(target)]);
+    }
+
+    assert_eq!(onlooker.status("moved").unwrap().keys.len(), 1);
+    assert_held(&gate, "moved");
+    assert_held(&gate, "left");
+    assert!(finishing.join().unwrap().is_recorded());
+    assert!(is_skipped(&gate, &mix(), "finished"));
+    for permit in permits {
+        assert!(permit.succeed().lease_lost().is_none());
+    }
+    assert!(keys_of(source).is_empty());
+}
+
+#[test]
+fn a_gate_finds_the_node_that_takes_over_from_a_dead_one() {
+    let mut cluster = RedisCluster::start();
+    let slot = cluster.nodes[0]
+        .command(&["CLUSTER", "KEYSLOT", "tollgate"])
+        .integer();
+    let mut dying = cluster.nodes.remove(slot as usize * 3 / 16_384);
+    // The only node that the gate was told of is the one that dies.
+    let gate = gate(&format!("redis+cluster://{}", dying.address()));
+    succeed(&gate, &lock(), "k");
+    assert!(!keys_of(&dying).is_empty());
+    dying.kill();
+
+    let heir = &cluster.nodes[0];
+    let id = heir.command(&["CLUSTER", "MYID"]).text().to_owned();
+    for node in &cluster.nodes {
+        ok(
+            node,
+            &["CLUSTER", "SETSLOT", &slot.to_string(), "NODE", &id],
+        );
+    }
+    succeed(&gate, &lock(), "k");
+    wait_until("the heir has the namespace", || !keys_of(heir).is_empty());
+}
