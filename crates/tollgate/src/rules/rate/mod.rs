@@ -206,6 +206,9 @@ impl Kept for RateState {
             let reading = usage.read(&usage.shape, txn.now);
             view.usage.push((usage.shape, reading));
         }
+        // The stored order changes whenever a window starts afresh.
+        let order = |shape: &Shape| (shape.span, shape.period, shape.algorithm as u8);
+        view.usage.sort_by_key(|(shape, _)| order(shape));
     }
 }
 

@@ -96,7 +96,8 @@ impl<'a> ScriptCall<'a> {
                 ticket,
                 how,
             } => {
-                self.key(Kind::Ordered, &ticket.key).ticket(ticket);
+                self.key(Kind::Ordered, &ticket.key);
+                self.key(Kind::Ending, &ticket.ending().key).ticket(ticket);
                 self.text(request).text(match how {
                     Cancel::Done => "done",
                     Cancel::Failed => "failed",
@@ -115,8 +116,8 @@ impl<'a> ScriptCall<'a> {
     }
 
     fn admit(&mut self, admit: &Admit) -> &mut Self {
-        self.receipt(&admit.call).text(&admit.call);
-        self.text(&admit.owner).text(&admit.label);
+        self.receipt(&admit.call);
+        self.sized(|who| who.text(&admit.call).text(&admit.owner).text(&admit.label));
         self.number(admit.arrival.unwrap_or(-1));
         self.byte(admit.count_place)
             .byte(admit.check)
@@ -142,24 +143,40 @@ impl<'a> ScriptCall<'a> {
     fn rules(&mut self, rules: &[Rule], waits_on: &[usize]) -> &mut Self {
         for (index, rule) in rules.iter().enumerate() {
             let name = rule.name();
-            self.text(file_of(name.kind)).key(name.kind, &name.key);
-            self.byte(waits_on.contains(&index));
-            if let Some(lease) = rule.lease() {
-                self.number(lease.ttl).byte(lease.auto_extend);
-            }
+            self.key(name.kind, &name.key);
             match rule {
-                Rule::Resume(_) => continue,
-                Rule::Ticket(rule) => self.ticket(&rule.ticket),
-                Rule::Period(rule) => {
-                    self.key(Kind::Marker, &name.key).byte(rule.pinned);
-                    self.number(rule.bounds.start).number(rule.bounds.end);
-                    self.number(rule.retain)
-                }
-                Rule::Rate(rule) => self.windows(rule),
-                Rule::Lock(rule) => self.byte(rule.shared),
-                Rule::Semaphore(rule) => self.number(rule.limit).number(rule.weight),
+                Rule::Ticket(rule) => self.key(Kind::Ending, &rule.ticket.ending().key),
+                Rule::Period(_) => self.key(Kind::Marker, &name.key),
+                _ => self.bytes(&NO_KEY),
             };
+            let waits = waits_on.contains(&index);
+            self.sized(|terms| terms.text(file_of(name.kind)).byte(waits).terms(rule));
         }
+        self
+    }
+
+    fn terms(&mut self, rule: &Rule) -> &mut Self {
+        if let Some(lease) = rule.lease() {
+            self.number(lease.ttl).byte(lease.auto_extend);
+        }
+        match rule {
+            Rule::Resume(_) => self,
+            Rule::Ticket(rule) => self.ticket(&rule.ticket),
+            Rule::Period(rule) => {
+                self.byte(rule.pinned).number(rule.bounds.start);
+                self.number(rule.bounds.end).number(rule.retain)
+            }
+            Rule::Rate(rule) => self.windows(rule),
+            Rule::Lock(rule) => self.byte(rule.shared),
+            Rule::Semaphore(rule) => self.number(rule.limit).number(rule.weight),
+        }
+    }
+
+    /// Puts the length first, so that the script can take the fields as one string.
+    fn sized(&mut self, write: impl FnOnce(&mut Self) -> &mut Self) -> &mut Self {
+        let start = self.bytes(&[0, 0]).steps.len();
+        let length = (write(self).steps.len() - start) as u16;
+        self.steps[start - 2..start].copy_from_slice(&length.to_le_bytes());
         self
     }
 
@@ -178,7 +195,6 @@ impl<'a> ScriptCall<'a> {
     }
 
     fn ticket(&mut self, ticket: &TicketRef) -> &mut Self {
-        self.key(Kind::Ending, &ticket.ending().key);
         self.number(ticket.id).number(ticket.terms.ttl)
     }
 

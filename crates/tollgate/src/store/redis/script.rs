@@ -12,6 +12,9 @@ macro_rules! files {
 /// What `require` finds, in the order in which it looks.
 const FILES: &[(&str, &str)] = &files! {
     "state" => "state.lua",
+    "shortcut" => "shortcut/init.lua",
+    "shortcut.rate" => "shortcut/rate.lua",
+    "shortcut.semaphore" => "shortcut/semaphore.lua",
     "cell" => "cell.lua",
     "rows" => "rows.lua",
     "admit" => "admit.lua",

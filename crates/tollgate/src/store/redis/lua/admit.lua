@@ -100,8 +100,8 @@ local function decide(admit, rules, remembered)
 end
 
 local function admit(step, at)
-  local receipt, call, owner, label, arrival, count_place, check, remember, rules_at =
-    struct.unpack('<HsssdBBB', step, at)
+  local receipt, _, call, owner, label, arrival, count_place, check, remember, rules_at =
+    struct.unpack('<HHsssdBBB', step, at)
   local stage, remembered
   if state.values[KEYS[receipt]] then
     stage, remembered = require('record').stage(KEYS[receipt])

@@ -1,7 +1,9 @@
 -- One key's record while a batch works on it: the rule's own state, the key's line, and its rows.
 --
 -- A rule's file is the cell's `kind`. It has `blank`, `decode` and `encode` for its own state,
--- which follows the record's header. The rest is sections that each begin with a tag.
+-- which follows the record's header and a zero byte. The rest is sections that each begin with a
+-- tag. A lock or period with one lease and nothing else has a shorter form: the header, the byte
+-- SOLE_LEASE, and then the lease's call, owner, label, start and fence.
 
 local state = require('state')
 
@@ -16,16 +18,21 @@ local LINE_TAG, LINE = 9, '<Bddd'
 -- A set with more rows than this spills.
 local MOST_INLINE_ROWS = 8
 
-local by_key, keys = {}, {}
+local SOLE_LEASE_BODY = '<sssdd'
+
+local by_key, keys = state.cells, {}
 
 local function set_of(tag)
   local file = tag == 1 and 'holders' or tag == 2 and 'lock' or tag == 3 and 'line' or 'ordered'
   return require(file).ROWS
 end
 
-local function decode(kind, key, value, at)
+local function decode(kind, key, value, keep_until, at)
+  if value:byte(at) == state.SOLE_LEASE then
+    return kind.from_sole_lease(key, keep_until, struct.unpack(SOLE_LEASE_BODY, value, at + 1))
+  end
   local cell
-  cell, at = kind.decode(key, value, at)
+  cell, at = kind.decode(key, value, at + 1)
   while at <= #value do
     local tag = value:byte(at)
     if tag <= SETS then
@@ -33,7 +40,8 @@ local function decode(kind, key, value, at)
       rows[#rows + 1], at = set_of(tag).decode(value, at)
       cell[tag] = rows
     elseif tag < LINE_TAG then
-      cell[tag - SETS] = require('spill').open(key, set_of(tag - SETS))
+      local set = set_of(tag - SETS)
+      cell[tag - SETS] = require('spill').open(key, set.name, set)
       at = at + 1
     else
       cell.waiting, cell.last_arrival, cell.line_until, at = struct.unpack('<xddd', value, at)
@@ -45,7 +53,7 @@ end
 local function drop_spills(cell)
   for tag = 1, SETS do
     if cell[tag] and cell[tag].is_spilled then
-      require('spill').drop(cell[tag])
+      cell[tag]:drop()
     end
   end
 end
@@ -58,7 +66,7 @@ function cells.open(kind, key)
     if value then
       local keep_until, at = state.header(key, value)
       local is_whole
-      is_whole, cell = pcall(decode, kind, key, value, at)
+      is_whole, cell = pcall(decode, kind, key, value, keep_until, at)
       if not is_whole then
         state.give_up(key)
       end
@@ -102,35 +110,44 @@ end
 function cells.read_rules(step, at)
   local rules, count = {}, 0
   while at <= #step do
-    local file
-    file, at = struct.unpack('s', step, at)
+    local key, second_key, _, file, terms_at = struct.unpack('<HHHs', step, at)
     count = count + 1
-    rules[count], at = require(file).read(step, at)
+    rules[count], at = require(file).read(step, terms_at, KEYS[key], KEYS[second_key])
   end
   return rules
 end
 
-local function save(cell)
-  local key, drop_at = cell.key, cell.keep_until
-  local value = struct.pack('<c3d', state.FORMAT, drop_at) .. cell.kind.encode(cell)
+-- Gives the record and when Redis may drop it, and writes the rows that are not part of it.
+local function encode(cell)
+  local key, kind, drop_at = cell.key, cell.kind, cell.keep_until
+  if kind.is_sole_lease and not cell.line_until and kind.is_sole_lease(cell) then
+    local head = struct.pack('<c3dB', state.FORMAT, drop_at, state.SOLE_LEASE)
+    return head .. struct.pack(SOLE_LEASE_BODY, kind.sole_lease(cell)), drop_at
+  end
+  local value = struct.pack('<c3dB', state.FORMAT, drop_at, 0) .. kind.encode(cell)
   if cell.line_until then
     value = value .. struct.pack(LINE, LINE_TAG, cell.waiting, cell.last_arrival, cell.line_until)
   end
   for tag = 1, SETS do
     local rows = cell[tag]
     if rows and (rows.is_spilled or #rows > MOST_INLINE_ROWS) then
-      local spill = require('spill')
-      if spill.save(rows.is_spilled and rows or spill.begin(key, set_of(tag), rows), cell) then
+      local spill = rows.is_spilled and rows or require('spill').begin(key, set_of(tag), rows)
+      if spill:save(cell.keep_until) then
         value = value .. string.char(tag + SETS)
         drop_at = cell.keep_until + spill.GRACE
       end
     elseif rows and rows[1] then
-      local encode = set_of(tag).encode
+      local set = set_of(tag)
       for index = 1, #rows do
-        value = value .. encode(rows[index])
+        value = value .. set.encode(rows[index])
       end
     end
   end
+  return value, drop_at
+end
+
+local function save(cell)
+  local key, value, drop_at = cell.key, encode(cell)
   if value == values[key] then
     return
   elseif drop_at >= state.FOREVER then
@@ -140,7 +157,7 @@ local function save(cell)
   end
 end
 
-state.savers[#state.savers + 1] = function()
+function state.save_cells()
   local gone = {}
   for index = 1, #keys do
     local cell = by_key[keys[index]]
@@ -153,9 +170,6 @@ state.savers[#state.savers + 1] = function()
   end
   if gone[1] then
     redis.call('UNLINK', unpack(gone))
-  end
-  if state.dropped_spills then
-    require('spill').unlink_dropped()
   end
 end
 

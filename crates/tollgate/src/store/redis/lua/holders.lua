@@ -16,13 +16,13 @@ holders.ROWS = {
   name = 'holders',
   encode = function(row)
     return struct.pack(
-      '<Bsdssdddd', HOLDERS, row.id, row.rank,
-      row.owner, row.label, row.since, row.weight, row.fence, row.generation
+      '<Bsssddddd', HOLDERS, row.id, row.owner, row.label,
+      row.rank, row.since, row.weight, row.fence, row.generation
     )
   end,
   decode = function(value, at)
-    local id, rank, owner, label, since, weight, fence, generation, after =
-      struct.unpack('<xsdssdddd', value, at)
+    local id, owner, label, rank, since, weight, fence, generation, after =
+      struct.unpack('<xsssddddd', value, at)
     return {
       id = id, rank = rank, owner = owner, label = label,
       since = since, weight = weight, fence = fence, generation = generation,

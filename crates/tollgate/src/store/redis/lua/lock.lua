@@ -8,7 +8,7 @@ local holders = require('holders')
 local rows = require('rows')
 local state = require('state')
 
-local OWNERS = 2
+local HOLDERS, OWNERS = 1, 2
 local EVERYTHING = 1e15
 
 local lock = {
@@ -60,6 +60,27 @@ function lock.encode(cell)
   )
 end
 
+function lock.from_sole_lease(key, expires, call, owner, label, since, fence)
+  local cell = new(key, 1, expires, expires, 0)
+  cell.exclusive = { id = owner, rank = 0, fence = fence, leases = 1, generation = 0 }
+  cell[HOLDERS] = { {
+    id = call, rank = expires, owner = owner, label = label,
+    since = since, weight = 1, fence = fence, generation = 0,
+  } }
+  return cell
+end
+
+function lock.is_sole_lease(cell)
+  return cell.count == 1 and cell.exclusive and cell.generation == 0
+    and cell.first_expiry == cell.last_expiry and cell[HOLDERS] and cell[HOLDERS][1]
+    and not (cell[OWNERS] and cell[OWNERS].is_spilled)
+end
+
+function lock.sole_lease(cell)
+  local lease = cell[HOLDERS][1]
+  return lease.id, lease.owner, lease.label, lease.since, lease.fence
+end
+
 local function hold_of(cell, owner)
   if cell.exclusive then
     return cell.exclusive.id == owner and cell.exclusive
@@ -106,10 +127,10 @@ function lock.describe(cell, view)
   holders.describe(cell, view, not cell.exclusive)
 end
 
-function lock.read(step, at)
-  local key, waits, ttl, auto_extend, shared, after = struct.unpack('<HBdBB', step, at)
+function lock.read(step, at, key)
+  local waits, ttl, auto_extend, shared, after = struct.unpack('<BdBB', step, at)
   return {
-    kind = lock, key = KEYS[key], cell = false, waits = waits == 1,
+    kind = lock, key = key, cell = false, waits = waits == 1,
     ttl = ttl, auto_extend = auto_extend == 1, shared = shared == 1,
   }, after
 end

@@ -7,6 +7,7 @@
 -- KEYS are the namespace's meta key, then the records that the steps name by index. ARGV is the
 -- keys' prefix, whether to write even if nothing changes, and then one packed string a step.
 
+local shortcut = require('shortcut')
 local state = require('state')
 
 -- Once this many spilled rows have been read, the rest of the batch is left for another call.
@@ -21,7 +22,8 @@ local function decide()
     local step = ARGV[index]
     local file, action, gate, at = struct.unpack('sss', step)
     state.gate, state.untidy = gate, false
-    reply[#reply + 1] = require(file)[action](step, at)
+    local quick = shortcut[action]
+    reply[#reply + 1] = quick and quick(step, at) or require(file)[action](step, at)
 
     if state.wakes then
       for _, waiter in ipairs(state.wakes) do

@@ -255,13 +255,12 @@ function ordered.cancel(step, at)
   return is_found and 'Y' or 'N'
 end
 
-function ordered.read(step, at)
-  local key, waits, ttl, auto_extend, ending, id, ticket_ttl, after =
-    struct.unpack('<HBdBHdd', step, at)
+function ordered.read(step, at, key, ending_key)
+  local waits, ttl, auto_extend, id, ticket_ttl, after = struct.unpack('<BdBdd', step, at)
   return {
-    kind = ordered, key = KEYS[key], cell = false, row = false, waits = waits == 1,
+    kind = ordered, key = key, cell = false, row = false, waits = waits == 1,
     ttl = ttl, auto_extend = auto_extend == 1,
-    ending_key = KEYS[ending], ticket = id, ticket_ttl = ticket_ttl,
+    ending_key = ending_key, ticket = id, ticket_ttl = ticket_ttl,
   }, after
 end
 

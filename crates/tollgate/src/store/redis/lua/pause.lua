@@ -50,10 +50,10 @@ function pause.begin(key, max)
   cells.close(cell)
 end
 
-function pause.read(step, at)
-  local key, waits, ttl, auto_extend, after = struct.unpack('<HBdB', step, at)
+function pause.read(step, at, key)
+  local waits, ttl, auto_extend, after = struct.unpack('<BdB', step, at)
   return {
-    kind = pause, key = KEYS[key], cell = false, waits = waits == 1,
+    kind = pause, key = key, cell = false, waits = waits == 1,
     ttl = ttl, auto_extend = auto_extend == 1, is_resume = true,
   }, after
 end

@@ -21,13 +21,27 @@ end
 
 function period.blank(key)
   return {
-    key = key, kind = period, keep_until = 0, waiting = 0, stirred = false, marker = false,
-    call = '', label = '', since = 0, expires = 0, paused_until = 0,
+    key = key, kind = period, keep_until = 0, waiting = 0, stirred = false,
+    marker = false, call = '', label = '', since = 0, expires = 0, paused_until = 0,
   }
 end
 
 function period.decode(key, value, at)
   return claim.decode(period.blank(key), value, at)
+end
+
+function period.from_sole_lease(key, expires, call, _, label, since)
+  local cell = period.blank(key)
+  cell.call, cell.label, cell.since, cell.expires = call, label, since, expires
+  return cell
+end
+
+function period.is_sole_lease(cell)
+  return cell.paused_until == 0
+end
+
+function period.sole_lease(cell)
+  return cell.call, cell.call, cell.label, cell.since, 0
 end
 
 function period.wake(cell)
@@ -44,12 +58,12 @@ function period.describe(cell, view)
   view.paused_until = cell.paused_until > now and cell.paused_until
 end
 
-function period.read(step, at)
-  local key, waits, ttl, auto_extend, marker, pinned, starts, ends, retain, after =
-    struct.unpack('<HBdBHBddd', step, at)
+function period.read(step, at, key, marker)
+  local waits, ttl, auto_extend, pinned, starts, ends, retain, after =
+    struct.unpack('<BdBBddd', step, at)
   return {
-    kind = period, key = KEYS[key], cell = false, waits = waits == 1,
-    ttl = ttl, auto_extend = auto_extend == 1, marker = KEYS[marker],
+    kind = period, key = key, cell = false, waits = waits == 1,
+    ttl = ttl, auto_extend = auto_extend == 1, marker = marker,
     is_stale = pinned == 0 and (now < starts or now >= ends),
     marked_until = (now > ends and now or ends) + retain,
   }, after

@@ -3,27 +3,11 @@
 local clock = require('clock')
 local state = require('state')
 
-local now, values = state.now, state.values
+local now, values, changed, DONE = state.now, state.values, state.changed, state.DONE
 local record = {}
 
 -- Far longer than a gate resends for, or a network holds a request back.
 local RECEIPT_LIFE = 300e6
-
--- A marker is exactly this, so its key's expiry is all that says how long it counts.
-local DONE = '1'
-
--- The instant until which each changed record counts.
-local changed = {}
-
-state.savers[#state.savers + 1] = function()
-  for key, keep_until in pairs(changed) do
-    if values[key] then
-      redis.call('SET', key, values[key], 'PXAT', state.expiry(keep_until))
-    else
-      redis.call('UNLINK', key)
-    end
-  end
-end
 
 -- Gives a live record's value, where its body starts, and until when it counts.
 function record.get(key)

@@ -81,7 +81,7 @@ end
 
 function rows.clear(cell, tag)
   if cell[tag] and cell[tag].is_spilled then
-    require('spill').drop(cell[tag])
+    cell[tag]:drop()
   end
   cell[tag] = nil
 end

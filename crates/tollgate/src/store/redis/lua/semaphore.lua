@@ -47,10 +47,10 @@ function semaphore.describe(cell, view)
   view.in_use, view.limit = cell.weight, cell.latest_limit
 end
 
-function semaphore.read(step, at)
-  local key, waits, ttl, auto_extend, limit, weight, after = struct.unpack('<HBdBdd', step, at)
+function semaphore.read(step, at, key)
+  local waits, ttl, auto_extend, limit, weight, after = struct.unpack('<BdBdd', step, at)
   return {
-    kind = semaphore, key = KEYS[key], cell = false, waits = waits == 1,
+    kind = semaphore, key = key, cell = false, waits = waits == 1,
     ttl = ttl, auto_extend = auto_extend == 1, limit = limit, weight = weight,
   }, after
 end

@@ -11,65 +11,75 @@ spill.__index = spill
 -- their use, which lets the next step UNLINK them.
 spill.GRACE = 60e6
 
-function spill.open(key, set)
-  local prefix = ARGV[1]
-  local name = set.name .. ':' .. key:sub(#prefix + 1)
-  return setmetatable({
-    is_spilled = true,
-    set = set,
-    rows_key = prefix .. 'rows:' .. name,
-    ranks_key = prefix .. 'ranks:' .. name,
-    -- By id: the row or false, the rank that Redis has, and whether they differ.
-    known = {},
-    stored_rank = {},
-    changed = {},
-    changes = 0,
-  }, spill)
+-- By the set's name, then by the record's key.
+local opened = { holders = {}, owners = {}, waiters = {}, tickets = {} }
+
+-- The keys of sets that are gone: that of the ranks, by that of the rows.
+local dropped = {}
+
+-- `format` is the set's `ROWS`, which only the short cut does without.
+function spill.open(key, name, format)
+  local self = opened[name][key]
+  if not self then
+    local prefix = ARGV[1]
+    local suffix = name .. ':' .. key:sub(#prefix + 1)
+    self = setmetatable({
+      is_spilled = true, key = key, name = name,
+      rows_key = prefix .. 'rows:' .. suffix, ranks_key = prefix .. 'ranks:' .. suffix,
+      -- By id: the packed row that Redis has, the row as it is now, and whether they differ. A row
+      -- that is absent is false, and one that the short cut has put is still packed.
+      stored = {}, current = {}, changed = {}, changes = 0,
+    }, spill)
+    opened[name][key] = self
+  end
+  self.format = format
+  return self
 end
 
 function spill:drop()
-  state.dropped_spills = state.dropped_spills or {}
-  state.dropped_spills[self.rows_key] = self.ranks_key
-end
-
-function spill.unlink_dropped()
-  for rows_key, ranks_key in pairs(state.dropped_spills) do
-    redis.call('UNLINK', rows_key, ranks_key)
-  end
+  opened[self.name][self.key], dropped[self.rows_key] = nil, self.ranks_key
 end
 
 -- Only while committing.
-function spill.begin(key, set, rows)
-  local self = spill.open(key, set)
+function spill.begin(key, format, rows)
+  local self = spill.open(key, format.name, format)
   redis.call('UNLINK', self.rows_key, self.ranks_key)
-  if state.dropped_spills then
-    state.dropped_spills[self.rows_key] = nil
-  end
+  dropped[self.rows_key] = nil
   for _, row in ipairs(rows) do
     self:change(row.id, row)
   end
   return self
 end
 
-function spill:learn(id, value)
-  local row = value and self.set.decode(value, 1)
-  self.known[id], self.stored_rank[id] = row, row and row.rank
-  state.rows_read = state.rows_read + 1
+function spill:packed(id)
+  if self.current[id] ~= nil then
+    return self.current[id]
+  elseif self.stored[id] == nil then
+    self.stored[id] = redis.call('HGET', self.rows_key, id)
+  end
+  return self.stored[id]
 end
 
 function spill:find(id)
-  if self.known[id] == nil then
-    self:learn(id, redis.call('HGET', self.rows_key, id))
+  local row = self:packed(id)
+  if type(row) == 'string' then
+    row = self.format.decode(row, 1)
+    self.current[id], state.rows_read = row, state.rows_read + 1
   end
-  return self.known[id] or nil
+  return row or nil
 end
 
 function spill:change(id, row)
-  self.known[id] = row
+  self.current[id] = row
   if not self.changed[id] then
-    self.changed[id] = true
-    self.changes = self.changes + 1
+    self.changed[id], self.changes = true, self.changes + 1
   end
+end
+
+-- For a holder, whose record may never become a cell that would save this set.
+function spill:change_packed(id, row, keep_until)
+  self:change(id, row)
+  self.unsaved_until = keep_until
 end
 
 -- Some rows, nearly in order, among which are the first `limit`.
@@ -78,28 +88,28 @@ function spill:front(limit)
   for _, id in ipairs(redis.call('ZRANGE', self.ranks_key, 0, limit + self.changes - 1)) do
     if #ids < limit and not self.changed[id] then
       ids[#ids + 1] = id
-      if self.known[id] == nil then
+      if self.stored[id] == nil then
         unknown[#unknown + 1] = id
       end
     end
   end
   if unknown[1] then
     for index, value in ipairs(redis.call('HMGET', self.rows_key, unpack(unknown))) do
-      self:learn(unknown[index], value)
+      self.stored[unknown[index]] = value
     end
   end
 
   local rows = {}
   for _, id in ipairs(ids) do
-    if self.known[id] then
-      rows[#rows + 1] = self.known[id]
+    if self.stored[id] then
+      rows[#rows + 1] = self:find(id)
     else
       -- The hash was evicted without the sorted set.
       self:change(id, false)
     end
   end
   for id in pairs(self.changed) do
-    rows[#rows + 1] = self.known[id] or nil
+    rows[#rows + 1] = self:find(id)
   end
   return rows
 end
@@ -107,33 +117,38 @@ end
 -- How many rows come before `row`. Of those with its very rank, it counts at most `limit`.
 function spill:count_before(row, limit)
   local precedes, rank = require('rows').precedes, string.format('%d', row.rank)
+  local function count_if_before(other)
+    return other and precedes(other.rank, other.id, row.rank, row.id) and 1 or 0
+  end
   local count = redis.call('ZCOUNT', self.ranks_key, '-inf', '(' .. rank)
   local tied = redis.call('ZRANGE', self.ranks_key, rank, rank, 'BYSCORE', 'LIMIT', 0, limit)
   state.rows_read = state.rows_read + #tied
   for _, id in ipairs(tied) do
-    if precedes(row.rank, id, row.rank, row.id) then
-      count = count + 1
-    end
+    count = count + count_if_before({ id = id, rank = row.rank })
   end
   for id in pairs(self.changed) do
-    if self.stored_rank[id] and precedes(self.stored_rank[id], id, row.rank, row.id) then
-      count = count - 1
-    end
-    if self.known[id] and precedes(self.known[id].rank, id, row.rank, row.id) then
-      count = count + 1
-    end
+    local stored = self.stored[id] and self.format.decode(self.stored[id], 1)
+    count = count - count_if_before(stored) + count_if_before(self:find(id))
   end
   return count
 end
 
--- Writes the changes, and says whether any row is left.
-function spill:save(cell)
+local function write_changes(self)
   local fields, ranks, removed, count = {}, {}, {}, 0
+  local last_rank, score
   for id in pairs(self.changed) do
-    local row = self.known[id]
+    local row, rank = self.current[id], nil
+    if type(row) == 'table' then
+      row, rank = self.format.encode(row), row.rank
+    elseif row then
+      rank = struct.unpack('<d', row, #row - 39)
+    end
     if row then
-      fields[count + 1], fields[count + 2] = id, self.set.encode(row)
-      ranks[count + 1], ranks[count + 2] = string.format('%d', row.rank), id
+      if rank ~= last_rank then
+        last_rank, score = rank, string.format('%d', rank)
+      end
+      fields[count + 1], fields[count + 2] = id, row
+      ranks[count + 1], ranks[count + 2] = score, id
       count = count + 2
     else
       removed[#removed + 1] = id
@@ -147,18 +162,35 @@ function spill:save(cell)
     redis.call('HDEL', self.rows_key, unpack(removed))
     redis.call('ZREM', self.ranks_key, unpack(removed))
   end
+end
 
-  local stored = state.values[cell.key]
-  if self.changes == 0 and state.header(cell.key, stored) == cell.keep_until then
+-- Writes the changes, and says whether any row is left.
+function spill:save(keep_until)
+  self.unsaved_until = nil
+  if self.changes == 0 and state.header(self.key, state.values[self.key]) == keep_until then
     return true
-  elseif cell.keep_until >= state.FOREVER then
+  end
+  write_changes(self)
+  if keep_until >= state.FOREVER then
     redis.call('PERSIST', self.rows_key)
     redis.call('PERSIST', self.ranks_key)
     return redis.call('EXISTS', self.rows_key) == 1
   end
-  local expiry = state.expiry(cell.keep_until + spill.GRACE)
+  local expiry = state.expiry(keep_until + spill.GRACE)
   redis.call('PEXPIREAT', self.ranks_key, expiry)
   return redis.call('PEXPIREAT', self.rows_key, expiry) == 1
+end
+
+-- Runs after the cells have been saved.
+function state.save_spills()
+  for _, self in pairs(opened.holders) do
+    if self.unsaved_until then
+      self:save(self.unsaved_until)
+    end
+  end
+  for rows_key, ranks_key in pairs(dropped) do
+    redis.call('UNLINK', rows_key, ranks_key)
+  end
 end
 
 return spill

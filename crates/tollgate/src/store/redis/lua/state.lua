@@ -12,22 +12,33 @@ local FOREVER = 9e15
 -- The last fence is kept for this long, so fences rise through any smaller step of the clock.
 local META_LIFE = 7 * 86400e6
 
-local values = {}
-local last_fence, is_meta_due = 0, ARGV[2] == '1'
+local values, changed = {}, {}
+local stored_fence = 0
 
 local state = {
   FORMAT = FORMAT,
   FOREVER = FOREVER,
+  -- A cell's record that is one lease and nothing else has this byte after its header.
+  SOLE_LEASE = 1,
+  -- A marker is exactly this, so its key's expiry is all that says how long it counts.
+  DONE = '1',
   now = now,
   -- What each key that has been read holds, or false.
   values = values,
+  -- Until when each value that has been changed counts.
+  changed = changed,
+  -- The cells that have been opened, by key. Each is newer than its key's value.
+  cells = {},
   gate = '',
   wakes = false,
   -- A page of dead rows was dropped and more may follow, so a refusal cannot be trusted.
   untidy = false,
   rows_read = 0,
-  -- Files that have changes to write each put a function here.
-  savers = {},
+  last_fence = 0,
+  staged_rows = false,
+  -- cell.lua and spill.lua put a function here, if they are required.
+  save_cells = false,
+  save_spills = false,
 }
 
 function state.give_up(key, value)
@@ -70,14 +81,14 @@ function state.load()
     if #stored[1] ~= at + 7 then
       state.give_up(keys[1])
     end
-    last_fence = struct.unpack('<d', stored[1], at)
+    stored_fence = struct.unpack('<d', stored[1], at)
+    state.last_fence = stored_fence
   end
 end
 
 function state.next_fence()
-  last_fence = last_fence < now and now or last_fence + 1
-  is_meta_due = true
-  return last_fence
+  state.last_fence = math.max(now, state.last_fence + 1)
+  return state.last_fence
 end
 
 -- The argument of PXAT for an instant.
@@ -87,11 +98,27 @@ function state.expiry(instant)
 end
 
 function state.commit()
-  local savers = state.savers
-  for index = 1, #savers do
-    savers[index]()
+  local gone, expiries = {}, {}
+  for key, keep_until in pairs(changed) do
+    if values[key] then
+      local expiry = expiries[keep_until] or state.expiry(keep_until)
+      expiries[keep_until] = expiry
+      redis.call('SET', key, values[key], 'PXAT', expiry)
+    else
+      gone[#gone + 1] = key
+    end
   end
-  if is_meta_due then
+  if gone[1] then
+    redis.call('UNLINK', unpack(gone))
+  end
+  if state.save_cells then
+    state.save_cells()
+  end
+  if state.save_spills then
+    state.save_spills()
+  end
+  local last_fence = state.last_fence
+  if last_fence > stored_fence or ARGV[2] == '1' then
     local keep_until = math.max(now, last_fence) + META_LIFE
     local meta = struct.pack('<c3dd', FORMAT, keep_until, last_fence)
     redis.call('SET', KEYS[1], meta, 'PXAT', state.expiry(keep_until))

@@ -19,7 +19,7 @@ pub(super) enum Theme {
     Crowd,
     /// Rates up to the input limits, whose products are beyond a double.
     Extremes,
-    /// Guards of one lock or a few rules, which seldom meet.
+    /// Guards with fixed settings that are seldom refused, which the script has a short cut for.
     Quiet,
 }
 
@@ -64,6 +64,7 @@ impl RandomSteps {
             (_, 0) => -self.pick(&[1, SECOND, 3 * MINUTE, HOUR]),
             (Theme::Crowd, 1) => self.pick(&[4 * SECOND, 11 * SECOND, 61 * SECOND]),
             (Theme::Crowd, _) => self.pick(&[0, 1, MILLISECOND, 100 * MILLISECOND]),
+            (Theme::Quiet, 2..90) => self.pick(&[0, 1, 50 * MILLISECOND]),
             (Theme::Extremes, 1..20) => self.rng.i64(..).rem_euclid(20 * DAY),
             (_, 1) => self.pick(&[MINUTE, 6 * MINUTE, 2 * DAY]),
             (_, 2..30) => self.rng.i64(0..SECOND),
@@ -274,17 +275,22 @@ impl RandomSteps {
         let kind = match theme {
             Theme::Crowd if !self.odds(20) => self.favourite,
             Theme::Extremes if !self.odds(5) => 2,
-            Theme::Quiet if self.rng.bool() => 0,
+            Theme::Quiet if !self.odds(10) => self.rng.u8(..4),
             _ => self.rng.u8(..5),
         };
-        let (key, lease) = (self.key(), self.lease());
+        let (mut key, lease) = (self.key(), self.lease());
+        if theme == Theme::Quiet && matches!(kind, 1 | 2) {
+            key = self.pick(&["k", "k", "k", "l"]).into();
+        }
+        let is_roomy = is_crowd || (theme == Theme::Quiet && !self.odds(10));
         match kind {
             1 => Rule::Semaphore(SemaphoreRule {
                 key,
-                limit: if is_crowd { 150 } else { self.count() },
+                limit: if is_roomy { 150 } else { self.count() },
                 weight: if self.odds(3) { self.count().max(1) } else { 1 },
                 lease,
             }),
+            2 if theme == Theme::Quiet && !self.odds(40) => Rule::Rate(self.fixed_rate(key)),
             2 => Rule::Rate(self.rate(key)),
             3 => {
                 let bounds = self.bounds(10 * SECOND, 0);
@@ -346,6 +352,24 @@ impl RandomSteps {
         RateRule { key, windows }
     }
 
+    fn fixed_rate(&mut self, key: Text) -> RateRule {
+        let cost = self.pick(&[0, 1, 1, 2]);
+        let window = |(span, limit): (Micros, i64)| Window {
+            shape: Shape {
+                algorithm: Algorithm::Fixed,
+                period: span,
+                span,
+                limit,
+                burst: 1,
+            },
+            cost,
+            bounds: (span > 2 * SECOND).then(|| self.bounds(span, SECOND)),
+            calendar: None,
+        };
+        let windows = [(SECOND, 3), (7 * SECOND, 9)].map(window).into();
+        RateRule { key, windows }
+    }
+
     fn bounds(&self, span: Micros, offset: Micros) -> Bounds {
         let start = self.now - (self.now + offset) % span;
         let end = start + span;
@@ -364,6 +388,7 @@ impl RandomSteps {
         LeaseTerms {
             ttl: match self.theme {
                 Theme::Crowd => self.pick(&[10 * SECOND, 10 * SECOND, 10 * SECOND, MINUTE]),
+                Theme::Quiet => self.pick(&[3 * SECOND, 10 * SECOND]),
                 _ => self.pick(&[SECOND, 3 * SECOND, 10 * SECOND]),
             },
             auto_extend: !self.odds(4),

@@ -99,6 +99,14 @@ end
 
 function rate.describe(cell, view)
   view.cool_until = cell.cool_until > now and cell.cool_until
+  table.sort(cell.usage, function(a, b)
+    if a.span ~= b.span then
+      return a.span < b.span
+    elseif a.period ~= b.period then
+      return a.period < b.period
+    end
+    return a.meter.ALGORITHM < b.meter.ALGORITHM
+  end)
   for index, usage in ipairs(cell.usage) do
     view.usage[index] = struct.pack(
       '<Bdddddd', usage.meter.ALGORITHM, usage.period, usage.span, usage.limit, usage.burst,
@@ -107,8 +115,8 @@ function rate.describe(cell, view)
   end
 end
 
-function rate.read(step, at)
-  local key, waits, count, after = struct.unpack('<HBB', step, at)
+function rate.read(step, at, key)
+  local waits, count, after = struct.unpack('<BB', step, at)
   local windows, is_stale = {}, false
   for index = 1, count do
     local algorithm, period, span, limit, burst, cost, is_on_calendar, starts, ends
@@ -116,7 +124,7 @@ function rate.read(step, at)
       struct.unpack('<BdddddBdd', step, after)
     windows[index] = {
       meter = meter_of(algorithm), period = period, span = span, limit = limit, burst = burst,
-      cost = cost, usage = false,
+      cost = cost, usage = false, is_new = false,
     }
     if is_on_calendar == 1 then
       is_stale = is_stale or now < starts or now >= ends
@@ -126,7 +134,7 @@ function rate.read(step, at)
     end
   end
   return {
-    kind = rate, key = KEYS[key], cell = false, waits = waits == 1,
+    kind = rate, key = key, cell = false, waits = waits == 1,
     windows = windows, is_stale = is_stale,
   }, after
 end
@@ -134,11 +142,12 @@ end
 -- Gives each window its usage. One that is new joins the cell only if it is charged.
 function rate.open(rule)
   local cell, windows = cells.open(rate, rule.key), rule.windows
+  local usages = cell.usage
   rule.cell = cell
   for index = 1, #windows do
     local window = windows[index]
-    for place = 1, #cell.usage do
-      local usage = cell.usage[place]
+    for place = 1, #usages do
+      local usage = usages[place]
       if usage.period == window.period and usage.meter == window.meter then
         window.usage = usage
         break
@@ -158,9 +167,9 @@ local function usage_to_change(cell, window)
 end
 
 function rate.settle(step, at)
-  local receipt, charged_at, actual, rule_at = struct.unpack('<Hdd', step, at)
+  local receipt, charged_at, actual, key, rule_at = struct.unpack('<HddH', step, at)
   require('record').once(KEYS[receipt], function()
-    local rule = rate.read(step, rule_at)
+    local rule = rate.read(step, rule_at, KEYS[key])
     rate.open(rule)
     local cell = rule.cell
     for _, window in ipairs(rule.windows) do
