@@ -1,5 +1,6 @@
 //! Measures tollgate beside its peers. To add a row, see [`rows`].
 
+mod callers;
 mod compare;
 mod load;
 mod memory;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 use tollgate::Gate;
+use tollgate_testkit::Redis;
 
 use crate::compare::Result;
 use crate::memory::heap_in_use;
@@ -11,11 +12,13 @@ use crate::memory::heap_in_use;
 #[derive(Clone, Copy)]
 pub enum Kind {
     Memory,
+    Redis,
     Sqlite,
 }
 
 enum Server {
     None,
+    Redis(Box<Redis>),
     Folder(TempDir),
 }
 
@@ -29,6 +32,10 @@ impl Store {
     pub fn start(kind: Kind) -> Result<Store> {
         let (url, server) = match kind {
             Kind::Memory => ("memory:".to_owned(), Server::None),
+            Kind::Redis => {
+                let redis = Box::new(Redis::start());
+                (redis.url(), Server::Redis(redis))
+            }
             Kind::Sqlite => {
                 let folder = tempfile::tempdir()?;
                 let url = format!("sqlite:{}/state.db", folder.path().display());
@@ -45,6 +52,7 @@ impl Store {
     pub fn bytes(&self) -> Result<f64> {
         match &self.server {
             Server::None => heap_in_use(),
+            Server::Redis(redis) => Ok(redis.info("used_memory").ok_or("no INFO")?.parse()?),
             Server::Folder(folder) => Ok(folder.path().join("state.db").metadata()?.len() as f64),
         }
     }

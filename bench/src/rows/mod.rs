@@ -4,6 +4,9 @@
 
 mod command;
 mod memory_rate;
+mod redis_lock;
+mod redis_mix;
+mod redis_stall;
 mod scale;
 mod throttle_charge;
 mod throttle_rollover;
@@ -18,6 +21,9 @@ pub fn all() -> Vec<&'static Row> {
         throttle_rollover::ROWS,
         throttle_slot::ROWS,
         memory_rate::ROWS,
+        redis_mix::ROWS,
+        redis_lock::ROWS,
+        redis_stall::ROWS,
         command::ROWS,
         scale::ROWS,
         web::ROWS,

@@ -5,6 +5,7 @@ mod operator;
 mod policy;
 mod postgres;
 mod recipes;
+mod redis;
 mod rules;
 mod sandbox;
 mod service;

@@ -246,3 +246,16 @@ fn a_semaphore_recovers_from_the_eviction_of_any_of_its_keys() {
         admission.unwrap().permit().unwrap().succeed();
     }
 }
+
+#[test]
+fn a_large_key_is_freed_in_the_background() {
+    let server = Redis::start_with(&["--lazyfree-lazy-user-del", "no"]);
+    let gate = gate(&server.url());
+    let crowd = slots(Semaphore::new(1_000));
+    let _permits: Vec<_> = (0..600).map(|_| admitted(&gate, &crowd, "k")).collect();
+    assert_eq!(gate.force_release("k").unwrap(), 600);
+    assert!(!keys_of(&server).iter().any(|key| key.contains("semaphore")));
+    wait_until("its rows and ranks are freed", || {
+        server.info("lazyfreed_objects").unwrap() == "2"
+    });
+}
