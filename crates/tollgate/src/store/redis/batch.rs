@@ -217,6 +217,9 @@ async fn call_script(
     command: &Cmd,
     scripts: &Scripts,
 ) -> Result<Value, StoreError> {
+    // The first call goes alone. If it has to load the scripts, later steps must not overtake it.
+    let mut has_scripts = connection.has_scripts.lock().await;
+    let _first_call = (!std::mem::replace(&mut *has_scripts, true)).then_some(has_scripts);
     match connection.send(command).await? {
         Value::ServerError(error) if error.code() == "NOSCRIPT" => {}
         value => return Ok(value),

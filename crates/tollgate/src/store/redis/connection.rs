@@ -15,6 +15,7 @@ use redis::{
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
+use tokio::sync::Mutex;
 use tokio::task::AbortHandle;
 use tokio_rustls::TlsConnector;
 
@@ -35,6 +36,8 @@ pub(super) struct Connection {
     driver: AbortHandle,
     is_closed: AtomicBool,
     replies: AtomicU64,
+    /// Whether a script has been called over it. Locked until that first call is answered.
+    pub has_scripts: Mutex<bool>,
 }
 
 pub(super) struct Handshake<'a> {
@@ -104,6 +107,7 @@ impl Handshake<'_> {
             driver: tokio::spawn(driver).abort_handle(),
             is_closed: false.into(),
             replies: 0.into(),
+            has_scripts: Mutex::new(false),
         })
     }
 }

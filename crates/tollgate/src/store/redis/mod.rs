@@ -103,7 +103,8 @@ impl Shared {
         tokio::task::yield_now().await;
         let jobs = std::mem::take(&mut *self.queue.lock());
         for batch in Batch::split(jobs, self.nodes.settings.replicas > 0) {
-            tokio::spawn(batch.run(self.clone()));
+            // Spawning moves a future several times, and this one is large.
+            tokio::spawn(Box::pin(batch.run(self.clone())));
         }
     }
 

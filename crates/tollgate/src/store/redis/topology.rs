@@ -7,7 +7,7 @@ use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use redis::Value;
-use tokio::sync::watch;
+use tokio::sync::{Mutex, watch};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
@@ -36,6 +36,8 @@ pub(super) struct Topology {
     nodes: Arc<Nodes>,
     known: watch::Sender<Known>,
     surveying: Once,
+    /// Those who wait for the first survey go on in the order in which they came.
+    turn: Mutex<()>,
 }
 
 impl Topology {
@@ -44,6 +46,7 @@ impl Topology {
             nodes,
             known: watch::Sender::new(None),
             surveying: Once::new(),
+            turn: Mutex::new(()),
         }
     }
 
@@ -55,6 +58,7 @@ impl Topology {
         self.surveying.call_once(|| {
             tokio::spawn(keep_surveying(self.nodes.clone(), self.known.clone()));
         });
+        let _turn = self.turn.lock().await;
         let mut known = self.known.subscribe();
         let known = known.wait_for(Option::is_some).await;
         let slot = keys.slot();

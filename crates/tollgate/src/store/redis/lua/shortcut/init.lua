@@ -50,7 +50,7 @@ end
 
 local function admit(step, at)
   local receipt, who, _, _, check, remember, rule_at = unpack('<HHc0dBBB', step, at)
-  if check == 1 or remember == 1 or values[keys[receipt]] then
+  if check == 1 or values[keys[receipt]] then
     return nil
   end
   local count, fence, fences, readings = 0, state.last_fence, '', ''
@@ -78,6 +78,11 @@ local function admit(step, at)
     end
     staged[count + 1], staged[count + 2], staged[count + 3] = key, value, keep_until
     count = count + 3
+    -- A grant that holds a lease needs no receipt.
+    remember = rule.expires and 0 or remember
+  end
+  if remember == 1 then
+    return nil
   end
   apply(count)
   state.last_fence = fence
