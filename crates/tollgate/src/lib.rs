@@ -46,6 +46,8 @@ pub mod postgres;
 mod protocol;
 mod rules;
 mod short_cut;
+#[cfg(test)]
+mod simulation;
 pub mod status;
 mod store;
 #[cfg(test)]

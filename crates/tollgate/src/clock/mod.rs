@@ -13,6 +13,8 @@ use crate::limits::{self, Micros};
 pub(crate) enum Clock {
     System,
     Manual(ManualClock),
+    #[cfg(test)]
+    Simulated(crate::simulation::Process),
 }
 
 impl Clock {
@@ -21,6 +23,8 @@ impl Clock {
         match self {
             Clock::System => limits::unix_micros(SystemTime::now()),
             Clock::Manual(clock) => limits::unix_micros(clock.now()),
+            #[cfg(test)]
+            Clock::Simulated(process) => process.wall(),
         }
     }
 
@@ -41,6 +45,8 @@ impl Clock {
         match self {
             Clock::System => since_boot(),
             Clock::Manual(clock) => clock.elapsed(),
+            #[cfg(test)]
+            Clock::Simulated(process) => process.elapsed(),
         }
     }
 }

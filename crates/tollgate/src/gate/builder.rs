@@ -81,6 +81,11 @@ impl GateBuilder {
         let store_timeout = limits::check_length("store_timeout", self.store_timeout)?;
 
         let random = getrandom::u64().expect("the system has no source of random numbers");
+        #[cfg(test)]
+        let random = match &self.clock {
+            Clock::Simulated(process) => process.random(),
+            _ => random,
+        };
         let attachment = Attachment {
             gate: format_compact!("{:015x}", random >> 4),
             wakes: Arc::default(),

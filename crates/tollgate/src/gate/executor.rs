@@ -67,6 +67,8 @@ impl Executor {
         match &self.clock {
             _ if at >= FOREVER => std::future::pending().await,
             Clock::Manual(clock) => clock.sleep_until(at).await,
+            #[cfg(test)]
+            Clock::Simulated(process) => process.sleep_until(at).await,
             Clock::System => {
                 let sleep = {
                     let _inside = self.handle().enter();
@@ -81,7 +83,7 @@ impl Executor {
     pub fn nap_end(&self, at: Micros, longest: Micros) -> Micros {
         match self.clock {
             Clock::System => at.min(self.now() + longest),
-            Clock::Manual(_) => at,
+            _ => at,
         }
     }
 
@@ -97,9 +99,11 @@ impl Executor {
     /// Runs a task on the gate's thread alone.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         match &self.clock {
-            Clock::System => self.handle().spawn(task),
-            Clock::Manual(clock) => self.handle().spawn(clock.track(task)),
-        };
+            Clock::System => drop(self.handle().spawn(task)),
+            Clock::Manual(clock) => drop(self.handle().spawn(clock.track(task))),
+            #[cfg(test)]
+            Clock::Simulated(process) => process.spawn(task),
+        }
     }
 
     /// Runs a task that talks to the store.

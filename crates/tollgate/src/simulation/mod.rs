@@ -1,0 +1,58 @@
+//! Many clients running the real gate over the real rules, on a simulated clock and link.
+//!
+//! A seed decides everything, so it replays a failure:
+//!
+//! ```text
+//! TOLLGATE_SEEDS=17..18 TOLLGATE_HISTORY=history.jsonl cargo test -p tollgate --lib simulation
+//! ```
+
+mod link;
+mod scheduler;
+mod workload;
+mod world;
+
+use std::ops::Range;
+use std::{env, fs, panic};
+
+pub(crate) use scheduler::Process;
+use tollgate_checker::{Entry, Report};
+
+use crate as api;
+
+const DEFAULT_SEEDS: Range<u64> = 0..3;
+
+fn seeds() -> Range<u64> {
+    let Ok(text) = env::var("TOLLGATE_SEEDS") else {
+        return DEFAULT_SEEDS;
+    };
+    let range = text.split_once("..");
+    let range = range.and_then(|(from, to)| Some(from.parse().ok()?..to.parse().ok()?));
+    range.expect("TOLLGATE_SEEDS is a range such as 0..1000")
+}
+
+fn save_if_asked(history: &[Entry]) {
+    if let Some(path) = env::var_os("TOLLGATE_HISTORY") {
+        let line = |entry| serde_json::to_string(entry).unwrap() + "\n";
+        fs::write(path, history.iter().map(line).collect::<String>()).unwrap();
+    }
+}
+
+#[test]
+fn every_guarantee_holds_under_faults() {
+    let (mut total, mut total_steps) = (Report::default(), 0);
+    for seed in seeds() {
+        let run = panic::catch_unwind(|| world::simulate(seed));
+        let (history, steps) = run.unwrap_or_else(|_| panic!("seed {seed} panicked"));
+        let report = tollgate_checker::check(&history, world::TERMS);
+        save_if_asked(&history);
+        assert!(report.violations.is_empty(), "seed {seed} failed\n{report}");
+        total.merge(report);
+        total_steps += steps;
+    }
+    println!("seeds: {:?}\nsteps: {total_steps}\n{total}", seeds());
+}
+
+#[test]
+fn a_seed_replays_the_same_history() {
+    assert!(world::simulate(1) == world::simulate(1));
+}

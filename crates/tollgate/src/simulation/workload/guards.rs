@@ -1,0 +1,141 @@
+//! Random guards, as the checker is told of them and as the library is.
+
+use fastrand::Rng;
+use tollgate_checker::{Algorithm, Mode, Rate, Rule, Time};
+
+use super::api::{
+    self, Guard, GuardBuilder, Lock, OnLost, OrderedLock, Period, RateLimit, Semaphore,
+};
+use super::{LONGEST_TTL, Mix, POISON_PILL_TIMEOUT, SECOND, duration, mode_of};
+
+const RATES: [(&str, Algorithm); 3] = [
+    ("fixed", Algorithm::Fixed),
+    ("sliding", Algorithm::Sliding),
+    ("paced", Algorithm::Paced { burst: 3 }),
+];
+
+/// None is a calendar's period, so each bucket's name is its number.
+const PERIODS: [Time; 2] = [2 * SECOND, 7 * SECOND];
+
+/// One call's guard.
+#[derive(Clone)]
+pub struct Draft {
+    pub rules: Vec<Rule>,
+    pub ttl: Time,
+    auto_extend: bool,
+    on_lost: OnLost,
+}
+
+pub fn lock(index: u32, shared: bool) -> Rule {
+    let key = format!("lock{index}");
+    Rule::Lock { key, shared }
+}
+
+pub fn semaphore(index: u32, limit: u64, weight: u64) -> Rule {
+    let key = format!("slots{index}");
+    Rule::Semaphore { key, limit, weight }
+}
+
+pub fn rates(cost: u64) -> [Rule; 3] {
+    RATES.map(|(key, algorithm)| {
+        Rule::Rate(Rate {
+            key: key.into(),
+            algorithm,
+            limit: 5,
+            span: 2 * SECOND,
+            cost,
+        })
+    })
+}
+
+impl Draft {
+    pub fn of(rules: Vec<Rule>) -> Draft {
+        Draft {
+            rules,
+            ttl: LONGEST_TTL,
+            auto_extend: true,
+            on_lost: OnLost::Stop,
+        }
+    }
+
+    /// Adds to `rules` at random. Keys come in any order, which must not deadlock.
+    pub fn random(mut rules: Vec<Rule>, mix: Mix, rng: &mut Rng) -> Draft {
+        let extra = rng.usize(usize::from(rules.is_empty())..=3);
+        for _ in 0..extra {
+            let rule = match rng.u8(0..10) {
+                0..4 => lock(rng.u32(..mix.keys), rng.u8(0..4) == 0),
+                4..7 => semaphore(rng.u32(..mix.keys), rng.u64(3..=4), rng.u64(1..=3)),
+                7..9 => rates(rng.u64(1..=3))[rng.usize(..RATES.len())].clone(),
+                _ => {
+                    let span = PERIODS[rng.usize(..PERIODS.len())];
+                    let key = format!("every{}", span / SECOND);
+                    Rule::Period { key, span }
+                }
+            };
+            if !rules.iter().any(|other| slot(other) == slot(&rule)) {
+                rules.push(rule);
+            }
+        }
+        Draft {
+            rules,
+            ttl: [LONGEST_TTL / 6, LONGEST_TTL / 3, LONGEST_TTL][rng.usize(..3)],
+            auto_extend: rng.u8(0..10) > 0,
+            on_lost: [OnLost::Stop, OnLost::Continue][rng.usize(..2)],
+        }
+    }
+
+    pub fn build(&self) -> Guard {
+        let builder = Guard::builder("mixed").on_lost(self.on_lost);
+        let add = |builder, rule: &Rule| self.add(builder, rule.clone());
+        let builder = self.rules.iter().fold(builder, add);
+        builder.build().expect("the guard is valid")
+    }
+
+    fn add(&self, builder: GuardBuilder<()>, rule: Rule) -> GuardBuilder<()> {
+        let ttl = duration(self.ttl);
+        match rule {
+            Rule::Lock { key, shared } => {
+                let lock = if shared { Lock::shared() } else { Lock::new() };
+                let lock = lock.ttl(ttl).auto_extend(self.auto_extend);
+                builder.with_lock(lock, move |()| key.clone())
+            }
+            Rule::Semaphore { key, limit, weight } => {
+                let semaphore = Semaphore::new(limit).weight(weight).ttl(ttl);
+                builder.with_semaphore(semaphore, move |()| key.clone())
+            }
+            Rule::Rate(rate) => {
+                let limit = RateLimit::new(rate.limit, duration(rate.span)).cost(rate.cost);
+                let limit = match rate.algorithm {
+                    Algorithm::Fixed => limit,
+                    Algorithm::Sliding => limit.algorithm(api::Algorithm::Sliding),
+                    Algorithm::Paced { burst } => {
+                        limit.algorithm(api::Algorithm::Paced).burst(burst)
+                    }
+                };
+                builder.with_rate_limit(limit, move |()| rate.key.clone())
+            }
+            Rule::Period { key, span } => {
+                let period = Period::new(duration(span)).lease_ttl(ttl);
+                builder.with_period(period, move |()| key.clone())
+            }
+            Rule::Ticket { line, .. } => {
+                let ordered = OrderedLock::new()
+                    .poison_pill_timeout(duration(POISON_PILL_TIMEOUT))
+                    .strict(mode_of(&line) != Mode::Lenient)
+                    .halt(mode_of(&line) == Mode::Halt)
+                    .lease_ttl(ttl);
+                builder.with_ordered_lock(ordered, move |()| line.clone())
+            }
+        }
+    }
+}
+
+/// What a guard may have only one of.
+fn slot(rule: &Rule) -> &str {
+    match rule {
+        Rule::Lock { key, .. } | Rule::Semaphore { key, .. } => key,
+        Rule::Rate(rate) => &rate.key,
+        Rule::Period { .. } => "period",
+        Rule::Ticket { .. } => "ticket",
+    }
+}

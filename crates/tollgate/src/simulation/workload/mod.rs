@@ -1,0 +1,117 @@
+//! What clients do, in the simulation and in the chaos rounds alike: mixed guards through the
+//! public API, with all that they see written down for the checker.
+//!
+//! The module that includes this one gives it the library, as `api`.
+
+mod desk;
+mod guards;
+mod lane;
+mod work;
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tollgate_checker::{Entry, Event, Id, Mode, Rule, Time};
+
+use super::api::{self, Gate, Paused, Ticket};
+pub use desk::Desk;
+pub use lane::Lane;
+
+pub const MILLISECOND: Time = 1_000;
+pub const SECOND: Time = 1_000 * MILLISECOND;
+
+pub const STORE_TIMEOUT: Time = 2 * SECOND;
+pub const LONGEST_TTL: Time = 6 * SECOND;
+
+/// A lease lasts for its ttl, and a waiter that its gate has forgotten for 15 s.
+pub const LINGER: Time = 15 * SECOND + 2 * STORE_TIMEOUT;
+
+const LINES: [(&str, Mode); 3] = [
+    ("lenient", Mode::Lenient),
+    ("strict", Mode::Strict),
+    ("halt", Mode::Halt),
+];
+const POISON_PILL_TIMEOUT: Time = 5 * SECOND;
+
+/// A client's view of the world around its gate.
+pub trait Host: Send + Sync {
+    /// The true time, whatever the gate's own clock says.
+    fn now(&self) -> Time;
+    fn sleep(&self, length: Time) -> impl Future<Output = ()> + Send;
+    /// Reaches the [`Desk`] even if the client is killed straight afterwards.
+    fn send(&self, message: Message);
+    fn errand(&self) -> Errand;
+}
+
+/// How hard the clients press on each other.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Mix {
+    /// How many locks there are, and how many semaphores.
+    pub keys: u32,
+    /// The longest rest between two of a lane's calls.
+    pub rest: Time,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Message {
+    Record(Entry),
+    /// A write to the guarded resource.
+    Write {
+        call: Id,
+        key: String,
+        fence: u64,
+    },
+    Post(Job),
+    Retire(Id),
+}
+
+/// Work that any client may be handed, any number of times, as by a job queue.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Job {
+    Ticket {
+        issue: Id,
+        ticket: Ticket,
+    },
+    Resume {
+        call: Id,
+        paused: Paused,
+        rules: Vec<Rule>,
+        ttl: Time,
+    },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Errand {
+    /// Call any guard.
+    Free,
+    Issue {
+        line: String,
+    },
+    Deliver(Job),
+    /// Do an operator's rounds.
+    Operate,
+    /// The faults are over and every job is done: show that each key can be had, and stop.
+    Close,
+}
+
+/// The last look at the store.
+pub async fn audit(gate: &Gate) -> Event {
+    let left = match gate.status("").await {
+        Ok(status) => {
+            let keys = status.keys.iter();
+            let busy = keys.filter(|key| key.holder_count + key.waiter_count > 0);
+            busy.map(|key| format!("{key:?}")).collect()
+        }
+        Err(error) => vec![format!("status failed: {error}")],
+    };
+    Event::Audited { left }
+}
+
+pub fn duration(length: Time) -> Duration {
+    Duration::from_micros(length as u64)
+}
+
+fn mode_of(line: &str) -> Mode {
+    let found = LINES.iter().find(|(key, _)| *key == line);
+    found.expect("it is one of the lines").1
+}
