@@ -79,6 +79,7 @@ pub(crate) async fn apply(gate: &Gate, application: Application) -> Decision {
         arrival: None,
         places: Vec::new(),
         is_in_doubt: false,
+        is_withdrawing: false,
     };
     attempts.name_after_request();
     let (send, receive) = tokio::sync::oneshot::channel();
@@ -109,6 +110,8 @@ struct Attempts {
     places: Vec<Place>,
     /// An attempt went unanswered, so the store may hold more than this call knows of.
     is_in_doubt: bool,
+    /// A withdrawal under this id may yet arrive, and would free whatever the id has taken by then.
+    is_withdrawing: bool,
 }
 
 impl Attempts {
@@ -333,7 +336,7 @@ impl Attempts {
         let core = self.gate.core.clone();
         let now = core.store_time();
         let is_stale = |rule: &Rule| !rule.is_current(now);
-        if !self.plan().rules.iter().any(is_stale) {
+        if !self.is_withdrawing && !self.plan().rules.iter().any(is_stale) {
             return Ok(());
         }
         let rules = self.plan().rules.iter();
@@ -341,14 +344,16 @@ impl Attempts {
             // Another bucket is another record, so what the call has in the old one must go first.
             let in_period_line = |place: &Place| place.line.1.kind == Kind::Claim;
             let is_renamed = self.request_id().is_some() && !self.places.is_empty();
-            if self.is_in_doubt || is_renamed || self.places.iter().any(in_period_line) {
-                let step = self.withdrawal();
-                core.exchange(&self.gate.namespace, step).send().await?;
-                self.move_to(Vec::new());
-                core.wakes.forget(&self.call);
-                self.call = core.new_id();
-                self.is_in_doubt = false;
-            }
+            self.is_withdrawing |=
+                self.is_in_doubt || is_renamed || self.places.iter().any(in_period_line);
+        }
+        if self.is_withdrawing {
+            let step = self.withdrawal();
+            core.exchange(&self.gate.namespace, step).send().await?;
+            self.move_to(Vec::new());
+            core.wakes.forget(&self.call);
+            self.call = core.new_id();
+            (self.is_in_doubt, self.is_withdrawing) = (false, false);
         }
         for rule in Arc::make_mut(&mut self.application.plan.rules) {
             rule.move_to(now);

@@ -40,6 +40,7 @@ mod world;
 mod algorithms;
 mod detached;
 mod faults;
+mod late;
 mod leases;
 mod locks;
 mod operator;
