@@ -43,6 +43,7 @@ impl<T: Kept> Cell<T> {
             .and_then(|record| txn.decode(&name, &record.value))
             .unwrap_or_default();
         let mut line = Line::new(name, totals);
+        line.drop_if_stalled(txn);
         kept.tidy(txn, &mut line);
         Cell { line, kept, stored }
     }

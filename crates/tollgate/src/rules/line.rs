@@ -7,6 +7,9 @@
 //!
 //! A waiter is alive while its gate's presence is. One heartbeat thus covers any number of
 //! waiters, and a killed gate's all die in the same instant.
+//!
+//! A live gate can have a waiter here that it knows nothing of, from a late request or a leaving
+//! that the store lost. So the line itself lives only while its first waiter is heard from.
 
 use std::ops::ControlFlow;
 
@@ -14,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Wake;
 use super::state::{PAGE, Row, Set, Txn};
-use crate::limits::{MILLISECOND, MINUTE, Micros, SECOND, Text};
+use crate::limits::{MILLISECOND, Micros, SECOND, Text};
 use crate::protocol::{Kind, Name, View, WaiterView};
 
 /// How often a gate sends a `Watch` for each line that it stands in.
@@ -23,8 +26,9 @@ pub(crate) const WATCH_INTERVAL: Micros = SECOND;
 /// With one watch interval added, this is how long killed waiters can delay a line.
 const PRESENCE_LIFE: Micros = 3_500 * MILLISECOND;
 
-/// A line that nobody watches is dropped whole after this long.
-const LINE_LIFE: Micros = MINUTE;
+/// A line whose first waiter is not heard from is dropped whole, after half of this to all of it.
+/// The half outlasts a killed waiter. Live ones find out at their watch, and keep their arrivals.
+const LINE_LIFE: Micros = 15 * SECOND;
 
 /// Places are counted this far back. Beyond it a waiter is told the line's length.
 const COUNTED_PLACES: usize = 500;
@@ -105,6 +109,13 @@ impl Line {
         self.totals.keep_until
     }
 
+    pub fn drop_if_stalled(&mut self, txn: &mut Txn) {
+        if !self.is_empty() && self.totals.keep_until <= txn.now {
+            txn.state.clear_rows(&self.name, Set::Waiters);
+            self.totals.waiting = 0;
+        }
+    }
+
     /// An arrival behind everyone here, even within one tick of the clock.
     pub fn next_arrival(&self, now: Micros) -> Micros {
         if self.is_empty() {
@@ -127,11 +138,13 @@ impl Line {
         }
         self.totals.last_arrival = self.totals.last_arrival.max(row.rank);
         txn.put_row(&self.name, Set::Waiters, &row);
-        self.keep_alive(txn);
+        self.hear_from(txn, &row.id);
+        keep_present(txn);
     }
 
     pub fn leave(&mut self, txn: &mut Txn, call: &str) {
         if self.find(txn, call).is_some() {
+            self.hear_from(txn, call);
             self.remove(txn, call);
         }
     }
@@ -142,18 +155,17 @@ impl Line {
         self.stirred = true;
     }
 
-    /// The heartbeat. It writes only when that buys a useful stretch of time.
-    pub fn keep_alive(&mut self, txn: &mut Txn) {
-        if !self.is_empty() && self.totals.keep_until < txn.now + LINE_LIFE / 2 {
-            self.totals.keep_until = txn.now + LINE_LIFE;
+    /// Prolongs the line if `call`, which stands in it, is first and that buys a useful stretch.
+    pub fn hear_from(&mut self, txn: &mut Txn, call: &str) {
+        if self.totals.keep_until >= txn.now + LINE_LIFE / 2 {
+            return;
         }
-        let name = Kind::Presence.of(txn.gate.clone());
-        let until = txn.now + PRESENCE_LIFE;
-        let is_fresh = txn
-            .live_record(&name)
-            .is_some_and(|record| (until - record.keep_until).abs() < WATCH_INTERVAL / 2);
-        if !is_fresh {
-            txn.put(&name, &(), until);
+        let is_first = self.totals.waiting == 1 || {
+            let first = txn.state.first_rows(&self.name, Set::Waiters, 1).pop();
+            first.is_some_and(|row| row.id == call)
+        };
+        if is_first {
+            self.totals.keep_until = txn.now + LINE_LIFE;
         }
     }
 
@@ -266,6 +278,18 @@ pub(super) fn keep_going(more: bool) -> ControlFlow<()> {
         ControlFlow::Continue(())
     } else {
         ControlFlow::Break(())
+    }
+}
+
+/// The gate's heartbeat. It writes only when that buys a useful stretch of time.
+pub(super) fn keep_present(txn: &mut Txn) {
+    let name = Kind::Presence.of(txn.gate.clone());
+    let until = txn.now + PRESENCE_LIFE;
+    let is_fresh = txn
+        .live_record(&name)
+        .is_some_and(|record| (until - record.keep_until).abs() < WATCH_INTERVAL / 2);
+    if !is_fresh {
+        txn.put(&name, &(), until);
     }
 }
 

@@ -3,6 +3,7 @@
 use super::cell::{Cell, Kept};
 use super::claim::Claim;
 use super::holders::Holders;
+use super::line;
 use super::lock::LockState;
 use super::ordered::Tickets;
 use super::pause::PauseState;
@@ -35,7 +36,10 @@ pub(super) fn watch(txn: &mut Txn, name: &Name, probe: Option<&str>) -> Answer {
 fn watch_cell<T: Kept>(txn: &mut Txn, name: &Name, probe: Option<&str>) -> bool {
     let mut cell = Cell::<T>::open(txn, name.clone());
     let found = probe.is_none_or(|call| cell.line.find(txn, call).is_some());
-    cell.line.keep_alive(txn);
+    if let Some(call) = probe.filter(|_| found) {
+        cell.line.hear_from(txn, call);
+    }
+    line::keep_present(txn);
     cell.line.stirred = true;
     cell.close(txn);
     found

@@ -2,6 +2,37 @@
 
 use super::*;
 
+/// Leaves `guard`'s line a waiter of this gate that the gate knows nothing of, behind a holder.
+fn strand_a_waiter(world: &World, guard: &Guard, blocker: &Guard) -> Permit {
+    world.link().holds_next_request = true;
+    let permit = world.queue(guard).admitted();
+    world.link().is_cut = true;
+    drop(permit);
+    world.advance(61);
+    world.link().is_cut = false;
+    let holder = world.admitted(blocker);
+    world.deliver_held_request();
+    assert_eq!(world.status("k")[0].waiter_count, 1);
+    holder
+}
+
+fn a_waiter_that_its_gate_has_forgotten_does_not_block_a_line_for_ever(world: &World) {
+    let holder = strand_a_waiter(world, &lock("k"), &lock("k"));
+    let (first, mut second) = (world.queue(&lock("k")), world.queue(&lock("k")));
+    world.wait(holder.succeed());
+    world.advance(16);
+    let _held = first.admitted();
+    assert!(!second.is_ready());
+}
+
+fn a_waiter_that_its_gate_has_forgotten_does_not_use_up_a_semaphore(world: &World) {
+    let slots = |weight| Semaphore::new(2).weight(weight).on("k");
+    let _holder = strand_a_waiter(world, &slots(2), &slots(1));
+    world.denied(&slots(1), Reason::SemaphoreFull);
+    world.advance(16);
+    world.succeed(&slots(1));
+}
+
 fn a_withdrawal_that_arrives_late_does_not_free_what_its_call_took_since(world: &World) {
     let half_a_second = Duration::from_millis(500);
     let guard = daily().lease_ttl(half_a_second).on("k");
@@ -25,4 +56,8 @@ fn a_withdrawal_that_arrives_late_does_not_free_what_its_call_took_since(world: 
     world.denied(&guard, Reason::PeriodRunning);
 }
 
-on_every_store!(a_withdrawal_that_arrives_late_does_not_free_what_its_call_took_since);
+on_every_store!(
+    a_waiter_that_its_gate_has_forgotten_does_not_block_a_line_for_ever,
+    a_waiter_that_its_gate_has_forgotten_does_not_use_up_a_semaphore,
+    a_withdrawal_that_arrives_late_does_not_free_what_its_call_took_since,
+);

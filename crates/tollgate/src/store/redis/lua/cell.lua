@@ -81,6 +81,9 @@ function cells.open(kind, key)
   elseif kind.tidy then
     kind.tidy(cell)
   end
+  if cell.waiting > 0 and cell.line_until <= now then
+    require('line').drop(cell)
+  end
   by_key[key] = cell
   return cell
 end

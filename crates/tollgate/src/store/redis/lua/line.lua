@@ -13,7 +13,7 @@ local WAITERS = 3
 local PAGE = 32
 local WATCH_INTERVAL = 1e6
 local PRESENCE_LIFE = 3.5e6
-local LINE_LIFE = 60e6
+local LINE_LIFE = 15e6
 local COUNTED_PLACES = 500
 
 line.ROWS = {
@@ -58,11 +58,23 @@ function line.find(cell, call)
   return cell.waiting > 0 and rows.find(cell, WAITERS, call)
 end
 
--- The heartbeat. It writes only when that buys a useful stretch of time.
-function line.keep_alive(cell)
-  if cell.waiting > 0 and cell.line_until < now + LINE_LIFE / 2 then
-    cell.line_until = now + LINE_LIFE
+function line.drop(cell)
+  rows.clear(cell, WAITERS)
+  cell.waiting = 0
+end
+
+-- Prolongs the line if `call`, which stands in it, is first and that buys a useful stretch.
+function line.hear_from(cell, call)
+  if cell.line_until < now + LINE_LIFE / 2 then
+    local first = cell.waiting > 1 and rows.first(cell, WAITERS, 1)[1]
+    if cell.waiting == 1 or first and first.id == call then
+      cell.line_until = now + LINE_LIFE
+    end
   end
+end
+
+-- The gate's heartbeat. It writes only when that buys a useful stretch of time.
+function line.keep_present()
   local wanted = now + PRESENCE_LIFE
   local _, _, keep_until = presence_of(state.gate)
   if not keep_until or math.abs(wanted - keep_until) >= WATCH_INTERVAL / 2 then
@@ -80,11 +92,13 @@ function line.stand(cell, row)
   cell.last_arrival = math.max(cell.last_arrival or 0, row.rank)
   cell.line_until = cell.line_until or 0
   rows.put(cell, WAITERS, row)
-  line.keep_alive(cell)
+  line.hear_from(cell, row.id)
+  line.keep_present()
 end
 
 function line.leave(cell, call)
   if line.find(cell, call) then
+    line.hear_from(cell, call)
     remove(cell, call)
   end
 end

@@ -42,7 +42,10 @@ function steps.watch(step, at)
   end
   local line, cell, probe = require('line'), open(name), struct.unpack('s', step, probe_at)
   local is_found = probe == '' or line.find(cell, probe)
-  line.keep_alive(cell)
+  if is_found and probe ~= '' then
+    line.hear_from(cell, probe)
+  end
+  line.keep_present()
   cell.stirred = true
   cells.close(cell)
   return state.untidy and 'A' or is_found and 'Y' or 'N'
