@@ -33,6 +33,8 @@ mod detached;
 #[cfg(doctest)]
 mod doctests;
 mod error;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod gate;
 mod guard;
 mod limits;

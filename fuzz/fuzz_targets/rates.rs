@@ -1,0 +1,29 @@
+//! Rates, counts, durations and dates. A rate that makes a guard can be judged by each algorithm.
+#![no_main]
+
+use tollgate::{Algorithm, Guard, RateLimit, blocking::Gate, parse};
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    let _ = (parse::duration(text), parse::wait(text));
+    let _ = parse::instant(text, "Europe/Paris");
+    assert!(parse::count(text).unwrap_or(0) <= 10_u64.pow(15));
+
+    let Ok(windows) = parse::rates(text) else {
+        return;
+    };
+    let (limit, every) = windows[0];
+    assert_eq!(every.to_string().parse(), Ok(every));
+    let and = |rate: RateLimit, (limit, every): &(u64, _)| rate.and(*limit, *every);
+    let rate = windows[1..].iter().fold(RateLimit::new(limit, every), and);
+    for algorithm in [Algorithm::Fixed, Algorithm::Sliding, Algorithm::Paced] {
+        let rate = rate.clone().algorithm(algorithm).cost(limit.min(7));
+        if let Ok(guard) = Guard::builder("fuzz")
+            .with_rate_limit(rate, |()| "k")
+            .build()
+        {
+            let gate = Gate::memory();
+            let _ = gate.call(&guard, &()).acquire();
+            gate.call(&guard, &()).check().unwrap();
+        }
+    }
+});

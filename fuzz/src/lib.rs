@@ -1,0 +1,33 @@
+//! What the fuzz targets share.
+
+use std::fmt::{Debug, Display};
+use std::str::FromStr;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use tollgate::InvalidInput;
+
+pub const MAX_KEY_BYTES: usize = 1_024;
+pub const MAX_POLICY_BYTES: usize = 1_024 * 1_024;
+const MAX_TOKEN_BYTES: usize = 64 * 1_024;
+
+/// Reads `data` as a token's text, and as a payload under a right checksum, which fuzzing alone
+/// would never hit upon. Whatever is accepted must read back as itself.
+pub fn tokens<T>(prefix: &str, data: &[u8]) -> Vec<T>
+where
+    T: FromStr<Err = InvalidInput> + Display + Debug,
+{
+    let sealed = [data, &crc32fast::hash(data).to_le_bytes()].concat();
+    let texts = [
+        String::from_utf8_lossy(data).into_owned(),
+        format!("{prefix}1_{}", URL_SAFE_NO_PAD.encode(sealed)),
+    ];
+    let read = |text: &String| {
+        let token: T = text.parse().ok()?;
+        assert!(text.len() <= MAX_TOKEN_BYTES);
+        let printed = token.to_string();
+        assert_eq!(printed.parse::<T>().unwrap().to_string(), printed);
+        Some(token)
+    };
+    texts.iter().filter_map(read).collect()
+}
