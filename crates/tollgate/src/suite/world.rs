@@ -59,6 +59,8 @@ impl World {
     }
 
     pub fn process_with_clock(&self, own_clock: &ManualClock) -> Process {
+        // It must not overtake the release of a permit that has just been dropped.
+        self.settle();
         Process::new(&self.backend, &self.namespace, &self.clock, own_clock, true)
     }
 
