@@ -207,7 +207,9 @@ impl Context {
         }
         telemetry::ended(&shared.plan.guard, &ending);
 
-        let bar_late_copies = shared.admitted.as_ref().is_some_and(|it| it.is_in_doubt);
+        // A call that holds no lease has withdrawn already, and only its first barring step counts.
+        let is_in_doubt = shared.admitted.as_ref().is_some_and(|it| it.is_in_doubt);
+        let bar_late_copies = is_in_doubt && shared.lease.is_some();
         let step = Step::Finish(protocol::Finish {
             call: shared.call.clone(),
             rules: match &shared.lease {

@@ -1,4 +1,4 @@
-//! Requests that reach the store long after their gate has moved on.
+//! Requests that reach the store long after their gate has moved on, and the guards against them.
 
 use super::*;
 
@@ -56,7 +56,15 @@ fn a_withdrawal_that_arrives_late_does_not_free_what_its_call_took_since(world: 
     world.denied(&guard, Reason::PeriodRunning);
 }
 
+fn a_run_without_a_lease_can_pause_after_a_resent_admission(world: &World) {
+    world.link().drops_next_reply = true;
+    let permit = world.queue(&per_minute(1).on("k")).admitted();
+    let paused = world.wait(permit.pause(secs(60))).unwrap();
+    world.succeed(world.gate.resume(&paused));
+}
+
 on_every_store!(
+    a_run_without_a_lease_can_pause_after_a_resent_admission,
     a_waiter_that_its_gate_has_forgotten_does_not_block_a_line_for_ever,
     a_waiter_that_its_gate_has_forgotten_does_not_use_up_a_semaphore,
     a_withdrawal_that_arrives_late_does_not_free_what_its_call_took_since,
