@@ -77,6 +77,13 @@ impl RateCall {
         }
     }
 
+    /// With the buckets that were charged, or a late settle would make up one of its own.
+    fn charged_plan(&self) -> Plan {
+        let mut plan = self.plan();
+        Arc::make_mut(&mut plan.rules)[0].move_to(self.charged_at);
+        plan
+    }
+
     /// Only once it has been charged.
     pub fn context(&self) -> &Context {
         self.context.get_or_init(|| {
@@ -91,7 +98,13 @@ impl RateCall {
                 is_in_doubt: false,
             };
             let call = self.scope.core.new_id();
-            Context::new(self.gate(), self.plan(), call.clone(), call, Some(admitted))
+            Context::new(
+                self.gate(),
+                self.charged_plan(),
+                call.clone(),
+                call,
+                Some(admitted),
+            )
         })
     }
 }

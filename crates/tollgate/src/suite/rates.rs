@@ -236,6 +236,7 @@ fn the_largest_counts_and_periods_are_exact(world: &World) {
 }
 
 on_every_store!(
+    a_settle_after_its_bucket_leaves_the_next_on_the_calendar,
     a_cost_must_fit_in_every_window,
     permits_and_refusals_show_limit_remainder_and_reset,
     retry_after_covers_every_rate_of_the_guard,
@@ -250,3 +251,19 @@ on_every_store!(
     a_clock_that_steps_back_an_hour_does_not_jam_a_rate,
     the_largest_counts_and_periods_are_exact,
 );
+
+fn a_settle_after_its_bucket_leaves_the_next_on_the_calendar(world: &World) {
+    let guard = RateLimit::new(9, Every::Day).zone("Asia/Tokyo").on("k");
+    // The plain memory gate admits the second call by its short cut.
+    let gates = [&world.gate, &Gate::memory_with_clock(&world.clock)];
+    let admit = |gate: &Gate| world.admitted(gate.call(&guard, &()));
+    let permits = gates.map(|gate| [admit(gate), admit(gate)]);
+
+    // Midnight in Tokyo.
+    world.advance(30 * 60);
+    for (gate, [_, second]) in gates.into_iter().zip(permits) {
+        world.wait(second.settle("k", 5)).unwrap();
+        let window = &admit(gate).windows()[0];
+        assert_eq!((window.remaining(), window.reset_after()), (8, secs(DAY)));
+    }
+}
