@@ -119,7 +119,7 @@ fn service() -> Result<Pairs> {
         folder.path().join("policy.toml"),
         folder.path().join("wrk.lua"),
     );
-    let rate = format!("{{ key = 'user:{{user}}', limits = {{ year = {LIMIT} }} }}");
+    let rate = format!("{{ key = 'user:{{user}}', limits = {{ 100d = {LIMIT} }} }}");
     std::fs::write(&policy, format!("guards.api.rate_limit = {rate}"))?;
     let request = format!(
         "wrk.method = 'POST'\nwrk.body = '{ADMIT}'\nwrk.headers['content-type'] = 'application/json'"

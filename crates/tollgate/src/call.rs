@@ -167,11 +167,15 @@ impl Call {
     /// If cancelled, it leaves every line. What it took is freed, unless it has a request id or
     /// had just been admitted: then that stays until a repeat ends it or it expires.
     pub async fn detach(
-        self,
+        mut self,
         request_id: Option<&str>,
     ) -> Result<Admission<DetachedPermit>, Error> {
         if let Some(id) = request_id {
             limits::check_key("a request id", id)?;
+        } else if let Stage::Rate(call) = &mut self.0
+            && call.charge_now()
+        {
+            return Ok(Admission::Admitted(call.detached()));
         }
         let purpose = Purpose::Detach(request_id.map(Text::from));
         Ok(match Box::pin(self.send(purpose)).await? {

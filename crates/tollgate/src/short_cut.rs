@@ -6,13 +6,14 @@
 
 use std::sync::{Arc, OnceLock};
 
+use crate::detached::request::Request;
 use crate::gate::Scope;
 use crate::guard::{LoneRate, Plan};
 use crate::limits::{Micros, Text};
 use crate::permit::Admitted;
 use crate::protocol::{Grant, Kind, Name, RateRule, Rule};
 use crate::rules::Readings;
-use crate::{Context, Gate};
+use crate::{Context, DetachedPermit, Gate};
 
 pub(crate) struct RateCall {
     scope: Arc<Scope>,
@@ -84,15 +85,31 @@ impl RateCall {
         plan
     }
 
+    fn grant(&self) -> Grant {
+        Grant {
+            at: self.charged_at,
+            fences: Vec::new(),
+            readings: self.readings[..self.rate.windows.len()].to_vec(),
+        }
+    }
+
+    /// Only once it has been charged.
+    pub fn detached(&self) -> DetachedPermit {
+        let call = self.scope.core.new_id();
+        let request = Request {
+            owner: call.clone(),
+            call,
+            may_recur: false,
+        };
+        let admitted = Some((self.grant(), self.charged_at));
+        DetachedPermit::new(self.charged_plan(), request, admitted)
+    }
+
     /// Only once it has been charged.
     pub fn context(&self) -> &Context {
         self.context.get_or_init(|| {
             let admitted = Admitted {
-                grant: Grant {
-                    at: self.charged_at,
-                    fences: Vec::new(),
-                    readings: self.readings[..self.rate.windows.len()].to_vec(),
-                },
+                grant: self.grant(),
                 store_time: self.charged_at,
                 sent_at: 0,
                 is_in_doubt: false,

@@ -14,6 +14,7 @@ on_every_store!(
     a_repeat_in_the_next_bucket_leaves_the_first_permit_alone,
     an_abandoned_call_without_a_request_id_frees_what_it_took,
     a_repeated_settle_pause_or_issue_counts_once,
+    a_lone_rate_without_a_request_id_is_charged_each_time_and_settled_once,
     max_hold_ends_the_renewal_of_a_detached_permit,
     a_degraded_permit_ends_without_the_store,
 );
@@ -190,6 +191,19 @@ fn a_repeated_settle_pause_or_issue_counts_once(world: &World) {
     assert_eq!(world.passes(&per_minute(100).cost(10).on("k"), 10), 6);
     world.succeed(world.gate.resume(&pauses[0]));
     world.denied(world.gate.resume(&pauses[1]), Reason::AlreadyResumed);
+}
+
+fn a_lone_rate_without_a_request_id_is_charged_each_time_and_settled_once(world: &World) {
+    // The plain memory gate has a short cut for such a guard.
+    for gate in [&world.gate, &Gate::memory_with_clock(&world.clock)] {
+        let guard = per_minute(100).cost(40).on("k");
+        let detach = || world.wait(gate.call(&guard, &()).detach(None));
+        for token in [token(detach()), token(detach())] {
+            world.wait(token.settle(gate, "k", 10)).unwrap();
+            world.wait(token.settle(gate, "k", 0)).unwrap();
+        }
+        assert_eq!(permit(detach()).windows()[0].remaining(), 40);
+    }
 }
 
 fn max_hold_ends_the_renewal_of_a_detached_permit(world: &World) {
