@@ -1,7 +1,7 @@
 // How full the fullest limits have been. The service keeps no history, so this tab does.
 
 import { idOf } from "./api.js";
-import { html, svg, update, visible } from "./dom.js";
+import { html, percentOf, svg, update, visible } from "./dom.js";
 
 /** @import {Key} from "./api.js" */
 /** @typedef {{name: string, points: [at: number, percent: number][]}} Series */
@@ -45,7 +45,7 @@ function record(keys, now) {
     for (const { unit, used, limit } of gauges(key)) {
       const id = idOf(key) + unit;
       const series = history.get(id) ?? { name: `${visible(key.key)} ${unit}`, points: [] };
-      series.points.push([now, used >= limit ? 100 : (100 * used) / limit]);
+      series.points.push([now, percentOf(used, limit)]);
       history.set(id, series);
     }
   }

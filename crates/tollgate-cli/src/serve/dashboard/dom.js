@@ -137,3 +137,12 @@ export function count(number, noun) {
   const digits = number.toLocaleString("en");
   return noun ? `${digits} ${noun}${number === 1 ? "" : "s"}` : digits;
 }
+
+/**
+ * A limit of 0 counts as full.
+ * @param {number} used
+ * @param {number} limit
+ */
+export function percentOf(used, limit) {
+  return used >= limit ? 100 : (100 * used) / limit;
+}

@@ -81,7 +81,14 @@ function show(page) {
   byId("board").hidden = false;
   byId("live").hidden = false;
   showError("");
-  update(byId("store"), [new Text(visible(`Namespace ${page.namespace} in ${page.store}`))]);
+  const name = (/** @type {string} */ text) => html("span", { class: "key" }, visible(text));
+  const place = [
+    new Text("store "),
+    name(page.store),
+    new Text(" namespace "),
+    name(page.namespace),
+  ];
+  update(byId("store"), place);
   update(byId("totals"), totals(page.keys));
   update(byId("rows"), rows(page.keys));
   drawChart(byId("chart"), page.keys);

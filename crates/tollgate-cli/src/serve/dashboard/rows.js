@@ -1,7 +1,7 @@
 // One row of the table for each key.
 
 import { idOf } from "./api.js";
-import { count, duration, html, visible } from "./dom.js";
+import { count, duration, html, percentOf, svg, visible } from "./dom.js";
 import { explain, MOST_URGENT_FIRST, RULE_NAMES } from "./explain.js";
 
 /** @import {Holder, Key, Line, RateWindow, Waiter} from "./api.js" */
@@ -72,7 +72,7 @@ function more(total, doing) {
 /** @param {Holder} holder */
 function holder({ label, age_ms, time_left_ms, weight, revoked }) {
   const role = html("span", { class: "badge busy" }, revoked ? "released" : "holds");
-  const slots = weight > 1 ? ` × ${count(weight)}` : "";
+  const slots = weight > 1 ? `, ${count(weight, "slot")}` : "";
   const times = `for ${duration(age_ms)}, ${duration(time_left_ms)} left`;
   return item([role, " ", visible(label), slots], times);
 }
@@ -101,7 +101,9 @@ function meter(unit, used, limit, note) {
   const amount = `${count(used)} / ${count(limit)}`;
   const line = item([html("b", {}, amount), ` ${unit}`], note);
   const tone = used >= limit ? "blocked" : "busy";
-  line.append(html("meter", { class: tone, max: limit, value: used, "aria-label": unit }));
+  const bar = svg("rect", { width: `${percentOf(used, limit)}%`, height: "100%" });
+  // The line above it says the same in words.
+  line.append(svg("svg", { class: `meter ${tone}`, "aria-hidden": "true" }, bar));
   return line;
 }
 

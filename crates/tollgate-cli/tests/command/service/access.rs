@@ -50,9 +50,9 @@ fn one_token_alone_never_opens_the_operators_routes() {
 #[test]
 fn it_refuses_to_start_with_too_little_protection() {
     let sandbox = Sandbox::new();
-    // An address that is reserved for documentation, so nothing could listen even if it tried.
     let serve = |variables: &str| {
-        let line = format!("{variables} tollgate serve --store memory: --listen 192.0.2.1:0");
+        let line =
+            format!("{variables} timeout 20 tollgate serve --store memory: --listen 0.0.0.0:0");
         sandbox.sh(&line).exits(2)
     };
     serve("").says("TOLLGATE_OPERATOR_TOKEN");

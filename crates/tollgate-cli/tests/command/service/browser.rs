@@ -77,7 +77,7 @@ impl Browser {
         });
         let session = browser.post("", json!({ "capabilities": { "alwaysMatch": wanted } }));
         browser.session = format!("/{}", session["sessionId"].as_str().unwrap());
-        browser.resize(1280, 940);
+        browser.resize(1280, 870);
         browser
     }
 

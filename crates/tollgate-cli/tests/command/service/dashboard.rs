@@ -85,6 +85,11 @@ fn it_says_why_work_is_not_running_with_the_most_urgent_first() {
         eventually("the chart's next point", || points() != before);
     }
     browser.await_text("#chart li", "video-render slots 75%");
+    let bar = json!(format!("{} .meter rect", row("video-render")));
+    let width = browser.value(&format!(
+        "document.querySelector({bar}).getAttribute('width')"
+    ));
+    assert_eq!(width, "75%");
 
     let [light, dark] = ["light", "dark"].map(|scheme| {
         browser.prefer(scheme);
