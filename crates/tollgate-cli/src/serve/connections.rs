@@ -79,7 +79,7 @@ async fn converse(stream: TcpStream, service: &Service) {
         http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(HEAD_TIMEOUT)
-            .max_buf_size(MAX_HEAD_BYTES)
+            .max_header_size(MAX_HEAD_BYTES)
             .serve_connection(TokioIo::new(stream), service_fn(respond))
     );
     // A token of its own, so that connections do not contend for one lock at each poll.

@@ -116,6 +116,15 @@ fn an_oversized_body_gets_a_413_whether_or_not_its_length_is_declared() {
 }
 
 #[test]
+fn an_oversized_head_gets_a_431() {
+    let server = Server::start();
+    let answer = server
+        .send_as(&"x".repeat(33_000), "GET /healthz", "")
+        .answer();
+    assert_eq!(answer.status, 431);
+}
+
+#[test]
 fn odd_names_stay_text_in_headers_metrics_and_logs() {
     let key = "<b>k</b>\r\nx-injected: 1\u{1b}[2J";
     let policy = format!("{POLICY}\n[guards.\"a\\\"}} 1\\nfake_total\"]\nlock = \"{{key}}\"");
