@@ -54,8 +54,8 @@ fn row(key: &str) -> String {
 
 #[test]
 fn it_says_why_work_is_not_running_with_the_most_urgent_first() {
-    let (server, _waiters) = busy_shop();
     let browser = Browser::start();
+    let (server, _waiters) = busy_shop();
     browser.open(&server.url());
     for (key, text) in [
         ("account:7", "Halted Ticket 1 failed, with 3 behind it."),
@@ -117,10 +117,10 @@ fn it_says_why_work_is_not_running_with_the_most_urgent_first() {
 
 #[test]
 fn an_operator_signs_in_searches_and_confirms_by_keyboard() {
+    let browser = Browser::start();
     let server = Server::start_with(POLICY, &[], BOTH_TOKENS);
     let permit = server.hold("deploy");
     server.hold("other");
-    let browser = Browser::start();
     browser.open(&server.url());
     browser.await_text("#sign-in", "needs its token");
     browser.press(&format!("wrong{ENTER}"));
@@ -155,10 +155,10 @@ fn an_operator_signs_in_searches_and_confirms_by_keyboard() {
 
 #[test]
 fn skip_reset_and_a_forced_release_take_effect_and_keys_stay_text() {
+    let browser = Browser::start();
     let (server, waiters) = busy_shop();
     let markup = "<img src=x onerror=\"document.title='run'\">\n";
     server.hold(markup);
-    let browser = Browser::start();
     browser.open(&server.url());
     browser.await_text("#rows", "<img src=x onerror=\"document.title='run'\">\\n");
     let act = |row: &str, action: &str, is_forced| {
@@ -186,9 +186,9 @@ fn skip_reset_and_a_forced_release_take_effect_and_keys_stay_text() {
 
 #[test]
 fn a_page_from_another_origin_can_neither_read_nor_act() {
+    let browser = Browser::start();
     let (server, other) = (Server::start(), Server::start());
     let permit = server.hold("k");
-    let browser = Browser::start();
     // Any page on another port will do, if no security policy of its own holds it back.
     browser.open(&format!("{}/metrics", other.url()));
     let url = server.url();
@@ -206,6 +206,7 @@ fn a_page_from_another_origin_can_neither_read_nor_act() {
 
 #[test]
 fn it_pages_and_searches_through_100_000_keys() {
+    let browser = Browser::start();
     let redis = Redis::start();
     let gate = tollgate::Gate::builder(redis.url()).store_timeout(Duration::from_secs(60));
     let gate = gate.build().unwrap();
@@ -222,7 +223,6 @@ fn it_pages_and_searches_through_100_000_keys() {
         drop(pollster::block_on(gate.call(&guard, &call).acquire()).unwrap());
     }
     let server = Server::start_with(POLICY, &["--store", &redis.url()], &[]);
-    let browser = Browser::start();
     browser.open(&server.url());
 
     browser.await_text("#page", "Page 1");
