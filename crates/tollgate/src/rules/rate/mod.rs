@@ -170,7 +170,13 @@ impl RateState {
 }
 
 impl Kept for RateState {
-    fn tidy(&mut self, txn: &mut Txn, _: &mut Line) {
+    fn tidy(&mut self, txn: &mut Txn, line: &mut Line) {
+        // The meters divide by the span and clamp to the limit.
+        let is_damaged = |usage: &Usage| usage.shape.span <= 0 || usage.shape.limit < 0;
+        if self.usage.iter().any(is_damaged) {
+            txn.unreadable = Some(line.name.clone());
+            self.usage.clear();
+        }
         self.forget_past(txn.now);
     }
 

@@ -89,6 +89,21 @@ fn a_damaged_record_is_a_store_error_for_its_key_alone() {
 }
 
 #[test]
+fn a_rate_record_that_decodes_to_nonsense_is_a_store_error() {
+    let (_folder, path) = new_path();
+    let gate = on_clock(&path, &ManualClock::new(UNIX_EPOCH));
+    gate.cool_down("k", Duration::from_secs(1)).unwrap();
+    // One fixed window, whose limit is -1.
+    let damage = "UPDATE records SET value = x'0000000100020201020000808001000000'";
+    Connection::open(&path)
+        .unwrap()
+        .execute(damage, [])
+        .unwrap();
+    let error = gate.status("k").unwrap_err();
+    assert!(error.to_string().contains("is damaged"), "{error}");
+}
+
+#[test]
 fn a_writer_that_never_lets_go_is_a_store_error_and_takes_nothing() {
     let (_folder, path) = new_path();
     let patient = Gate::open(&url(&path)).unwrap();
