@@ -226,8 +226,10 @@ impl<H: Host> Run<'_, H> {
             return false;
         }
         if let Some(time_left) = time_left {
-            // This allows for a gate whose clock runs a tenth too slowly, as its own margin does.
-            let until = now + (time_left.as_micros() as Time - self.draft.ttl / 8).max(1);
+            // A lease that is not lost has a sixth of its ttl left. An eighth of the ttl is allowed
+            // for a gate whose clock runs slowly.
+            let ttl = self.draft.ttl;
+            let until = now + (time_left.as_micros() as Time).max(ttl / 6) - ttl / 8;
             self.lane.record(Event::Holds {
                 call: self.id,
                 until,
