@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 use tollgate::Gate;
-use tollgate_testkit::Redis;
+use tollgate_testkit::{Postgres, Redis};
 
 use crate::compare::Result;
 use crate::memory::heap_in_use;
@@ -14,12 +14,14 @@ pub enum Kind {
     Memory,
     Redis,
     Sqlite,
+    Postgres,
 }
 
 enum Server {
     None,
     Redis(Box<Redis>),
     Folder(TempDir),
+    Postgres(Box<Postgres>),
 }
 
 pub struct Store {
@@ -41,6 +43,11 @@ impl Store {
                 let url = format!("sqlite:{}/state.db", folder.path().display());
                 (url, Server::Folder(folder))
             }
+            Kind::Postgres => {
+                // A sync costs the same at every size, and would hide any growth.
+                let server = Postgres::start_with(&["fsync=off"]);
+                (server.url(), Server::Postgres(Box::new(server)))
+            }
         };
         // Filling a store queues far more steps at once than a program would.
         let gate = Gate::builder(&url).store_timeout(Duration::from_secs(60));
@@ -54,6 +61,9 @@ impl Store {
             Server::None => heap_in_use(),
             Server::Redis(redis) => Ok(redis.info("used_memory").ok_or("no INFO")?.parse()?),
             Server::Folder(folder) => Ok(folder.path().join("state.db").metadata()?.len() as f64),
+            Server::Postgres(server) => {
+                Ok(server.sql("SELECT pg_database_size('postgres')").parse()?)
+            }
         }
     }
 }

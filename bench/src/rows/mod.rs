@@ -4,6 +4,7 @@
 
 mod command;
 mod memory_rate;
+mod postgres_mix;
 mod redis_lock;
 mod redis_mix;
 mod redis_stall;
@@ -24,6 +25,7 @@ pub fn all() -> Vec<&'static Row> {
         redis_mix::ROWS,
         redis_lock::ROWS,
         redis_stall::ROWS,
+        postgres_mix::ROWS,
         command::ROWS,
         scale::ROWS,
         web::ROWS,

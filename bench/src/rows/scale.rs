@@ -29,6 +29,7 @@ pub const ROWS: &[Row] = rows! {
     "memory" => Kind::Memory, 1_000_000;
     "redis" => Kind::Redis, 200_000;
     "sqlite" => Kind::Sqlite, 1_000_000;
+    "postgres" => Kind::Postgres, 100_000;
 };
 
 const fn row(name: &'static str, run: fn() -> Result<Pairs>) -> Row {
