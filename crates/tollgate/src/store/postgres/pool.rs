@@ -5,15 +5,21 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::{Id, JoinError, JoinSet};
+use tokio::time::{Instant, sleep_until};
 
 use super::connection::{Connection, while_wanted};
-use super::queue::{Batch, Locking, Queue, Queued};
+use super::queue::{Batch, Locking, MOST_STEPS, Queue, Queued};
 use super::{Replier, Shared, sql, transaction};
 use crate::StoreError;
 use crate::store::{Names, Scan};
+
+/// Most of a small transaction's cost is fixed. So while others run, the next waits up to this long
+/// to have as many steps as they do. A step that finds none running never waits.
+const GATHERING: Duration = Duration::from_millis(5);
 
 pub(super) enum Job {
     Step(Queued),
@@ -34,7 +40,9 @@ struct Pool {
     queue: Queue,
     scans: VecDeque<(Scan, Replier<Names>)>,
     running: JoinSet<Returned>,
-    lockings: HashMap<Id, Locking>,
+    /// Each running transaction's locks and number of steps.
+    batches: HashMap<Id, (Locking, usize)>,
+    latest_start: Instant,
 }
 
 pub(super) async fn run(shared: Arc<Shared>, mut inbox: UnboundedReceiver<Job>) {
@@ -44,10 +52,14 @@ pub(super) async fn run(shared: Arc<Shared>, mut inbox: UnboundedReceiver<Job>) 
         queue: Queue::default(),
         scans: VecDeque::new(),
         running: JoinSet::new(),
-        lockings: HashMap::new(),
+        batches: HashMap::new(),
+        latest_start: Instant::now(),
     };
+    let mut is_gathering = false;
     loop {
+        let gathered = sleep_until(pool.latest_start + GATHERING);
         tokio::select! {
+            () = gathered, if is_gathering => {}
             Some(ended) = pool.running.join_next_with_id() => pool.take_back(ended),
             job = inbox.recv() => match job {
                 Some(job) => pool.accept(job),
@@ -57,7 +69,7 @@ pub(super) async fn run(shared: Arc<Shared>, mut inbox: UnboundedReceiver<Job>) 
         while let Ok(job) = inbox.try_recv() {
             pool.accept(job);
         }
-        pool.lend();
+        is_gathering = pool.lend();
     }
 }
 
@@ -69,7 +81,8 @@ impl Pool {
         }
     }
 
-    fn lend(&mut self) {
+    /// Says whether it held steps back to let more gather.
+    fn lend(&mut self) -> bool {
         let size = self.shared.settings.pool_size;
         self.idle.retain(Connection::is_open);
         self.scans.retain(|(_, reply)| !reply.is_closed());
@@ -78,21 +91,31 @@ impl Pool {
             if let Some((scan, reply)) = self.scans.pop_front() {
                 self.running
                     .spawn(list(shared, self.idle.pop(), scan, reply));
+            } else if self.should_gather() {
+                return true;
             } else if let Some(batch) = self.queue.next_batch(size) {
-                let locking = batch.locking.clone();
+                let outline = (batch.locking.clone(), batch.steps.len());
                 let task = self
                     .running
                     .spawn(carry_out(shared, self.idle.pop(), batch));
-                self.lockings.insert(task.id(), locking);
+                self.batches.insert(task.id(), outline);
+                self.latest_start = Instant::now();
             } else {
-                return;
+                break;
             }
         }
+        false
+    }
+
+    fn should_gather(&self) -> bool {
+        let running: usize = self.batches.values().map(|(_, steps)| steps).sum();
+        (1..running.min(MOST_STEPS)).contains(&self.queue.len())
+            && self.latest_start.elapsed() < GATHERING
     }
 
     fn take_back(&mut self, ended: Result<(Id, Returned), JoinError>) {
         let (task, returned) = ended.unwrap_or_else(|panic| (panic.id(), Returned::default()));
-        if let Some(locking) = self.lockings.remove(&task) {
+        if let Some((locking, _)) = self.batches.remove(&task) {
             self.queue.release(&locking);
         }
         self.queue.put_back(returned.deferred);

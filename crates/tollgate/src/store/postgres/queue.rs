@@ -15,7 +15,7 @@ use super::Replier;
 use super::footprint::{self, Address};
 use crate::protocol::{Reply, Request};
 
-const MOST_STEPS: usize = 128;
+pub(super) const MOST_STEPS: usize = 128;
 
 /// The server's default allowance for a transaction. One step never needs as many.
 const MOST_LOCKS: usize = 64;
@@ -83,6 +83,10 @@ pub(super) struct Queue {
 }
 
 impl Queue {
+    pub fn len(&self) -> usize {
+        self.steps.len()
+    }
+
     pub fn push(&mut self, step: Queued) {
         self.steps.push_back(step);
     }
