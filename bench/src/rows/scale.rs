@@ -19,7 +19,7 @@ macro_rules! rows {
             row(concat!("scale-", $store, "-tickets"), || tickets($kind, $many)),
             row(concat!("scale-", $store, "-holders"), || holders($kind, $many / 10)),
             row(concat!("scale-", $store, "-renewals"), || renewals($kind, $many / 10)),
-            row(concat!("scale-", $store, "-waiters"), || waiters($kind, 10_000)),
+            row(concat!("scale-", $store, "-waiters"), || waiters($kind, $many / 100)),
             row(concat!("scale-", $store, "-beside-waiters"), || beside_waiters($kind, 10_000)),
         )*]
     };
@@ -43,8 +43,15 @@ const fn row(name: &'static str, run: fn() -> Result<Pairs>) -> Row {
 }
 
 const PAIRS: usize = 21;
-const CALLS: usize = 300;
 const HOUR: Duration = Duration::from_secs(3_600);
+
+/// In one round. Fewer where each takes longer, so that the row ends in time.
+fn calls(kind: Kind) -> usize {
+    match kind {
+        Kind::Postgres => 100,
+        _ => 300,
+    }
+}
 
 /// Makes `count` calls, enough at a time to fill the store's batches.
 fn fill<T, F: Future<Output = Result<T>>>(
@@ -65,14 +72,18 @@ async fn admit_and_finish(call: tollgate::Call) -> Result<()> {
 }
 
 /// Times calls one after another. Each gets a number that no earlier one got.
-fn time_calls(next: &Cell<usize>, call: &impl AsyncFn(usize) -> Result<()>) -> Result<Round> {
+fn time_calls(
+    count: usize,
+    next: &Cell<usize>,
+    call: &impl AsyncFn(usize) -> Result<()>,
+) -> Result<Round> {
     block_on(async {
         let start = Instant::now();
-        for _ in 0..CALLS {
+        for _ in 0..count {
             call(next.replace(next.get() + 1)).await?;
         }
         let micros = start.elapsed().as_secs_f64() * 1e6;
-        Ok(Round::costing(micros / CALLS as f64))
+        Ok(Round::costing(micros / count as f64))
     })
 }
 
@@ -92,7 +103,7 @@ fn compare<T>(
     };
     let (at_small, at_large) = (filled(small)?, filled(large)?);
     let time = |(store, prepared, _, next): &(Store, T, f64, Cell<usize>)| {
-        time_calls(next, &async |number| {
+        time_calls(calls(kind), next, &async |number| {
             call(&store.gate, prepared, number).await
         })
     };
@@ -129,7 +140,7 @@ fn tickets(kind: Kind, size: usize) -> Result<Pairs> {
     let guard = guard.build()?;
     let issue = async |gate: &Gate| -> Result<Ticket> { Ok(gate.issue(&guard, &()).await?) };
     let prepare = |gate: &Gate, size| {
-        let run = (PAIRS + 1) * CALLS;
+        let run = (PAIRS + 1) * calls(kind);
         let mut first = fill(run, |_| issue(gate))?;
         first.sort_by_key(Ticket::number);
         fill(size - run, |_| async { issue(gate).await.map(drop) })?;
