@@ -144,3 +144,25 @@ async fn a_damaged_record_fails_its_own_steps_and_none_that_share_their_transact
     assert_eq!(SERVER.sql("SELECT count(*) FROM damaged.members"), "21");
     drop(held);
 }
+
+#[tokio::test]
+async fn of_several_hosts_a_gate_follows_the_one_that_takes_writes() {
+    let mut first = Postgres::start_with(&["fsync=off"]);
+    let read_only = Postgres::start_with(&["fsync=off", "default_transaction_read_only=on"]);
+    let hosts = [first.address(), read_only.address(), SERVER.address()];
+    let hosts = hosts.map(|host| host.to_string()).join(",");
+    let gate = gate_on(&format!(
+        "postgres://postgres@{hosts}/postgres?schema=moved"
+    ));
+    let before = hold(&gate, "k").await;
+
+    // As after a failover that lost the latest commits.
+    first.kill();
+    let after = hold(&gate, "k").await;
+    assert_eq!(
+        SERVER.sql("SELECT count(*) FROM moved.members WHERE role = 1"),
+        "1"
+    );
+    assert!(after.fence() > before.fence());
+    assert!(before.succeed().await.lease_lost().is_some());
+}
