@@ -33,6 +33,7 @@ fn wait_for_lock(call: &str) -> Arc<Request> {
             arrival: None,
             count_place: false,
             check: false,
+            remember: false,
         }),
     })
 }
