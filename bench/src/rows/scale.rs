@@ -19,7 +19,7 @@ macro_rules! rows {
             row(concat!("scale-", $store, "-tickets"), || tickets($kind, $many)),
             row(concat!("scale-", $store, "-holders"), || holders($kind, $many / 10)),
             row(concat!("scale-", $store, "-renewals"), || renewals($kind, $many / 10)),
-            row(concat!("scale-", $store, "-waiters"), || waiters($kind, $many / 100)),
+            row(concat!("scale-", $store, "-waiters"), || waiters($kind, line_length($kind))),
             row(concat!("scale-", $store, "-beside-waiters"), || beside_waiters($kind, 10_000)),
         )*]
     };
@@ -50,6 +50,14 @@ fn calls(kind: Kind) -> usize {
     match kind {
         Kind::Postgres => 100,
         _ => 300,
+    }
+}
+
+/// Of the line that is drained, one hand-off after another.
+fn line_length(kind: Kind) -> usize {
+    match kind {
+        Kind::Postgres => 2_000,
+        _ => 10_000,
     }
 }
 
