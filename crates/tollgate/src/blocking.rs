@@ -18,7 +18,7 @@ use std::time::Duration;
 
 use pollster::block_on;
 
-use crate::status::Status;
+use crate::status::{Line, Status};
 use crate::{
     Admission, Error, Finish, Guard, InvalidInput, LeaseLost, ManualClock, Objection, Outcome,
     Paused, Quota, RateLimit, RuleKind, StoreError, Ticket, Verdict,
@@ -110,6 +110,7 @@ impl Gate {
         fn ping(&self) -> Result<(), StoreError>;
         fn cool_down(&self, key: &str, length: Duration) -> Result<(), Error>;
         fn snooze(&self, ticket: &Ticket, delay: Duration) -> Result<bool, Error>;
+        fn line(&self, ticket: &Ticket) -> Result<Option<Line>, Error>;
         fn cancel(&self, ticket: &Ticket) -> Result<bool, Error>;
         fn cancel_as_failed(&self, ticket: &Ticket) -> Result<bool, Error>;
         fn cancel_paused(&self, paused: &Paused) -> Result<bool, Error>;

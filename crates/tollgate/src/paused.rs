@@ -5,11 +5,11 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::InvalidInput;
 use crate::guard::{Conduct, Plan};
 use crate::limits::{self, FOREVER, MAX_COUNT, MAX_LENGTH, MAX_RULES, MILLISECOND, Micros, Text};
 use crate::protocol::{LeaseTerms, ResumeRule, Rule};
 use crate::token::{Token, serde_as_text};
+use crate::{InvalidInput, Ticket};
 
 const TOKEN: Token = Token {
     noun: "paused run",
@@ -65,6 +65,14 @@ impl Paused {
     /// The name of the run's guard.
     pub fn guard(&self) -> &str {
         &self.0.guard
+    }
+
+    /// The ticket whose turn the run keeps, if its guard has an ordered lock.
+    pub fn ticket(&self) -> Option<Ticket> {
+        self.0.rules.iter().find_map(|(rule, _)| match rule {
+            Rule::Ticket(rule) => Some(Ticket(rule.ticket.clone())),
+            _ => None,
+        })
     }
 
     /// The plan of a resume, with those of the run's rules that `keep` accepts.

@@ -180,6 +180,13 @@ pub struct QueuedTicket {
     /// How long it has shown no sign of life.
     #[serde(rename = "silent_ms", serialize_with = "millis")]
     pub silent: Duration,
+    /// How much longer it has [said](crate::Gate::snooze) that it will be away.
+    #[serde(
+        rename = "snoozed_ms",
+        serialize_with = "optional_millis",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub snoozed: Option<Duration>,
 }
 
 /// What a ticket in line is doing.
@@ -336,6 +343,7 @@ impl QueuedTicket {
             halt: view.ticket.terms.mode == Mode::Halt,
             age: duration(now - view.issued_at),
             silent: duration(now - view.alive_at),
+            snoozed: (view.alive_at > now).then(|| duration(view.alive_at - now)),
             ticket: Ticket(view.ticket),
         }
     }

@@ -9,6 +9,7 @@ use crate::detached::request;
 use crate::limits;
 use crate::protocol::{Answer, Cancel, Step, TicketRef};
 use crate::rules::RECEIPT_LIFE;
+use crate::status::{KeyStatus, Line};
 use crate::{Admission, Call, Error, Guard, Objection, Paused, StoreError, Ticket};
 
 /// A ticket that has not reached its caller. Dropped, it is cancelled so as not to block its line.
@@ -139,6 +140,20 @@ impl Gate {
             delay: limits::check_delay("a snooze", delay)?,
         };
         Ok(self.ask(step).await?.answer == Answer::Found(true))
+    }
+
+    /// The line that `ticket` was issued in, as [`Gate::status`] shows it, in one step.
+    ///
+    /// Gives `None` if the store has no record of that line. Cancelling costs nothing.
+    pub async fn line(&self, ticket: &Ticket) -> Result<Option<Line>, Error> {
+        let name = ticket.0.line();
+        let reply = self.ask(Step::Inspect { name: name.clone() }).await?;
+        match reply.answer {
+            Answer::Inspected(view) => {
+                Ok(view.and_then(|view| KeyStatus::new(&name, *view, reply.now).ordered_lock))
+            }
+            answer => Err(unexpected(&answer).into()),
+        }
     }
 
     /// Ends a ticket without running it and without failing the chain. Earlier ones still run.

@@ -251,7 +251,23 @@ fn a_nested_guard_has_a_line_of_its_own(world: &World) {
     world.succeed((&inner, &nested));
 }
 
+fn a_tickets_line_shows_who_is_ahead_and_who_is_away(world: &World) {
+    let guard = strict();
+    let [first, second, third] = world.issue(&guard);
+    let permit = world.admitted((&guard, &first));
+    let paused = world.wait(permit.pause(secs(600))).unwrap();
+    assert_eq!(paused.ticket(), Some(first));
+    world.wait(world.gate.snooze(&second, secs(30))).unwrap();
+    world.advance(10);
+
+    let line = world.wait(world.gate.line(&third)).unwrap().unwrap();
+    let absences = line.tickets.iter().map(|it| (it.number, it.snoozed));
+    let expected = [(1, None), (2, Some(secs(20))), (3, None)];
+    assert_eq!(Vec::from_iter(absences), expected);
+}
+
 on_every_store!(
+    a_tickets_line_shows_who_is_ahead_and_who_is_away,
     tickets_started_in_reverse_run_in_order_through_a_retry,
     two_deliveries_never_run_at_once_and_a_later_one_learns_the_ending,
     a_crashed_delivery_keeps_its_turn,
