@@ -1,0 +1,243 @@
+//! One delivery of a job, from the gate's verdict to its fate.
+
+use std::any::Any;
+use std::fmt::Display;
+use std::panic::AssertUnwindSafe;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use tollgate::{Admission, Error, Objection, OnLost, Permit, Reason, RuleKind};
+
+use crate::Run;
+use crate::admit::Asked;
+use crate::engine::{BoxError, Delivery, Dispatcher, Envelope, Fate, Snooze, unix_time};
+use crate::run::{CURRENT, EndOnDrop, Hold};
+
+impl<I: Sync> Dispatcher<I> {
+    /// Asks the gate, runs the handler if it may, and says what is to become of the job.
+    ///
+    /// Cancelling it frees the permit and keeps the ticket's turn for a redelivery.
+    pub async fn deliver<D: Delivery>(
+        &self,
+        input: &I,
+        mut envelope: Envelope,
+        delivery: D,
+    ) -> Fate<D::Output> {
+        envelope.attempts = delivery.attempts_spent();
+        self.record(self.decide(input, envelope, delivery).await)
+    }
+
+    /// The fate of a job that cannot be read. If its envelope could be, its ticket fails.
+    ///
+    /// If this is cancelled, the ticket may have failed.
+    pub async fn reject<T>(&self, envelope: Option<Envelope>, why: impl Display) -> Fate<T> {
+        let fate = Fate::Rejected(self.name_in(why));
+        self.record(self.give_up(envelope.unwrap_or_default(), fate).await)
+    }
+
+    fn name_in(&self, why: impl Display) -> BoxError {
+        format!("the job cannot run under {:?}: {why}", self.guard.name()).into()
+    }
+
+    async fn decide<D: Delivery>(
+        &self,
+        input: &I,
+        mut envelope: Envelope,
+        delivery: D,
+    ) -> Fate<D::Output> {
+        if let (true, Some(ticket)) = (envelope.succeeded, &envelope.ticket) {
+            // Once the ticket has ended, the gate skips this job as it would any duplicate.
+            if let Err(error) = self.gate.cancel(ticket).await {
+                return self.snooze_in_outage(envelope, error);
+            }
+            envelope.paused = None;
+        }
+        match self.ask(input, &envelope).await {
+            Ok(Asked::Admission(Admission::Admitted(permit))) => {
+                self.run(permit, envelope, delivery).await
+            }
+            Ok(Asked::Admission(Admission::Skipped(objection))) => Fate::Skipped(objection),
+            Ok(Asked::NotItsTurn(objection, place)) => {
+                let (delay, progress) = place.leave(envelope.line, unix_time().as_millis() as u64);
+                envelope.line = Some(progress);
+                self.snooze(envelope, delay, objection).await
+            }
+            Err(Error::Refused(objection)) if is_behind_itself(&objection) => {
+                let delay = self.policy.delay(None, 0);
+                self.snooze(envelope, delay, objection).await
+            }
+            Err(error @ (Error::Refused(_) | Error::Store(_))) => {
+                self.snooze_counted(envelope, error).await
+            }
+            Err(error) => {
+                let fate = Fate::Rejected(self.name_in(error));
+                self.give_up(envelope, fate).await
+            }
+        }
+    }
+
+    async fn run<D: Delivery>(
+        &self,
+        permit: Permit,
+        mut envelope: Envelope,
+        mut delivery: D,
+    ) -> Fate<D::Output> {
+        let attempt = envelope.attempts.saturating_add(1);
+        let run = EndOnDrop(Run::new(permit, attempt, envelope.paused.is_some()));
+        let result = self.work(&run.0, &mut delivery).await;
+        let (error, hold) = match (result, run.0.end()) {
+            (Ok(output), Hold::Permit(permit)) => {
+                return match permit.succeed().await.store_error() {
+                    // An acknowledged job would leave its ticket in the line's way.
+                    Some(error) if envelope.ticket.is_some() => {
+                        envelope.succeeded = true;
+                        self.snooze_in_outage(envelope, error)
+                    }
+                    _ => Fate::Done(output),
+                };
+            }
+            (Ok(output), Hold::Paused(_)) => return Fate::Done(output),
+            (Ok(_), Hold::Nothing) => ("the job's pause did not complete".into(), Hold::Nothing),
+            (Err(error), hold) => (error, hold),
+        };
+
+        if let Some(back_off) = delivery.back_off(&error) {
+            self.announce_absence(&envelope, back_off).await;
+            if let Hold::Permit(permit) = hold {
+                permit.retry().await;
+            }
+            return Fate::Retry(error);
+        }
+        match hold {
+            Hold::Permit(permit) => {
+                let finish = permit.fail().await;
+                if finish.is_recorded() && finish.lease_lost().is_none() {
+                    return Fate::Failed(error);
+                }
+            }
+            Hold::Paused(paused) => envelope.paused = Some(paused),
+            Hold::Nothing => {}
+        }
+        self.give_up(envelope, Fate::Failed(error)).await
+    }
+
+    /// Runs the handler. A panic or a lost lease is an error like any other.
+    async fn work<D: Delivery>(&self, run: &Run, delivery: &mut D) -> Result<D::Output, BoxError> {
+        let work = CURRENT.scope(run.clone(), async { delivery.work(run.clone()).await });
+        let stops_on_loss = self.guard.on_lost() != OnLost::Continue;
+        let lost = async {
+            let loss = run.lost().await;
+            (stops_on_loss && run.has_permit()).then_some(loss)
+        };
+        tokio::select! {
+            biased;
+            // First, so that work that was frozen past its lease gets no further step.
+            Some(loss) = lost => Err(format!("lease lost: {loss}").into()),
+            result = AssertUnwindSafe(work).catch_unwind() => result.map_err(describe_panic)?,
+        }
+    }
+
+    async fn snooze_counted<T>(&self, mut envelope: Envelope, error: Error) -> Fate<T> {
+        let snoozes = envelope.snoozes;
+        if self.policy.max_snoozes.is_some_and(|max| snoozes >= max) {
+            let why = self.name_in(format!("gave up after {snoozes} snoozes; {error}"));
+            return self.give_up(envelope, Fate::Rejected(why)).await;
+        }
+        envelope.snoozes = snoozes.saturating_add(1);
+        let Error::Refused(objection) = error else {
+            return self.snooze_in_outage(envelope, error);
+        };
+        let delay = self.policy.delay(objection.retry_after(), snoozes);
+        self.snooze(envelope, delay, objection).await
+    }
+
+    async fn snooze<T>(&self, envelope: Envelope, delay: Duration, why: Objection) -> Fate<T> {
+        let snooze = Snooze::new(envelope, delay, why);
+        let absence = Duration::from_secs(snooze.due).saturating_sub(unix_time());
+        self.announce_absence(&snooze.envelope, absence).await;
+        Fate::Snoozed(snooze)
+    }
+
+    /// Snoozes without telling the store, which would only keep the worker for another timeout.
+    fn snooze_in_outage<T>(&self, envelope: Envelope, why: impl Display) -> Fate<T> {
+        Fate::Snoozed(Snooze::new(envelope, self.policy.delay(None, 0), why))
+    }
+
+    /// Keeps the ticket from being passed over, and later ones from waiting in place for it.
+    async fn announce_absence(&self, envelope: &Envelope, length: Duration) {
+        if let Some(ticket) = &envelope.ticket
+            && let Err(error) = self.gate.snooze(ticket, length).await
+        {
+            tracing::warn!(%ticket, %error, "the ticket's absence was not recorded");
+        }
+    }
+
+    /// Fails the job's ticket or paused run, and only then lets the job die. A ticket that outlived
+    /// its job would be passed over without failing the chain.
+    async fn give_up<T>(&self, envelope: Envelope, fate: Fate<T>) -> Fate<T> {
+        match self.fail(&envelope).await {
+            Ok(_) => fate,
+            Err(error) => self.snooze_in_outage(envelope, error),
+        }
+    }
+
+    async fn fail(&self, envelope: &Envelope) -> Result<bool, Error> {
+        if let Some(paused) = &envelope.paused {
+            match self.gate.cancel_paused(paused).await {
+                // The pause has expired, which leaves its ticket in line.
+                Err(Error::Rejected(_)) => {}
+                result => return result,
+            }
+        }
+        match &envelope.ticket {
+            Some(ticket) => self.gate.cancel_as_failed(ticket).await,
+            None => Ok(false),
+        }
+    }
+
+    fn record<T>(&self, fate: Fate<T>) -> Fate<T> {
+        let guard = self.guard.name();
+        let name = match &fate {
+            Fate::Done(_) => "done",
+            Fate::Retry(_) => "retry",
+            Fate::Skipped(why) => {
+                tracing::info!(guard, reason = why.reason().as_str(), %why, "job skipped");
+                "skipped"
+            }
+            Fate::Snoozed(Snooze { due, why, .. }) => {
+                tracing::debug!(guard, due, why, "job snoozed");
+                "snoozed"
+            }
+            Fate::Failed(error) | Fate::Rejected(error) => {
+                tracing::error!(guard, %error, "job sent to the dead set");
+                "dead"
+            }
+        };
+        metrics::counter!("tollgate_jobs_total", "guard" => guard.to_owned(), "fate" => name)
+            .increment(1);
+        fate
+    }
+}
+
+impl Snooze {
+    fn new(envelope: Envelope, delay: Duration, why: impl Display) -> Snooze {
+        Snooze {
+            envelope: Box::new(envelope),
+            // Engines schedule in whole seconds, and an early job would only be refused again.
+            due: (unix_time() + delay).as_secs() + 1,
+            why: why.to_string(),
+        }
+    }
+}
+
+/// Whether another delivery of the same job is in the way, which is waiting for a turn too.
+fn is_behind_itself(objection: &Objection) -> bool {
+    matches!(objection.rule(), RuleKind::OrderedLock | RuleKind::Pause)
+        && objection.reason() != Reason::NotYourTurn
+}
+
+fn describe_panic(payload: Box<dyn Any + Send>) -> BoxError {
+    let formatted = payload.downcast_ref::<String>().map(String::as_str);
+    let message = formatted.or(payload.downcast_ref::<&str>().copied());
+    format!("the handler panicked: {}", message.unwrap_or("no message")).into()
+}

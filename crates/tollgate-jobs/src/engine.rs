@@ -1,0 +1,123 @@
+//! The half of an integration that is the same for every engine.
+//!
+//! An integration pushes jobs through [`Dispatcher::enqueue`], each with its [`Envelope`]. It
+//! hands each one that arrives to [`Dispatcher::deliver`], and carries out the [`Fate`].
+
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use parking_lot::Mutex;
+use tollgate::{Gate, Guard, Objection, RuleKind, Ticket};
+
+use crate::Policy;
+use crate::Run;
+pub use crate::envelope::Envelope;
+
+/// Any error.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// Applies a [`Policy`] to the jobs of one guard. Cloning is cheap.
+pub struct Dispatcher<I> {
+    pub(crate) gate: Gate,
+    pub(crate) guard: Guard<I>,
+    pub(crate) policy: Policy,
+    /// The silent tickets that have been reported.
+    pub(crate) reported: Arc<Mutex<HashSet<Ticket>>>,
+}
+
+impl<I> Dispatcher<I> {
+    /// With the default policy.
+    pub fn new(gate: &Gate, guard: Guard<I>) -> Self {
+        Dispatcher {
+            gate: gate.clone(),
+            guard,
+            policy: Policy::new(),
+            reported: Arc::default(),
+        }
+    }
+
+    /// Replaces the policy.
+    #[must_use]
+    pub fn policy(mut self, policy: Policy) -> Self {
+        self.policy = policy;
+        self
+    }
+
+    /// Whether the guard has an ordered lock, so that its jobs carry tickets.
+    pub fn is_ordered(&self) -> bool {
+        let mut rules = self.guard.rules();
+        rules.any(|rule| rule.kind() == RuleKind::OrderedLock)
+    }
+}
+
+impl<I> Clone for Dispatcher<I> {
+    fn clone(&self) -> Self {
+        Dispatcher {
+            gate: self.gate.clone(),
+            guard: self.guard.clone(),
+            policy: self.policy.clone(),
+            reported: self.reported.clone(),
+        }
+    }
+}
+
+impl<I> fmt::Debug for Dispatcher<I> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Dispatcher")
+            .field("guard", &self.guard.name())
+            .field("policy", &self.policy)
+            .finish_non_exhaustive()
+    }
+}
+
+/// One arrival of a job at a worker.
+pub trait Delivery: Send {
+    /// What the handler returns.
+    type Output: Send;
+
+    /// How many times the job's handler has been started and has not succeeded.
+    fn attempts_spent(&self) -> u32;
+
+    /// Runs the handler. It is called once at most.
+    fn work(&mut self, run: Run) -> impl Future<Output = Result<Self::Output, BoxError>> + Send;
+
+    /// The longest that the engine will wait to retry after `error`, or `None` if it will not.
+    fn back_off(&self, error: &BoxError) -> Option<Duration>;
+}
+
+/// What the engine must do with a job.
+#[derive(Debug)]
+#[must_use]
+pub enum Fate<T> {
+    /// Acknowledge it: the handler succeeded, or paused its run.
+    Done(T),
+    /// Acknowledge it, and record why it did not run.
+    Skipped(Objection),
+    /// Schedule it again without spending an attempt.
+    Snoozed(Snooze),
+    /// Retry it: the handler failed, with attempts left.
+    Retry(BoxError),
+    /// Send it to the dead set: the handler failed for the last time.
+    Failed(BoxError),
+    /// Send it to the dead set: it cannot run.
+    Rejected(BoxError),
+}
+
+/// When, why and with what a job is to come back.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Snooze {
+    /// Replaces the job's envelope.
+    pub envelope: Box<Envelope>,
+    /// The Unix second at which it is due. Jobs of one second should return in ticket order.
+    pub due: u64,
+    /// For people.
+    pub why: String,
+}
+
+pub(crate) fn unix_time() -> Duration {
+    let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH);
+    since_epoch.unwrap_or_default()
+}

@@ -1,0 +1,84 @@
+//! The gate's store is a real Redis, behind a link that can be cut.
+
+use tollgate::{Lock, OnLost};
+use tollgate_jobs::EnqueueError;
+use tollgate_testkit::{Proxy, Redis};
+
+use super::*;
+
+async fn start(guard: GuardBuilder<()>, policy: Policy) -> (World, Proxy, Redis) {
+    let redis = Redis::start();
+    let link = Proxy::start(redis.address());
+    let gate = Gate::open(&format!("redis://{}", link.address())).await;
+    let unused = ManualClock::new(UNIX_EPOCH);
+    (World::on(gate.unwrap(), unused, guard, policy), link, redis)
+}
+
+/// Its finish gives up soon, and its handler is not stopped for that.
+fn short_lease() -> GuardBuilder<()> {
+    let line = OrderedLock::new().lease_ttl(secs(2));
+    let guard = Guard::builder("job").with_ordered_lock(line, |_| "line");
+    guard.on_lost(OnLost::Continue)
+}
+
+/// Delivers a job until it is no longer snoozed, which may take a reconnection or a lease's end.
+async fn after_healing(world: &World, link: &Proxy, mut envelope: Envelope) -> Fate<()> {
+    link.heal();
+    for _ in 0..600 {
+        match world.deliver(&envelope).await {
+            Fate::Snoozed(snooze) => envelope = *snooze.envelope,
+            fate => return fate,
+        }
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+    panic!("the job is still snoozed");
+}
+
+#[tokio::test]
+async fn a_store_error_snoozes_and_counts() {
+    let locked = Guard::builder("job").with_lock(Lock::new(), |_| "key");
+    let (world, link, _redis) = start(locked, Policy::new().max_snoozes(1)).await;
+    link.cut();
+    let mut envelope = Envelope::default();
+    let (least, most) = world.snooze(&mut envelope).await;
+    assert!(most >= secs(5) && least <= secs(10));
+    assert_dead(world.deliver(&envelope).await, "store error");
+}
+
+#[tokio::test]
+async fn a_job_does_not_die_while_its_ticket_cannot_be_failed() {
+    let (world, link, _redis) = start(ordered(), Policy::new().max_snoozes(0)).await;
+    let (_, mut first) = world.issue().await;
+    link.cut();
+    world.snooze(&mut first).await;
+    assert_done(after_healing(&world, &link, first).await);
+}
+
+#[tokio::test]
+async fn a_success_that_the_store_missed_ends_its_ticket_later_without_running_again() {
+    let (world, link, _redis) = start(short_lease(), impatient()).await;
+    let (_, first) = world.issue().await;
+    let (_, second) = world.issue().await;
+    let succeed_unheard = |_| async {
+        link.cut();
+        Ok(())
+    };
+    let snooze = snoozed(world.try_with(&first, None, succeed_unheard).await);
+    let fate = after_healing(&world, &link, *snooze.envelope).await;
+    assert_skipped(fate, Reason::TicketDone);
+    assert_done(world.deliver(&second).await);
+}
+
+#[tokio::test]
+async fn a_ticket_that_outlives_its_failed_push_is_handed_to_the_caller() {
+    let (world, link, _redis) = start(ordered(), impatient()).await;
+    let fail = |_| async {
+        link.cut();
+        Err("the queue is down".into())
+    };
+    let result = world.jobs.enqueue(&(), Duration::ZERO, fail).await;
+    let Err(EnqueueError::InDoubt { ticket, .. }) = result else {
+        panic!("{result:?}");
+    };
+    assert_done(after_healing(&world, &link, Envelope::with_ticket(&ticket)).await);
+}

@@ -1,0 +1,138 @@
+use std::collections::BTreeSet;
+use std::pin::pin;
+use std::sync::mpsc;
+
+use futures_util::FutureExt;
+use tollgate::{Every, Lock, RateLimit};
+
+use super::*;
+
+#[tokio::test]
+async fn a_refusal_snoozes_for_five_to_ten_seconds_twenty_times_and_then_fails() {
+    let guard = Guard::builder("job").with_lock(Lock::new(), |_| "key");
+    let world = World::new(guard, Policy::new());
+    let _held = world.hold(None).await;
+    let mut envelope = Envelope::default();
+    let mut delays = BTreeSet::new();
+    for _ in 0..20 {
+        let (least, most) = world.snooze(&mut envelope).await;
+        assert!(most >= secs(5) && least <= secs(10), "{least:?}");
+        delays.insert(least.as_secs());
+    }
+    assert!(delays.len() > 1, "there is jitter");
+    assert_dead(world.deliver(&envelope).await, "gave up after 20 snoozes");
+}
+
+#[tokio::test]
+async fn a_rate_snoozes_for_its_retry_after_and_may_do_so_for_ever() {
+    let hourly = RateLimit::new(1, Every::Hour);
+    let guard = Guard::builder("job").with_rate_limit(hourly, |_| "key");
+    let world = World::new(guard, Policy::new().max_snoozes(None));
+    assert_done(world.deliver(&Envelope::default()).await);
+    world.clock.advance(secs(600));
+
+    let mut envelope = Envelope::default();
+    for snoozes in 0..100 {
+        let (least, most) = world.snooze(&mut envelope).await;
+        let jitter = secs(60.min(2 + snoozes));
+        assert!(most >= secs(3_000) && least <= secs(3_000) + jitter);
+    }
+    world.clock.advance(secs(3_000));
+    assert_done(world.deliver(&envelope).await);
+}
+
+#[tokio::test]
+async fn waiting_for_a_turn_or_behind_a_duplicate_never_counts() {
+    let world = World::new(ordered(), impatient().max_snoozes(0));
+    let (first, mut duplicate) = world.issue().await;
+    let (_, mut second) = world.issue().await;
+    let running = world.hold(Some(&first)).await;
+    for _ in 0..30 {
+        world.snooze(&mut duplicate).await;
+        world.snooze(&mut second).await;
+    }
+    running.succeed().await;
+    assert_skipped(world.deliver(&duplicate).await, Reason::TicketDone);
+    assert_done(world.deliver(&second).await);
+}
+
+#[tokio::test]
+async fn jobs_further_back_return_later() {
+    let world = World::new(ordered(), impatient());
+    let mut dues = Vec::new();
+    world.issue().await;
+    for _ in 0..1_500 {
+        let (_, envelope) = world.issue().await;
+        dues.push(snoozed(world.deliver(&envelope).await));
+    }
+    assert!(dues.is_sorted_by_key(|snooze| snooze.due));
+
+    let (least, _) = world.snooze(&mut dues[0].envelope).await;
+    let (_, most) = world.snooze(&mut dues[1_499].envelope).await;
+    assert!(most >= secs(3) && least < most, "{least:?}, {most:?}");
+}
+
+#[tokio::test]
+async fn a_job_near_the_front_waits_in_place() {
+    let world = World::new(ordered(), Policy::new());
+    let (first, _) = world.issue().await;
+    let (_, second) = world.issue().await;
+    let running = world.hold(Some(&first)).await;
+
+    let mut delivery = pin!(world.deliver(&second));
+    while world.gate.status("").await.unwrap().keys[0].waiter_count == 0 {
+        assert!(delivery.as_mut().now_or_never().is_none());
+    }
+    running.succeed().await;
+    assert_done(delivery.await);
+}
+
+#[tokio::test]
+async fn a_job_does_not_wait_in_place_for_one_that_is_backing_off() {
+    let world = World::new(ordered(), Policy::new());
+    let (_, first) = world.issue().await;
+    let (_, second) = world.issue().await;
+    let fail = |_| async { Err("no".into()) };
+    let fate = world.try_with(&first, Some(secs(25)), fail).await;
+    assert!(matches!(fate, Fate::Retry(_)));
+
+    // The clock stands still, so a wait would never end.
+    let fate = tokio::time::timeout(secs(60), world.deliver(&second)).await;
+    snoozed(fate.unwrap());
+}
+
+#[tokio::test]
+async fn a_long_snooze_keeps_the_tickets_turn() {
+    let daily = ordered().with_rate_limit(RateLimit::new(1, Every::Day), |_| "key");
+    let world = World::new(daily, impatient());
+    let (_, first) = world.issue().await;
+    let (_, mut second) = world.issue().await;
+    let (_, mut third) = world.issue().await;
+    assert_done(world.deliver(&first).await);
+    let (_, delay) = world.snooze(&mut second).await;
+    for _ in 0..10 {
+        world.clock.advance(delay / 10);
+        world.snooze(&mut third).await;
+    }
+    assert_done(world.deliver(&second).await);
+}
+
+#[tokio::test]
+async fn a_lost_job_is_reported_once_before_it_is_passed_over() {
+    let (send, reports) = mpsc::channel();
+    let policy = impatient().on_silent(move |ticket| send.send(ticket.clone()).unwrap());
+    let world = World::new(ordered(), policy);
+    let (lost, _) = world.issue().await;
+    let (_, mut second) = world.issue().await;
+    world.clock.advance(secs(599));
+    world.snooze(&mut second).await;
+    assert_eq!(reports.try_iter().count(), 0);
+
+    for _ in 0..2 {
+        world.clock.advance(secs(30));
+        world.snooze(&mut second).await;
+    }
+    assert_eq!(Vec::from_iter(reports.try_iter()), [lost]);
+    world.clock.advance(secs(30));
+    assert_done(world.deliver(&second).await);
+}
