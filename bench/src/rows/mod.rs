@@ -3,6 +3,7 @@
 //! To add one, copy `throttle_slot.rs` and list it here.
 
 mod command;
+mod jobs;
 mod memory_rate;
 mod postgres_mix;
 mod redis_lock;
@@ -29,6 +30,7 @@ pub fn all() -> Vec<&'static Row> {
         command::ROWS,
         scale::ROWS,
         web::ROWS,
+        jobs::ROWS,
     ];
     files.into_iter().flatten().collect()
 }
