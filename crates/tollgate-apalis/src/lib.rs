@@ -17,7 +17,7 @@ use ulid::Ulid;
 
 pub use layer::{GuardedService, Handled};
 
-/// A backend that keeps tasks until they are due, such as apalis's Redis, SQLite or PostgreSQL.
+/// A backend that keeps tasks until they are due, such as apalis's Redis or SQLite.
 pub trait Storage<Args>:
     TaskSink<Args, Durable> + BackendConfig<Id = Ulid> + Clone + Send + Sync + 'static
 {
