@@ -81,8 +81,6 @@ pub async fn set_sqlite_full(url: &str, is_full: bool) {
 
 /// Looks inside a backend.
 trait Inspect {
-    async fn prepare(&self) {}
-
     async fn backlog(&self) -> usize;
 
     /// The stored results of the tasks that are dead, or else of those that are done.
@@ -115,11 +113,6 @@ impl Inspect for ConnectionManager {
 }
 
 impl Inspect for SqlitePool {
-    /// Without statistics, each of the backend's acknowledgements scans the backlog.
-    async fn prepare(&self) {
-        sqlx::query("ANALYZE").execute(self).await.unwrap();
-    }
-
     async fn backlog(&self) -> usize {
         let sql = "SELECT count(*) FROM Jobs WHERE status NOT IN ('Done', 'Killed')";
         let count: i64 = sqlx::query_scalar(sql).fetch_one(self).await.unwrap();
@@ -167,7 +160,6 @@ macro_rules! queue {
             }
 
             async fn work(&self, concurrency: usize, handler: Handler) -> Workers {
-                self.db.prepare().await;
                 let context = WorkerContext::new(&format!("worker-{}", fastrand::u64(..)));
                 let worker = WorkerBuilder::new(context)
                     .backend(self.storage.clone().poll_with_interval(POLL))

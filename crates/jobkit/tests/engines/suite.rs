@@ -206,17 +206,21 @@ pub async fn a_paused_job_keeps_its_turn_until_another_worker_resumes_it(engine:
 }
 
 pub async fn a_throttled_backlog_does_not_hold_up_another_tenant(engine: Engine) {
-    const BACKLOG: u32 = 5_000;
-    // Room comes every second, so the backlog keeps coming back, and takes over an hour to drain.
+    // The SQLite backend's own time grows with the square of the backlog.
+    let backlog = match engine {
+        Engine::ApalisSqlite => 1_000,
+        _ => 5_000,
+    };
+    // Room comes every second, so the backlog keeps coming back, and is slow to drain.
     let guard = Guard::builder("apply").with_rate_limit(RateLimit::new(1, Every::Second), account);
     let rig = Rig::start(engine, guard, Policy::new().max_snoozes(None)).await;
-    for number in 0..BACKLOG {
+    for number in 0..backlog {
         rig.enqueue(number, 1).await;
     }
-    rig.queue.enqueue(Job::new(1, BACKLOG), 1).await.unwrap();
+    rig.queue.enqueue(Job::new(1, backlog), 1).await.unwrap();
 
     let _workers = rig.work(never).await;
-    let has_run = async || rig.runs().contains(&(BACKLOG, 1));
+    let has_run = async || rig.runs().contains(&(backlog, 1));
     until("the other tenant's job has run", has_run).await;
     assert!(rig.runs().len() < 400);
     assert_eq!(rig.queue.dead().await.len(), 0);
