@@ -103,6 +103,10 @@ fn compare<T>(
     call: impl AsyncFn(&Gate, &T, usize) -> Result<()>,
 ) -> Result<Pairs> {
     let filled = |size: usize| -> Result<_> {
+        if matches!(kind, Kind::Memory) {
+            // An earlier row's gate lives until its keeper and polls next look, and counts as heap.
+            std::thread::sleep(Duration::from_secs(2));
+        }
         let store = Store::start(kind)?;
         let empty = store.bytes()?;
         let prepared = prepare(&store.gate, size)?;
