@@ -27,6 +27,7 @@ pub struct Args {
 }
 
 pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
+    show_warnings_about_the_store();
     let prefix = args.prefix.unwrap_or_default();
     let status = pollster::block_on(settings.gate()?.status(&prefix))?;
     let lines = if args.json {
@@ -39,6 +40,20 @@ pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
     };
     output::print(lines.join("\n") + "\n")?;
     Ok(0)
+}
+
+/// Such as an eviction policy that can drop leases. `run` keeps quiet about them.
+fn show_warnings_about_the_store() {
+    use tracing_subscriber::fmt::writer::MakeWriterExt;
+
+    let stderr = std::io::stderr.with_filter(|event| event.target().starts_with("tollgate::store"));
+    tracing_subscriber::fmt()
+        .with_writer(stderr)
+        .with_max_level(tracing::Level::WARN)
+        .with_target(false)
+        .without_time()
+        .log_internal_errors(false)
+        .init();
 }
 
 fn table(status: &Status) -> Vec<String> {

@@ -30,3 +30,13 @@ fn a_wrong_password_is_a_store_error_that_does_not_show_it() {
     let ran = ran.exits(69).prints("").says("password is wrong");
     assert!(!ran.stderr.contains("secret"));
 }
+
+#[test]
+fn status_warns_of_a_policy_that_evicts_and_run_stays_silent() {
+    let server = Redis::start_with(&["--maxmemory-policy", "volatile-lru"]);
+    let (sandbox, store) = (Sandbox::new(), format!("--store {}", server.url()));
+    let status = sandbox.sh(&format!("tollgate status {store}"));
+    status.exits(0).says("set it to noeviction");
+    let ran = sandbox.sh(&format!("tollgate run {store} --lock k -- true"));
+    ran.exits(0).says_nothing();
+}
