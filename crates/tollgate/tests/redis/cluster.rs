@@ -41,6 +41,9 @@ fn no_step_sees_half_of_a_namespace_that_is_moving() {
     let (gate, hasty) = (gate(&cluster.url()), impatient_gate(&cluster.url()));
     let permits = ["moved", "left"].map(|key| admitted(&gate, &lock(), key));
     let finished = admitted(&gate, &mix(), "finished");
+    let slots = Guard::builder("test").with_semaphore(Semaphore::new(10), str::to_owned);
+    let slots = slots.build().unwrap();
+    let [freed, _others @ ..] = [(); 10].map(|()| admitted(&gate, &slots, "crowd"));
     let onlooker = self::gate(&cluster.url());
     onlooker.ping().unwrap();
 
@@ -65,6 +68,10 @@ fn no_step_sees_half_of_a_namespace_that_is_moving() {
 
     assert_fails_for_now(&hasty, "being moved");
     migrate("{tollgate}:lock:moved");
+    // This finish names only keys that are still on the source, but needs one that is not.
+    migrate("{tollgate}:ranks:holders:semaphore:crowd");
+    let freeing = thread::spawn(|| freed.succeed());
+    assert!(hasty.status("moved").is_err());
     for key in ["moved", "left"] {
         assert!(store_error(&hasty, &lock(), key).is_transient());
     }
@@ -81,6 +88,8 @@ fn no_step_sees_half_of_a_namespace_that_is_moving() {
     assert_held(&gate, "left");
     assert!(finishing.join().unwrap().is_recorded());
     assert!(is_skipped(&gate, &mix(), "finished"));
+    assert!(freeing.join().unwrap().lease_lost().is_none());
+    assert_eq!(gate.status("crowd").unwrap().keys[0].holder_count, 9);
     for permit in permits {
         assert!(permit.succeed().lease_lost().is_none());
     }

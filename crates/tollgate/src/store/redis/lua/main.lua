@@ -11,7 +11,7 @@ local shortcut = require('shortcut')
 local state = require('state')
 
 -- Once this many spilled rows have been read, the rest of the batch is left for another call.
-local ROW_BUDGET = 256
+local ROW_BUDGET = 100
 
 local reply = { struct.pack('<d', state.now) }
 local pushes = {}
