@@ -137,9 +137,8 @@ fn a_hand_off_costs_the_same_however_long_the_line(world: &World) {
     let guards = [lock("k"), Semaphore::new(3).on("k")];
     for (guard, length) in guards.iter().flat_map(|guard| [(guard, 50), (guard, 500)]) {
         let before = world.link().steps;
-        let begin = |_| Started::begin(world, world.call(guard).wait(secs(9)).acquire());
-        let waiters: Vec<_> = (0..length).map(begin).collect();
-        world.settle();
+        // One at a time, since calls that are sent together may reach a store in any order.
+        let waiters: Vec<_> = (0..length).map(|_| world.queue(guard)).collect();
         waiters.into_iter().for_each(|next| drop(next.admitted()));
         assert!(world.link().steps - before <= 3 * length);
     }
