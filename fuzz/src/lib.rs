@@ -17,7 +17,9 @@ pub fn tokens<T>(prefix: &str, data: &[u8]) -> Vec<T>
 where
     T: FromStr<Err = InvalidInput> + Display + Debug,
 {
-    let sealed = [data, &crc32fast::hash(data).to_le_bytes()].concat();
+    // More than this would only time the sealing.
+    let payload = &data[..data.len().min(MAX_TOKEN_BYTES)];
+    let sealed = [payload, &crc32fast::hash(payload).to_le_bytes()].concat();
     let texts = [
         String::from_utf8_lossy(data).into_owned(),
         format!("{prefix}1_{}", URL_SAFE_NO_PAD.encode(sealed)),

@@ -22,6 +22,14 @@ pub use time::{duration, instant, wait};
 
 use crate::InvalidInput;
 
+/// Refuses what nobody would type, before work and memory are spent on it.
+fn check_size(text: &str) -> Result<(), &'static str> {
+    if text.len() > 1_024 {
+        return Err("it is longer than 1,024 bytes");
+    }
+    Ok(())
+}
+
 fn unreadable(text: &str, expected: &str, reason: impl std::fmt::Display) -> InvalidInput {
     InvalidInput::new(format!("{} is not {expected}: {reason}", quote(text)))
 }

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use super::{suggest, unreadable};
+use super::{check_size, suggest, unreadable};
 use crate::limits::MAX_COUNT;
 use crate::{Algorithm, Every, InvalidInput};
 
@@ -14,6 +14,7 @@ use crate::{Algorithm, Every, InvalidInput};
 pub fn count(text: &str) -> Result<u64, InvalidInput> {
     let invalid = |reason| unreadable(text, "a count", reason);
     let trimmed = text.trim();
+    check_size(trimmed).map_err(invalid)?;
     let (number, factor) = if let Some(number) = trimmed.strip_suffix(['k', 'K']) {
         (number, 1_000)
     } else if let Some(number) = trimmed.strip_suffix('M') {
@@ -45,6 +46,7 @@ pub fn count(text: &str) -> Result<u64, InvalidInput> {
 ///
 /// If a window lacks its [`count`] or its period, or either cannot be read.
 pub fn rates(text: &str) -> Result<Vec<(u64, Every)>, InvalidInput> {
+    check_size(text).map_err(|reason| unreadable(text, "a rate", reason))?;
     let mut windows = Vec::new();
     let mut rest = text;
     loop {

@@ -103,6 +103,15 @@ fn a_date_without_an_offset_is_read_in_the_zone() {
 }
 
 #[test]
+fn an_endless_value_or_url_is_refused_by_its_length() {
+    assert_says(rates(&"1/s,".repeat(300)), "longer than 1,024 bytes");
+    assert_says(duration(&"1s ".repeat(400)), "longer than 1,024 bytes");
+    assert_says(count(&"0".repeat(1_025)), "longer than 1,024 bytes");
+    let url = format!("memory:{}", "x".repeat(16 * 1_024));
+    assert_says(crate::Gate::builder(url).build(), "longer than 16 KiB");
+}
+
+#[test]
 fn no_text_makes_a_parser_panic() {
     let pieces = [
         "1",

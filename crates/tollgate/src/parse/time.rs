@@ -77,6 +77,7 @@ pub fn wait(text: &str) -> Result<Duration, InvalidInput> {
 }
 
 fn read_duration(text: &str) -> Result<Duration, String> {
+    super::check_size(text)?;
     if text.starts_with(['-', '−']) {
         return Err("it cannot be negative".to_owned());
     }

@@ -21,6 +21,9 @@ use crate::protocol::{Kind, Name, Reply, Request, Window};
 use crate::rules::{Readings, Unreadable};
 use crate::{InvalidInput, StoreError};
 
+/// Room for hundreds of hosts, or a signed token as the password.
+const MAX_URL_BYTES: usize = 16 * 1_024;
+
 pub(crate) type Pending<'a, T> = Pin<Box<dyn Future<Output = Result<T, StoreError>> + Send + 'a>>;
 
 /// One gate's connection to its state.
@@ -112,6 +115,9 @@ impl From<Unreadable> for StoreError {
 /// Picks the store for a URL. It does no I/O: a store connects at its first step.
 pub(crate) fn open(url: &str, attachment: Attachment) -> Result<Box<dyn Store>, InvalidInput> {
     let url = url.trim();
+    if url.len() > MAX_URL_BYTES {
+        return Err(InvalidInput::new("the store's URL is longer than 16 KiB"));
+    }
     // The rest may hold a password, so no message repeats it.
     let (scheme, _rest) = url.split_once(':').unwrap_or((url, ""));
     match scheme.to_ascii_lowercase().as_str() {
