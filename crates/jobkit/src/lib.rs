@@ -131,7 +131,7 @@ pub struct Site {
 }
 
 enum Home {
-    Redis(Redis),
+    Redis(Box<Redis>),
     Folder(#[expect(dead_code, reason = "it is kept for its drop")] TempDir),
 }
 
@@ -144,7 +144,7 @@ impl Site {
             (url, Home::Folder(folder))
         } else {
             let redis = Redis::start();
-            (redis.url(), Home::Redis(redis))
+            (redis.url(), Home::Redis(Box::new(redis)))
         };
         let address = Address { engine, url };
         Site { address, home }
