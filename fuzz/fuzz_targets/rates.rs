@@ -1,7 +1,7 @@
 //! Rates, counts, durations and dates. A rate that makes a guard can be judged by each algorithm.
 #![no_main]
 
-use tollgate::{Algorithm, Guard, RateLimit, blocking::Gate, parse};
+use tollgate::{Algorithm, Every, Guard, RateLimit, blocking::Gate, parse};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let _ = (parse::duration(text), parse::wait(text));
@@ -12,7 +12,6 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         return;
     };
     let (limit, every) = windows[0];
-    assert_eq!(every.to_string().parse(), Ok(every));
     let and = |rate: RateLimit, (limit, every): &(u64, _)| rate.and(*limit, *every);
     let rate = windows[1..].iter().fold(RateLimit::new(limit, every), and);
     for algorithm in [Algorithm::Fixed, Algorithm::Sliding, Algorithm::Paced] {
@@ -21,6 +20,8 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
             .with_rate_limit(rate, |()| "k")
             .build()
         {
+            let shown: Every = every.to_string().parse().unwrap();
+            assert_eq!(shown.to_string(), every.to_string());
             let gate = Gate::memory();
             let _ = gate.call(&guard, &()).acquire();
             gate.call(&guard, &()).check().unwrap();

@@ -6,6 +6,8 @@
 const LONGEST_NUMBER: usize = 8;
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    // A step reads no more than this, and more would only time the search below.
+    let data = &data[..data.len().min(64 * 1_024)];
     let mut runs = data.windows(LONGEST_NUMBER);
     if !runs.any(|run| run.iter().all(|byte| *byte >= 0x80)) {
         tollgate::fuzzing::step_over(data);

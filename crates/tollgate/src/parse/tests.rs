@@ -61,6 +61,12 @@ fn a_word_is_a_calendar_period_and_a_number_is_a_duration() {
 }
 
 #[test]
+fn a_period_reads_back_as_it_is_shown() {
+    let every = Every::from(Duration::from_micros(225_200));
+    assert_eq!(every.to_string().parse(), Ok(every));
+}
+
+#[test]
 fn a_rate_reads_the_same_however_it_is_typed() {
     for text in ["5/min", "5 / Minute", "5 per Minute", "5 PER min", "5/m,"] {
         assert_eq!(rates(text), Ok(vec![(5, Every::Minute)]), "{text}");

@@ -12,7 +12,8 @@ const SECOND: u128 = 1_000_000_000;
 const DAY: u128 = 86_400 * SECOND;
 
 /// Each unit's nanoseconds and spellings.
-const UNITS: [(u128, &[&str]); 7] = [
+const UNITS: [(u128, &[&str]); 8] = [
+    (1000, &["us", "µs", "microsecond", "microseconds"]),
     (
         SECOND / 1000,
         &[
