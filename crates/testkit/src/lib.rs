@@ -7,7 +7,7 @@
 //! | Variable | Replaces |
 //! |---|---|
 //! | `TOLLGATE_TEST_REDIS_SERVER` | the program `redis-server`, to try Valkey or another Redis |
-//! | `TOLLGATE_TEST_POSTGRES_BIN` | the folder of `initdb`, `postgres` and `psql` |
+//! | `TOLLGATE_TEST_POSTGRES_BIN` | the folder of `initdb`, `postgres`, `psql` and `pg_dump` |
 
 mod cluster;
 mod pgbouncer;

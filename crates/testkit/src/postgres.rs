@@ -83,6 +83,19 @@ impl Postgres {
         psql(self.address(), statements)
     }
 
+    /// A schema and its rows, as statements that [`Postgres::sql`] can run.
+    pub fn dump(&self, schema: &str) -> String {
+        let dump = output_of(
+            Command::new(program("pg_dump"))
+                .args(["--inserts", "--no-owner", "--schema", schema])
+                .arg(self.url()),
+        );
+        // What begins with a backslash is a command of psql's own, and with a dash a comment.
+        let is_statement = |line: &&str| !line.is_empty() && !line.starts_with(['\\', '-']);
+        let statements = dump.lines().filter(is_statement);
+        statements.map(|line| format!("{line}\n")).collect()
+    }
+
     /// `kill -9` of all the server's processes. The port stays reserved for a restart.
     pub fn kill(&mut self) {
         if let Some(process) = self.process.take() {

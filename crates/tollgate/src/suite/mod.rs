@@ -40,6 +40,8 @@ mod world;
 mod algorithms;
 mod detached;
 mod faults;
+#[cfg(any(feature = "postgres", feature = "redis", feature = "sqlite"))]
+mod formats;
 mod late;
 mod leases;
 mod locks;

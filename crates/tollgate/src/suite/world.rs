@@ -46,6 +46,10 @@ impl World {
     pub fn new(backend: Backend) -> World {
         static WORLDS: AtomicU32 = AtomicU32::new(0);
         let namespace = format!("suite{}", WORLDS.fetch_add(1, Relaxed));
+        World::in_namespace(backend, namespace)
+    }
+
+    pub fn in_namespace(backend: Backend, namespace: String) -> World {
         let clock = ManualClock::new(instant(START));
         World {
             first: Process::new(&backend, &namespace, &clock, &clock, true),
