@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use tollgate::{Gate, Guard, OrderedLock};
 use tollgate_jobkit::{Engine, Job, Site, handler, until};
-use tollgate_jobs::Policy;
+use tollgate_jobs::JobPolicy;
 use tollgate_testkit::Redis;
 
 use crate::compare::{Pairs, Result, Round, Row, Target};
@@ -54,7 +54,7 @@ fn drain(engine: Engine) -> Result<Pairs> {
 async fn run_jobs(site: &Site, store: &Redis) -> Result<(Instant, Vec<(u32, Instant)>)> {
     let gate = Gate::open(&store.url()).await?;
     let guard = Guard::builder("apply").with_ordered_lock(OrderedLock::new(), |_| "account");
-    let queue = site.address.open(&gate, guard.build()?, Policy::new());
+    let queue = site.address.open(&gate, guard.build()?, JobPolicy::new());
     let queue = queue.await;
     for number in 1..=JOBS {
         queue.enqueue(Job::new(0, number), 2).await?;

@@ -14,7 +14,7 @@ use redis::aio::ConnectionManagerConfig;
 use serde_json::Value;
 use tokio::sync::watch;
 use tollgate::{Gate, Guard, Paused, Ticket};
-use tollgate_apalis::{EnqueueError, Guarded, Handled, Policy, Run};
+use tollgate_apalis::{EnqueueError, Guarded, Handled, JobPolicy, Run};
 
 use crate::{Handler, Job, Queue, Workers};
 
@@ -30,7 +30,12 @@ struct Apalis<B, Db> {
     db: Db,
 }
 
-pub async fn on_redis(url: &str, gate: &Gate, guard: Guard<Job>, policy: Policy) -> Arc<dyn Queue> {
+pub async fn on_redis(
+    url: &str,
+    gate: &Gate,
+    guard: Guard<Job>,
+    policy: JobPolicy,
+) -> Arc<dyn Queue> {
     // The client's own timeouts are too short for a busy machine.
     let patient = ConnectionManagerConfig::new()
         .set_connection_timeout(None)
@@ -44,7 +49,7 @@ pub async fn on_redis(url: &str, gate: &Gate, guard: Guard<Job>, policy: Policy)
         .missed_heartbeats(MISSED_HEARTBEATS);
     let storage = RedisStorage::new(db.clone()).with_config(config);
     Arc::new(Apalis {
-        guarded: Guarded::new(gate, guard, storage.clone()).policy(policy),
+        guarded: Guarded::new(gate, &guard, storage.clone()).policy(policy),
         storage,
         db,
     })
@@ -54,7 +59,7 @@ pub async fn on_sqlite(
     url: &str,
     gate: &Gate,
     guard: Guard<Job>,
-    policy: Policy,
+    policy: JobPolicy,
 ) -> Arc<dyn Queue> {
     // With one connection, writers queue in the pool and never meet SQLite's busy timeout.
     let pool = apalis_sqlite::SqlitePoolOptions::new().max_connections(1);
@@ -62,7 +67,7 @@ pub async fn on_sqlite(
     SqliteStorage::setup(&db).await.unwrap();
     let storage = SqliteStorage::new(&db);
     Arc::new(Apalis {
-        guarded: Guarded::new(gate, guard, storage.clone()).policy(policy),
+        guarded: Guarded::new(gate, &guard, storage.clone()).policy(policy),
         storage,
         db,
     })

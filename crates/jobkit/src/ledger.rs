@@ -8,7 +8,7 @@ use redis::aio::MultiplexedConnection;
 use redis::{AsyncCommands, AsyncConnectionConfig};
 use serde::{Deserialize, Serialize};
 use tollgate::{Gate, Guard, OrderedLock, RateLimit, Ticket};
-use tollgate_jobs::Policy;
+use tollgate_jobs::JobPolicy;
 use tollgate_jobs::engine::BoxError;
 
 use crate::{Address, Job, Queue, Workers, handler};
@@ -70,7 +70,7 @@ impl Ledger {
     /// Opens the queue, for a producer.
     pub async fn queue(&self, gate: &Gate) -> Arc<dyn Queue> {
         let guard = self.guard(AskedAt::default());
-        self.queue.open(gate, guard, Policy::new()).await
+        self.queue.open(gate, guard, JobPolicy::new()).await
     }
 
     /// Opens the books.
@@ -108,7 +108,7 @@ impl Ledger {
     pub async fn work(self, concurrency: usize) -> Workers {
         let (books, asked_at) = (self.books().await, AskedAt::default());
         let reports = books.clone();
-        let policy = Policy::new().on_silent(move |ticket| {
+        let policy = JobPolicy::new().on_silent(move |ticket| {
             tokio::spawn(reports.clone().append("silent", ticket.clone()));
         });
         let (gate, guard) = (self.gate().await, self.guard(asked_at.clone()));

@@ -14,7 +14,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tollgate::{Gate, Guard, Paused, Ticket};
 use tollgate_jobs::engine::BoxError;
-use tollgate_jobs::{EnqueueError, Policy, Run};
+use tollgate_jobs::{EnqueueError, JobPolicy, Run};
 use tollgate_testkit::Redis;
 
 /// A job engine and its backend.
@@ -114,7 +114,7 @@ pub struct Address {
 
 impl Address {
     /// Connects to the queue.
-    pub async fn open(&self, gate: &Gate, guard: Guard<Job>, policy: Policy) -> Arc<dyn Queue> {
+    pub async fn open(&self, gate: &Gate, guard: Guard<Job>, policy: JobPolicy) -> Arc<dyn Queue> {
         match self.engine {
             Engine::ApalisRedis => apalis::on_redis(&self.url, gate, guard, policy).await,
             Engine::ApalisSqlite => apalis::on_sqlite(&self.url, gate, guard, policy).await,

@@ -7,7 +7,7 @@ use redis::FromRedisValue;
 use serde_json::{Value, json};
 use sidekiq::{Processor, ProcessorConfig, RedisConnectionManager, RedisPool, Worker};
 use tollgate::{Gate, Guard, Paused, Ticket};
-use tollgate_sidekiq::{EnqueueError, Guarded, Policy, Run, Sidekiq};
+use tollgate_sidekiq::{EnqueueError, Guarded, JobPolicy, Run, Sidekiq};
 
 use crate::{Handler, Job, Queue, Workers};
 
@@ -25,7 +25,7 @@ struct OnSidekiq {
     redis: RedisPool,
 }
 
-pub async fn open(url: &str, gate: &Gate, guard: Guard<Job>, policy: Policy) -> Arc<dyn Queue> {
+pub async fn open(url: &str, gate: &Gate, guard: Guard<Job>, policy: JobPolicy) -> Arc<dyn Queue> {
     let pool = bb8::Pool::builder()
         // Each idle worker keeps a connection.
         .max_size(32)
@@ -33,7 +33,7 @@ pub async fn open(url: &str, gate: &Gate, guard: Guard<Job>, policy: Policy) -> 
         .connection_customizer(sidekiq::with_custom_namespace("app".into()));
     let redis = pool.build(RedisConnectionManager::new(url).unwrap()).await;
     let redis = redis.unwrap();
-    let guarded = Sidekiq::new(gate, &redis).guard(guard).policy(policy);
+    let guarded = Sidekiq::new(gate, &redis).guard(&guard).policy(policy);
     Arc::new(OnSidekiq { guarded, redis })
 }
 

@@ -148,8 +148,8 @@ where
         pushed.map_err(|error| format!("the task could not be snoozed: {error}"))?;
         Ok(Handled::Snoozed {
             task_id,
-            run_at: snooze.due,
-            why: snooze.why,
+            run_at: snooze.due(),
+            why: snooze.why().to_owned(),
         })
     }
 }

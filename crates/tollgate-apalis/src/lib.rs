@@ -12,7 +12,7 @@ use apalis_core::error::BoxDynError;
 use apalis_core::task::Task;
 use tollgate::{Gate, Guard, Paused, Ticket};
 use tollgate_jobs::engine::{Dispatcher, Envelope};
-pub use tollgate_jobs::{EnqueueError, PauseError, Policy, Run};
+pub use tollgate_jobs::{EnqueueError, JobPolicy, PauseError, Run};
 use ulid::Ulid;
 
 pub use layer::{GuardedService, Handled};
@@ -42,7 +42,7 @@ where
     B: Storage<Args>,
 {
     /// Guards the tasks of `storage`, which must be on the same queue as the worker's backend.
-    pub fn new(gate: &Gate, guard: Guard<Args>, storage: B) -> Self {
+    pub fn new(gate: &Gate, guard: &Guard<Args>, storage: B) -> Self {
         Guarded {
             dispatcher: Dispatcher::new(gate, guard),
             storage,
@@ -51,7 +51,7 @@ where
 
     /// Replaces the default policy.
     #[must_use]
-    pub fn policy(mut self, policy: Policy) -> Self {
+    pub fn policy(mut self, policy: JobPolicy) -> Self {
         self.dispatcher = self.dispatcher.policy(policy);
         self
     }

@@ -37,9 +37,9 @@ pub(crate) fn copy<Args>(task: Task<Args>, snooze: &Snooze) -> Task<Args> {
         .with_metadata(original.metadata().clone())
         .priority(original.priority().unwrap_or_default())
         .max_attempts(attempts)
-        .run_at_timestamp(snooze.due)
+        .run_at_timestamp(snooze.due())
         .build();
-    first(copy, &snooze.envelope, Duration::from_secs(snooze.due))
+    first(copy, snooze.envelope(), Duration::from_secs(snooze.due()))
 }
 
 fn seal<Args>(task: Task<Args>, envelope: &Envelope) -> TaskBuilder<Args> {

@@ -19,25 +19,46 @@ use crate::hold::Hold;
 /// then returned like any response. The permit's [`Context`](tollgate::Context) is among the
 /// response's extensions, to settle a cost with.
 ///
+/// A request that is not admitted gives an error in which [`NotSent::of`] finds the cause. One whose
+/// lease is lost may have been sent, so its error downcasts to [`LeaseLost`](tollgate::LeaseLost).
+///
 /// Cancelling a request leaves its line or frees its permit.
 #[must_use]
 pub struct GuardMiddleware<I> {
     gate: Gate,
     guard: Guard<I>,
     input: Box<dyn Fn(&Request) -> I + Send + Sync>,
-    wait: Duration,
-    cool_down: Duration,
+    wait: Option<Duration>,
+    default_cool_down: Duration,
     max_cool_down: Duration,
 }
 
-/// Why a [`GuardMiddleware`] gave no response. Downcast `reqwest_middleware::Error::Middleware` to it.
-#[derive(Debug)]
+/// Why a [`GuardMiddleware`] did not send a request.
+#[derive(Debug, Clone)]
 #[non_exhaustive]
 pub enum NotSent {
     /// The guard says that the work is not to be run.
     Skipped(Objection),
-    /// The gate did not admit the request. Only after [`Error::LeaseLost`] may it have been sent.
+    /// The gate did not admit the request.
     Gate(Error),
+}
+
+impl NotSent {
+    /// The cause, if `error` is a [`GuardMiddleware`]'s own and says that nothing was sent.
+    pub fn of(error: &reqwest_middleware::Error) -> Option<&NotSent> {
+        match error {
+            reqwest_middleware::Error::Middleware(error) => error.downcast_ref(),
+            reqwest_middleware::Error::Reqwest(_) => None,
+        }
+    }
+
+    /// How long a rate limit's refusal lasts, as [`Objection::retry_after`] says.
+    pub fn retry_after(&self) -> Option<Duration> {
+        match self {
+            NotSent::Gate(error) => error.objection()?.retry_after(),
+            NotSent::Skipped(_) => None,
+        }
+    }
 }
 
 impl<I> GuardMiddleware<I> {
@@ -51,21 +72,23 @@ impl<I> GuardMiddleware<I> {
             gate: gate.clone(),
             guard: guard.clone(),
             input: Box::new(input),
-            wait: Duration::MAX,
-            cool_down: Duration::from_secs(1),
+            wait: Some(Duration::MAX),
+            default_cool_down: Duration::from_secs(1),
             max_cool_down: Duration::from_secs(60 * 60),
         }
     }
 
     /// How long a request may wait, in place of its rules' own waits. The default is for ever.
-    pub fn wait(mut self, wait: Duration) -> Self {
-        self.wait = wait;
+    ///
+    /// `None` keeps the rules' own, so as to wait for a rate but not for a month's budget.
+    pub fn wait(mut self, wait: impl Into<Option<Duration>>) -> Self {
+        self.wait = wait.into();
         self
     }
 
     /// The cool-down after a 429 that has no readable `Retry-After`. The default is 1 s.
-    pub fn cool_down(mut self, length: Duration) -> Self {
-        self.cool_down = length;
+    pub fn default_cool_down(mut self, length: Duration) -> Self {
+        self.default_cool_down = length;
         self
     }
 
@@ -77,7 +100,7 @@ impl<I> GuardMiddleware<I> {
 
     async fn cool_rate_keys(&self, input: I, headers: &HeaderMap) {
         let asked = retry_after(headers).map(|length| length.min(self.max_cool_down));
-        let length = asked.unwrap_or(self.cool_down);
+        let length = asked.unwrap_or(self.default_cool_down);
         // The same input has just been admitted, so it is valid.
         for (key, rule) in self.guard.rules_for(&input).unwrap_or_default() {
             if rule.kind() == RuleKind::RateLimit {
@@ -110,7 +133,10 @@ impl<I: Send + 'static> Middleware for GuardMiddleware<I> {
     ) -> reqwest_middleware::Result<Response> {
         let not_sent = reqwest_middleware::Error::middleware::<NotSent>;
         let input = (self.input)(&request);
-        let call = self.gate.call(&self.guard, &input).wait(self.wait);
+        let mut call = self.gate.call(&self.guard, &input);
+        if let Some(wait) = self.wait {
+            call = call.wait(wait);
+        }
         let permit = match call.acquire().await {
             Ok(Admission::Admitted(permit)) => permit,
             Ok(Admission::Skipped(objection)) => return Err(not_sent(NotSent::Skipped(objection))),
@@ -120,7 +146,7 @@ impl<I: Send + 'static> Middleware for GuardMiddleware<I> {
         let mut hold = Hold::new(permit, self.guard.on_lost());
         let mut response = match hold.cover(next.run(request, extensions)).await {
             Ok(result) => result?,
-            Err(cause) => return Err(not_sent(NotSent::Gate(Error::LeaseLost(cause)))),
+            Err(cause) => return Err(reqwest_middleware::Error::middleware(cause)),
         };
         hold.answered(response.status());
         if response.status() == StatusCode::TOO_MANY_REQUESTS {

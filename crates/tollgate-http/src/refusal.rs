@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use http::header::{CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
-use tollgate::{Error, Objection, Quota};
+use tollgate::{Error, Objection, Window};
 
 use crate::{GuardedBody, NoKey};
 
@@ -34,7 +34,7 @@ pub(crate) struct Allowance {
 
 impl Allowance {
     /// The window that has the least left.
-    pub fn tightest<'a>(windows: impl IntoIterator<Item = &'a Quota>) -> Option<Allowance> {
+    pub fn tightest<'a>(windows: impl IntoIterator<Item = &'a Window>) -> Option<Allowance> {
         let window = windows.into_iter().min_by_key(|it| it.remaining())?;
         Some(Allowance {
             limit: window.limit(),
@@ -133,7 +133,10 @@ impl From<Error> for Refusal {
                 Refusal::objecting(StatusCode::UNPROCESSABLE_ENTITY, &objection, detail)
             }
             Error::Invalid(error) => {
-                Refusal::new(StatusCode::BAD_REQUEST, "invalid", error.to_string())
+                // The cause can name a key or the gate's limits, so only the log gets it.
+                tracing::warn!(%error, "a request made an invalid call");
+                let detail = "the request's key or ticket is missing or cannot be used here";
+                Refusal::new(StatusCode::BAD_REQUEST, "invalid", detail)
             }
             Error::LeaseLost(_) => {
                 Refusal::new(unavailable, "lease_lost", "the work was stopped part way")

@@ -11,36 +11,36 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use parking_lot::Mutex;
 use tollgate::{Gate, Guard, Objection, RuleKind, Ticket};
 
-use crate::Policy;
+use crate::JobPolicy;
 use crate::Run;
 pub use crate::envelope::Envelope;
 
 /// Any error.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
-/// Applies a [`Policy`] to the jobs of one guard. Cloning is cheap.
+/// Applies a [`JobPolicy`] to the jobs of one guard. Cloning is cheap.
 pub struct Dispatcher<I> {
     pub(crate) gate: Gate,
     pub(crate) guard: Guard<I>,
-    pub(crate) policy: Policy,
+    pub(crate) policy: JobPolicy,
     /// The silent tickets that have been reported.
     pub(crate) reported: Arc<Mutex<HashSet<Ticket>>>,
 }
 
 impl<I> Dispatcher<I> {
     /// With the default policy.
-    pub fn new(gate: &Gate, guard: Guard<I>) -> Self {
+    pub fn new(gate: &Gate, guard: &Guard<I>) -> Self {
         Dispatcher {
             gate: gate.clone(),
-            guard,
-            policy: Policy::new(),
+            guard: guard.clone(),
+            policy: JobPolicy::new(),
             reported: Arc::default(),
         }
     }
 
     /// Replaces the policy.
     #[must_use]
-    pub fn policy(mut self, policy: Policy) -> Self {
+    pub fn policy(mut self, policy: JobPolicy) -> Self {
         self.policy = policy;
         self
     }
@@ -80,14 +80,14 @@ pub trait Delivery: Send {
     /// How many times the job's handler has been started and has not succeeded.
     fn attempts_spent(&self) -> u32;
 
-    /// Runs the handler. It is called once at most.
+    /// Runs the handler. It is called once at most, and dropped if the lease is lost.
     fn work(&mut self, run: Run) -> impl Future<Output = Result<Self::Output, BoxError>> + Send;
 
     /// The longest that the engine will wait to retry after `error`, or `None` if it will not.
     fn back_off(&self, error: &BoxError) -> Option<Duration>;
 }
 
-/// What the engine must do with a job.
+/// What the engine must do with a job. It is exhaustive, since an engine must carry out each.
 #[derive(Debug)]
 #[must_use]
 pub enum Fate<T> {
@@ -107,14 +107,27 @@ pub enum Fate<T> {
 
 /// When, why and with what a job is to come back.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Snooze {
+    pub(crate) envelope: Box<Envelope>,
+    pub(crate) due: u64,
+    pub(crate) why: String,
+}
+
+impl Snooze {
     /// Replaces the job's envelope.
-    pub envelope: Box<Envelope>,
+    pub fn envelope(&self) -> &Envelope {
+        &self.envelope
+    }
+
     /// The Unix second at which it is due. Jobs of one second should return in ticket order.
-    pub due: u64,
-    /// For people.
-    pub why: String,
+    pub fn due(&self) -> u64 {
+        self.due
+    }
+
+    /// The cause, for people.
+    pub fn why(&self) -> &str {
+        &self.why
+    }
 }
 
 pub(crate) fn unix_time() -> Duration {

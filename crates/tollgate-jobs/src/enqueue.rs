@@ -24,6 +24,7 @@ pub enum EnqueueError {
     /// The push failed, and its ticket could not be cancelled. The job may have arrived and run.
     /// If it has not, push it again with this ticket, or cancel the ticket.
     #[error("the push failed, and its ticket {ticket} could not be cancelled: {error}")]
+    #[non_exhaustive]
     InDoubt {
         /// The job's ticket.
         ticket: Ticket,

@@ -22,5 +22,5 @@ mod run;
 mod turn;
 
 pub use enqueue::EnqueueError;
-pub use policy::Policy;
+pub use policy::JobPolicy;
 pub use run::{PauseError, Run};

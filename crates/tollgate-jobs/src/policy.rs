@@ -15,17 +15,17 @@ type OnSilent = Arc<dyn Fn(&Ticket) + Send + Sync>;
 /// How long, and how often, a refused job is snoozed.
 #[derive(Clone)]
 #[must_use]
-pub struct Policy {
+pub struct JobPolicy {
     pub(crate) max_snoozes: Option<u32>,
     snooze: Duration,
     pub(crate) wait_in_place: Duration,
     pub(crate) on_silent: Option<OnSilent>,
 }
 
-impl Policy {
+impl JobPolicy {
     /// The defaults.
-    pub fn new() -> Policy {
-        Policy {
+    pub fn new() -> JobPolicy {
+        JobPolicy {
             max_snoozes: Some(20),
             snooze: Duration::from_secs(5),
             wait_in_place: Duration::from_secs(2),
@@ -36,20 +36,20 @@ impl Policy {
     /// After how many snoozes a job goes to the dead set. The default is 20, and `None` is never.
     ///
     /// Waiting for a ticket's turn does not count.
-    pub fn max_snoozes(mut self, max: impl Into<Option<u32>>) -> Policy {
+    pub fn max_snoozes(mut self, max: impl Into<Option<u32>>) -> JobPolicy {
         self.max_snoozes = max.into();
         self
     }
 
     /// The snooze of a refusal that gives no `retry_after`, to which up to as much again is added
     /// at random. The default is 5 s, and the most is a day.
-    pub fn snooze(mut self, length: Duration) -> Policy {
+    pub fn snooze(mut self, length: Duration) -> JobPolicy {
         self.snooze = length.min(LONGEST_SNOOZE);
         self
     }
 
     /// For how long a job near the front of a moving line may keep its worker. The default is 2 s.
-    pub fn wait_in_place(mut self, most: Duration) -> Policy {
+    pub fn wait_in_place(mut self, most: Duration) -> JobPolicy {
         self.wait_in_place = most;
         self
     }
@@ -59,7 +59,7 @@ impl Policy {
     ///
     /// A ticket that is only stuck in a backlog looks the same, and every worker process may
     /// report it. `report` runs on the worker, so it must not block. A warning is logged too.
-    pub fn on_silent(mut self, report: impl Fn(&Ticket) + Send + Sync + 'static) -> Policy {
+    pub fn on_silent(mut self, report: impl Fn(&Ticket) + Send + Sync + 'static) -> JobPolicy {
         self.on_silent = Some(Arc::new(report));
         self
     }
@@ -76,15 +76,15 @@ impl Policy {
     }
 }
 
-impl Default for Policy {
-    fn default() -> Policy {
-        Policy::new()
+impl Default for JobPolicy {
+    fn default() -> JobPolicy {
+        JobPolicy::new()
     }
 }
 
-impl fmt::Debug for Policy {
+impl fmt::Debug for JobPolicy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Policy")
+        f.debug_struct("JobPolicy")
             .field("max_snoozes", &self.max_snoozes)
             .field("snooze", &self.snooze)
             .field("wait_in_place", &self.wait_in_place)

@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use sidekiq::{EnqueueOpts, Job, Processor, RedisPool, UnitOfWork, Worker};
 use tollgate::{Gate, Guard, Paused, Ticket};
 use tollgate_jobs::engine::{BoxError, Dispatcher, Envelope};
-pub use tollgate_jobs::{EnqueueError, PauseError, Policy, Run};
+pub use tollgate_jobs::{EnqueueError, JobPolicy, PauseError, Run};
 
 use middleware::Middleware;
 use poller::Poller;
@@ -38,7 +38,7 @@ impl Sidekiq {
     }
 
     /// Puts the jobs of the worker `W` under `guard`.
-    pub fn guard<W: Worker<Args>, Args>(&self, guard: Guard<Args>) -> Guarded<W, Args> {
+    pub fn guard<W: Worker<Args>, Args>(&self, guard: &Guard<Args>) -> Guarded<W, Args> {
         Guarded {
             sidekiq: self.clone(),
             dispatcher: Dispatcher::new(&self.gate, guard),
@@ -75,7 +75,7 @@ where
 {
     /// Replaces the default policy.
     #[must_use]
-    pub fn policy(mut self, policy: Policy) -> Self {
+    pub fn policy(mut self, policy: JobPolicy) -> Self {
         self.dispatcher = self.dispatcher.policy(policy);
         self
     }

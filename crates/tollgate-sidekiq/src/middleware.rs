@@ -118,9 +118,18 @@ impl Delivery for Arrival<'_> {
 
 async fn schedule(redis: &RedisPool, bare: Job, snooze: &Snooze) -> Result<()> {
     // The jobs of one second leave in ticket order. A score is precise to under a microsecond.
-    let number = snooze.envelope.ticket().map_or(0, |ticket| ticket.number());
-    let score = snooze.due as f64 + (number % 100_000) as f64 / 1e6;
-    put_back(redis, "schedule", &job::seal(bare, &snooze.envelope), score).await
+    let number = snooze
+        .envelope()
+        .ticket()
+        .map_or(0, |ticket| ticket.number());
+    let score = snooze.due() as f64 + (number % 100_000) as f64 / 1e6;
+    put_back(
+        redis,
+        "schedule",
+        &job::seal(bare, snooze.envelope()),
+        score,
+    )
+    .await
 }
 
 async fn bury(redis: &RedisPool, mut job: Job, why: &BoxError) -> Result<()> {

@@ -21,7 +21,7 @@ use pollster::block_on;
 use crate::status::{Line, Status};
 use crate::{
     Admission, Error, Finish, Guard, InvalidInput, LeaseLost, ManualClock, Objection, Outcome,
-    Paused, Quota, RateLimit, RuleKind, StoreError, Ticket, Verdict,
+    Paused, RateLimit, RuleKind, StoreError, Ticket, Verdict, Window,
 };
 
 /// Defines methods that block on the async methods of the same name.
@@ -44,7 +44,7 @@ macro_rules! plain {
     )*};
 }
 
-/// A blocking [`crate::Gate`]. For other settings, build that one and convert it with `from`.
+/// A blocking [`crate::Gate`]. For other settings or a policy's gate, convert that one with `from`.
 #[derive(Debug, Clone)]
 pub struct Gate(crate::Gate);
 
@@ -188,19 +188,23 @@ impl Context {
         self.0.retry(error)
     }
 
+    /// Blocks on [`crate::Context::lost`], which is for ever if the hold does not end early.
+    pub fn lost(&self) -> LeaseLost {
+        block_on(self.0.lost())
+    }
+
     plain! { Context:
         fn fence(&self) -> Option<u64>;
         fn fence_of(&self, key: &str) -> Option<u64>;
         fn owner(&self) -> &str;
         fn bucket(&self) -> Option<&str>;
-        fn windows(&self) -> Vec<Quota>;
+        fn windows(&self) -> Vec<Window>;
         fn is_degraded(&self) -> bool;
         fn is_lost(&self) -> bool;
         fn time_left(&self) -> Option<Duration>;
     }
 
     blocking! { Context:
-        fn lost(&self) -> LeaseLost;
         fn settle(&self, key: &str, actual: u64) -> Result<(), Error>;
     }
 }

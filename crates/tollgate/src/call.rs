@@ -125,6 +125,8 @@ impl Call {
 
     /// Gives the verdict that the call would get now. It takes nothing and does not wait.
     ///
+    /// A refusal is `Ok` here, so `?` alone guards nothing.
+    ///
     /// Cancelling costs nothing.
     pub async fn check(self) -> Result<Verdict, Error> {
         match self.wait(Duration::ZERO).send(Purpose::Check).await {
@@ -166,6 +168,7 @@ impl Call {
     ///
     /// If cancelled, it leaves every line. What it took is freed, unless it has a request id or
     /// had just been admitted: then that stays until a repeat ends it or it expires.
+    #[doc(hidden)]
     pub async fn detach(
         mut self,
         request_id: Option<&str>,

@@ -8,7 +8,7 @@ use crate::{Finish, Objection};
 /// Everything that can keep a call from giving its work's value.
 ///
 /// `E` is the work's own error, which only [`Call::run`](crate::Call::run) can give.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 #[non_exhaustive]
 pub enum Error<E = Infallible> {
     /// Not now. The call may pass later.
@@ -23,6 +23,7 @@ pub enum Error<E = Infallible> {
     Invalid(InvalidInput),
     /// A [detached](crate::Call::detach) permit has ended, so its request cannot be admitted
     /// again, nor can it end in another way.
+    #[doc(hidden)]
     AlreadyEnded,
     /// The work ran and returned an error.
     #[non_exhaustive]

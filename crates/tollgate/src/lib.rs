@@ -24,6 +24,15 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! | Cargo feature | Adds |
+//! |---|---|
+//! | `policy` (default) | `Policy`, which reads guards from a TOML file |
+//! | `sqlite`, `redis`, `postgres` | that store, for [`Gate::open`] |
+//!
+//! Only what is documented here is supported. Hidden items may change in any release.
+
+// What is `doc(hidden)` serves the command, which depends on this exact version.
 
 pub mod blocking;
 mod calendar;
@@ -38,6 +47,7 @@ pub mod fuzzing;
 mod gate;
 mod guard;
 mod limits;
+#[doc(hidden)]
 pub mod parse;
 mod paused;
 mod permit;
@@ -63,6 +73,7 @@ mod verdict;
 pub use calendar::Every;
 pub use call::Call;
 pub use clock::ManualClock;
+#[doc(hidden)]
 pub use detached::{DetachedPermit, PermitToken};
 pub use error::{Error, InvalidInput, LeaseLost, StoreError};
 pub use gate::{Gate, GateBuilder};
@@ -76,4 +87,4 @@ pub use permit::{Context, Permit};
 pub use policy::{Inputs, Policy};
 pub use throttle::{BudgetExceeded, CapacityExceeded, Slot, Throttle, Throttled};
 pub use ticket::Ticket;
-pub use verdict::{Admission, Done, Finish, Objection, Outcome, Quota, Reason, Verdict};
+pub use verdict::{Admission, Done, Finish, Objection, Outcome, Reason, Verdict, Window};

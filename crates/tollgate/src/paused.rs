@@ -21,6 +21,7 @@ const TOKEN: Token = Token {
 /// It prints and serializes as one string, with which any process can
 /// [`resume`](crate::Gate::resume) it in the same store and namespace.
 #[derive(Debug, Clone)]
+#[must_use = "without this value the run cannot be resumed or cancelled"]
 pub struct Paused(Box<Payload>);
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

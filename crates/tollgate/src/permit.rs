@@ -14,7 +14,7 @@ use crate::limits::{self, Micros, Text};
 use crate::protocol::{self, Answer, Ending, Grant, Rule, Step};
 use crate::short_cut::RateCall;
 use crate::{
-    Done, Error, Finish, Gate, InvalidInput, LeaseLost, OnLost, Outcome, Paused, Quota, telemetry,
+    Done, Error, Finish, Gate, InvalidInput, LeaseLost, OnLost, Outcome, Paused, Window, telemetry,
 };
 
 /// The store's side of a permit.
@@ -72,7 +72,7 @@ impl Context {
         Context(Arc::new(shared))
     }
 
-    /// The fencing token of the guard's first declared lock.
+    /// The fencing token of the guard's first declared [`Lock`](crate::Lock). No other rule has one.
     ///
     /// It rises with each grant of the key and is below 2^53. Have the guarded resource refuse a
     /// write whose token is lower than one that it has seen.
@@ -103,10 +103,10 @@ impl Context {
     }
 
     /// Every window of the guard, as it stood just after admission.
-    pub fn windows(&self) -> Vec<Quota> {
+    pub fn windows(&self) -> Vec<Window> {
         self.0.admitted.as_ref().map_or_else(Vec::new, |admitted| {
             let readings = &admitted.grant.readings;
-            Quota::list(&self.0.plan.rules, readings, admitted.store_time)
+            Window::list(&self.0.plan.rules, readings, admitted.store_time)
         })
     }
 
@@ -258,8 +258,8 @@ impl fmt::Debug for Context {
 /// Its leases are renewed for as long as it lives. Dropping it counts as a retry, so end it with
 /// [`succeed`](Permit::succeed) to mark a period or advance a line.
 ///
-/// If the store is down, each ending tries until the lease would have expired. Once it has been
-/// polled, cancelling an ending does not stop it.
+/// If the store is down, each ending tries until the lease would have expired. An ending that is
+/// never polled only drops the permit.
 #[must_use = "dropping a permit frees it at once"]
 pub struct Permit {
     held: Held,
@@ -303,18 +303,23 @@ impl Permit {
     }
 
     /// Ends in success: the period is marked done and the line advances.
+    ///
+    /// If cancelled, it still takes effect.
     pub async fn succeed(self) -> Finish {
         self.finish(Ending::Success).await
     }
 
-    /// Ends in failure: the period stays open, and the line advances with its chain failed.
+    /// Ends in failure: the period stays open, and the line advances with its chain failed, or
+    /// under [`halt`](crate::OrderedLock::halt) stops at this ticket.
     ///
-    /// After a lost lease it counts as a retry.
+    /// After a lost lease it counts as a retry. If cancelled, it still takes effect.
     pub async fn fail(self) -> Finish {
         self.finish(Ending::Failure).await
     }
 
     /// Ends for another attempt: the period stays open and the ticket keeps its turn.
+    ///
+    /// If cancelled, it still takes effect.
     pub async fn retry(self) -> Finish {
         self.finish(Ending::Retry).await
     }
@@ -342,7 +347,7 @@ impl Permit {
         if !has_nothing_to_end && let Some(task) = self.end(ending) {
             return self.0.gate.core.executor.run(task).await;
         }
-        Finish::default()
+        Finish::CLEAN
     }
 
     /// Ends as the work's result says.

@@ -12,7 +12,7 @@ use crate::protocol::{HolderView, Kind, Mode, Name, TicketView, View};
 use crate::{Algorithm, Every, RuleKind, Ticket};
 
 /// The state of a namespace.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Status {
     /// The store's URL, without any password.
@@ -27,7 +27,7 @@ pub struct Status {
 }
 
 /// The state of one rule's key.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct KeyStatus {
     /// The kind of rule.
@@ -57,7 +57,7 @@ pub struct KeyStatus {
 }
 
 /// A lease.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Holder {
     /// Who holds it, as `guard@host:pid`.
@@ -81,7 +81,7 @@ pub struct Holder {
 }
 
 /// A call in line.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Waiter {
     /// Who waits, as `guard@host:pid`.
@@ -94,7 +94,7 @@ pub struct Waiter {
 }
 
 /// How full a semaphore is.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Slots {
     /// The holders' weights together.
@@ -104,20 +104,20 @@ pub struct Slots {
 }
 
 /// What a rate key has used.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Usage {
     /// The windows that have been charged.
-    pub windows: Vec<Window>,
+    pub windows: Vec<WindowStatus>,
     /// How much longer it cools down.
     #[serde(rename = "cool_down_ms", serialize_with = "optional_millis")]
     pub cool_down: Option<Duration>,
 }
 
 /// One window of a rate key.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
-pub struct Window {
+pub struct WindowStatus {
     /// Its length.
     #[serde(serialize_with = "text")]
     pub every: Every,
@@ -135,7 +135,7 @@ pub struct Window {
 }
 
 /// A period's bucket.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Bucket {
     /// Its name, such as `2026-05-15`.
@@ -151,7 +151,7 @@ pub struct Bucket {
 }
 
 /// An ordered lock's tickets.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Line {
     /// How many have not ended.
@@ -163,7 +163,7 @@ pub struct Line {
 }
 
 /// A ticket that has not ended.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct QueuedTicket {
     /// The ticket itself.
@@ -273,7 +273,7 @@ impl KeyStatus {
                 });
             }
             Kind::Rate => {
-                let windows = view.usage.iter().map(|(shape, reading)| Window {
+                let windows = view.usage.iter().map(|(shape, reading)| WindowStatus {
                     every: Every::from_code(shape.period),
                     algorithm: shape.algorithm,
                     limit: shape.limit as u64,

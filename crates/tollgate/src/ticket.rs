@@ -19,6 +19,7 @@ const TOKEN: Token = Token {
 /// It prints and serializes as a short string that is safe in a job's payload or as a shell word.
 /// It carries its key, and the settings by which it is judged.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[must_use = "a ticket that is neither run nor cancelled holds up its line"]
 pub struct Ticket(pub(crate) TicketRef);
 
 impl Ticket {

@@ -96,17 +96,17 @@ impl fmt::Display for Reason {
 }
 
 /// One window of a rate limit, as it stood at a verdict.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Quota {
+#[derive(Clone, PartialEq, Eq)]
+pub struct Window {
     key: Text,
     shape: Shape,
     remaining: i64,
     reset_after: Micros,
 }
 
-impl Quota {
-    pub(crate) fn new(key: &Text, shape: Shape, reading: Reading, now: Micros) -> Quota {
-        Quota {
+impl Window {
+    pub(crate) fn new(key: &Text, shape: Shape, reading: Reading, now: Micros) -> Window {
+        Window {
             key: key.clone(),
             shape,
             remaining: reading.remaining,
@@ -115,17 +115,17 @@ impl Quota {
     }
 
     /// Pairs a reply's readings with the windows that they are of.
-    pub(crate) fn list(rules: &[Rule], readings: &[Reading], now: Micros) -> Vec<Quota> {
+    pub(crate) fn list(rules: &[Rule], readings: &[Reading], now: Micros) -> Vec<Window> {
         let mut readings = readings.iter();
-        let mut quotas = Vec::with_capacity(readings.len());
+        let mut windows = Vec::with_capacity(readings.len());
         for rule in rules {
             if let Rule::Rate(rate) = rule {
                 for (window, reading) in rate.windows.iter().zip(&mut readings) {
-                    quotas.push(Quota::new(&rate.key, window.shape, *reading, now));
+                    windows.push(Window::new(&rate.key, window.shape, *reading, now));
                 }
             }
         }
-        quotas
+        windows
     }
 
     /// The rate limit's key.
@@ -159,6 +159,19 @@ impl Quota {
     }
 }
 
+impl fmt::Debug for Window {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Window")
+            .field("key", &self.key)
+            .field("every", &self.every())
+            .field("algorithm", &self.algorithm())
+            .field("limit", &self.limit())
+            .field("remaining", &self.remaining)
+            .field("reset_after", &self.reset_after())
+            .finish()
+    }
+}
+
 /// The first rule that would not pass a call, and why.
 ///
 /// It displays as one line, with keys and holders quoted and escaped.
@@ -176,7 +189,7 @@ struct Details {
     retry_after: Option<Micros>,
     place: Option<i64>,
     window: Option<usize>,
-    windows: Vec<Quota>,
+    windows: Vec<Window>,
 }
 
 impl Objection {
@@ -203,7 +216,7 @@ impl Objection {
             retry_after: denial.retry_at.map(|at| (at - now).max(1)),
             place: denial.standing.as_ref().and_then(|standing| standing.place),
             window: denial.window.map(|index| earlier_windows + index),
-            windows: Quota::list(rules, &denial.readings, now),
+            windows: Window::list(rules, &denial.readings, now),
         }))
     }
 
@@ -260,12 +273,12 @@ impl Objection {
     }
 
     /// The window that objected.
-    pub fn window(&self) -> Option<&Quota> {
+    pub fn window(&self) -> Option<&Window> {
         self.0.windows.get(self.0.window?)
     }
 
     /// Every window of the guard.
-    pub fn windows(&self) -> &[Quota] {
+    pub fn windows(&self) -> &[Window] {
         &self.0.windows
     }
 
@@ -318,11 +331,12 @@ impl fmt::Display for Objection {
     }
 }
 
-/// What [`Call::check`](crate::Call::check) found.
+/// What [`Call::check`](crate::Call::check) found. There will never be a fifth kind.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[must_use = "a check gives a refusal as a verdict, not as an error"]
 pub enum Verdict {
     /// The call would be admitted. These are its windows, with nothing charged.
-    Admitted(Vec<Quota>),
+    Admitted(Vec<Window>),
     /// The work is not to be run, which counts as success.
     Skipped(Objection),
     /// Not now.
@@ -342,7 +356,8 @@ pub enum Admission<P = Permit> {
 }
 
 impl<P> Admission<P> {
-    /// The permit, unless the call was skipped.
+    /// The permit, unless the call was skipped. Only a period, a ticket or a resume can skip one.
+    #[must_use = "dropping a permit frees it at once"]
     pub fn permit(self) -> Option<P> {
         match self {
             Admission::Admitted(permit) => Some(permit),
@@ -352,7 +367,7 @@ impl<P> Admission<P> {
 }
 
 /// What [`Call::run`](crate::Call::run) gives when nothing went wrong.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub enum Outcome<T> {
     /// The work ran and succeeded.
     Done(Done<T>),
@@ -361,7 +376,7 @@ pub enum Outcome<T> {
 }
 
 impl<T> Outcome<T> {
-    /// The work's value, unless it was skipped.
+    /// The work's value, unless it was skipped. Only a period, a ticket or a resume can skip it.
     pub fn into_value(self) -> Option<T> {
         match self {
             Outcome::Done(done) => Some(done.value),
@@ -371,7 +386,7 @@ impl<T> Outcome<T> {
 }
 
 /// The value of work that succeeded, and whether the store learned of it.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Done<T> {
     pub(crate) value: T,
     pub(crate) finish: Finish,
@@ -395,13 +410,18 @@ impl<T> Done<T> {
 }
 
 /// How the end of a permit went.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub struct Finish {
     pub(crate) store_error: Option<StoreError>,
     pub(crate) lease_lost: Option<crate::LeaseLost>,
 }
 
 impl Finish {
+    pub(crate) const CLEAN: Finish = Finish {
+        store_error: None,
+        lease_lost: None,
+    };
+
     /// Whether the store confirmed the end. If not, the period or ticket may run again.
     pub fn is_recorded(&self) -> bool {
         self.store_error.is_none()

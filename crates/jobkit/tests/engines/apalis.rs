@@ -17,7 +17,7 @@ async fn open(gate: &Gate, guard: GuardBuilder<Job>) -> (Queue, SqlitePool) {
     let pool = SqlitePoolOptions::new().max_connections(1);
     let db = pool.connect("sqlite::memory:").await.unwrap();
     SqliteStorage::setup(&db).await.unwrap();
-    let queue = Guarded::new(gate, guard.build().unwrap(), SqliteStorage::new(&db));
+    let queue = Guarded::new(gate, &guard.build().unwrap(), SqliteStorage::new(&db));
     (queue.policy(brisk()), db)
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tollgate::{Gate, Guard, GuardBuilder, OrderedLock, Ticket};
 use tollgate_jobkit::{Engine, Job, Queue, Site, Workers, handler, until};
-use tollgate_jobs::Policy;
+use tollgate_jobs::JobPolicy;
 
 pub struct Rig {
     pub site: Site,
@@ -24,12 +24,12 @@ pub fn ordered() -> GuardBuilder<Job> {
 }
 
 /// Snoozes until the next second.
-pub fn brisk() -> Policy {
-    Policy::new().snooze(Duration::ZERO).max_snoozes(None)
+pub fn brisk() -> JobPolicy {
+    JobPolicy::new().snooze(Duration::ZERO).max_snoozes(None)
 }
 
 impl Rig {
-    pub async fn start(engine: Engine, guard: GuardBuilder<Job>, policy: Policy) -> Rig {
+    pub async fn start(engine: Engine, guard: GuardBuilder<Job>, policy: JobPolicy) -> Rig {
         let (site, gate) = (Site::start(engine), Gate::memory());
         let guard = guard.build().unwrap();
         Rig {

@@ -60,7 +60,7 @@ impl Rig {
         let (redis, gate) = (Redis::start(), Gate::memory());
         let manager = RedisConnectionManager::new(redis.url()).unwrap();
         let pool = bb8::Pool::builder().build(manager).await.unwrap();
-        let credits = Sidekiq::new(&gate, &pool).guard(guard());
+        let credits = Sidekiq::new(&gate, &pool).guard(&guard());
 
         let (send, runs) = unbounded_channel();
         let mut processor = Processor::new(pool.clone(), vec!["default".into()])
@@ -121,7 +121,7 @@ async fn other_workers_are_left_alone() {
 async fn unreadable_arguments_bury_the_job_whole_and_fail_its_ticket() {
     let rig = Rig::start().await;
     let ticket = rig.gate.issue(&guard(), &args(5)).await.unwrap();
-    rig.gate.issue(&guard(), &args(6)).await.unwrap();
+    let _never_enqueued = rig.gate.issue(&guard(), &args(6)).await.unwrap();
     let wrong = json!(["alice", "five", { "tollgate": { "ticket": ticket } }]);
     rig.push(wrong.clone(), None);
 

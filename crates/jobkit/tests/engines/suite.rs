@@ -8,7 +8,7 @@ use serde_json::json;
 use tokio::sync::mpsc;
 use tollgate::{Every, Guard, GuardBuilder, Lock, NamedRateLimit, Period, RateLimit, Semaphore};
 use tollgate_jobkit::{Engine, Job, handler, until};
-use tollgate_jobs::{EnqueueError, Policy};
+use tollgate_jobs::{EnqueueError, JobPolicy};
 
 use crate::rig::{Rig, account, brisk, ordered};
 
@@ -29,7 +29,7 @@ pub async fn jobs_that_arrive_in_reverse_run_in_order_with_a_retry_keeping_its_t
     engine: Engine,
 ) {
     // With no snooze allowed, a wait for a turn that counted as one would be fatal.
-    let rig = Rig::start(engine, ordered(), Policy::new().max_snoozes(0)).await;
+    let rig = Rig::start(engine, ordered(), JobPolicy::new().max_snoozes(0)).await;
     let guard = ordered().build().unwrap();
     let mut jobs = Vec::new();
     for job in (1..=3).map(|number| Job::new(0, number)) {
@@ -53,7 +53,7 @@ pub async fn jobs_that_arrive_in_reverse_run_in_order_with_a_retry_keeping_its_t
 }
 
 pub async fn a_failed_push_cancels_its_ticket(engine: Engine) {
-    let rig = Rig::start(engine, ordered(), Policy::new()).await;
+    let rig = Rig::start(engine, ordered(), JobPolicy::new()).await;
     let first = rig.enqueue(1, 1).await.unwrap();
     rig.site.set_full(true).await;
     let error = rig.queue.enqueue(Job::new(0, 2), 1).await.unwrap_err();
@@ -129,7 +129,7 @@ pub async fn a_skip_is_acknowledged_with_its_reason(engine: Engine) {
 }
 
 pub async fn the_last_error_fails_the_chain(engine: Engine) {
-    let rig = Rig::start(engine, ordered(), Policy::new()).await;
+    let rig = Rig::start(engine, ordered(), JobPolicy::new()).await;
     rig.enqueue(1, 2).await;
     rig.enqueue(2, 2).await;
     let _workers = rig.work(|number, _| number == 1).await;
@@ -174,7 +174,7 @@ pub async fn bad_jobs_go_to_the_dead_set_once_with_the_cause(engine: Engine) {
 }
 
 pub async fn a_paused_job_keeps_its_turn_until_another_worker_resumes_it(engine: Engine) {
-    let rig = Rig::start(engine, ordered(), Policy::new()).await;
+    let rig = Rig::start(engine, ordered(), JobPolicy::new()).await;
     let (send, mut pauses) = mpsc::unbounded_channel();
     let pause = handler(move |job, run| {
         let send = send.clone();
@@ -213,7 +213,7 @@ pub async fn a_throttled_backlog_does_not_hold_up_another_tenant(engine: Engine)
     };
     // Room comes every second, so the backlog keeps coming back, and is slow to drain.
     let guard = Guard::builder("apply").with_rate_limit(RateLimit::new(1, Every::Second), account);
-    let rig = Rig::start(engine, guard, Policy::new().max_snoozes(None)).await;
+    let rig = Rig::start(engine, guard, JobPolicy::new().max_snoozes(None)).await;
     for number in 0..backlog {
         rig.enqueue(number, 1).await;
     }

@@ -107,8 +107,8 @@ fn guard_queues(
         .with_named_rate_limit("bank")
         .build()?;
     Ok((
-        Guarded::new(gate, in_order, SqliteStorage::new(db)),
-        Guarded::new(gate, once, SqliteStorage::new(db)),
+        Guarded::new(gate, &in_order, SqliteStorage::new(db)),
+        Guarded::new(gate, &once, SqliteStorage::new(db)),
     ))
 }
 

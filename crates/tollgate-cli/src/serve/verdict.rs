@@ -1,7 +1,7 @@
 //! The JSON of permits, windows and objections.
 
 use serde::Serialize;
-use tollgate::{Algorithm, DetachedPermit, Objection, Quota, RuleKind};
+use tollgate::{Algorithm, DetachedPermit, Objection, RuleKind};
 
 use super::reply::millis_up;
 
@@ -16,16 +16,16 @@ pub struct Window<'a> {
 }
 
 impl<'a> Window<'a> {
-    pub fn list(quotas: &'a [Quota]) -> Vec<Window<'a>> {
-        let window = |quota: &'a Quota| Window {
-            key: quota.key(),
-            every: quota.every().to_string(),
-            algorithm: quota.algorithm(),
-            limit: quota.limit(),
-            remaining: quota.remaining(),
-            reset_after_ms: millis_up(quota.reset_after()),
+    pub fn list(windows: &'a [tollgate::Window]) -> Vec<Window<'a>> {
+        let show = |window: &'a tollgate::Window| Window {
+            key: window.key(),
+            every: window.every().to_string(),
+            algorithm: window.algorithm(),
+            limit: window.limit(),
+            remaining: window.remaining(),
+            reset_after_ms: millis_up(window.reset_after()),
         };
-        quotas.iter().map(window).collect()
+        windows.iter().map(show).collect()
     }
 }
 
@@ -42,7 +42,11 @@ pub struct Admitted<'a> {
 }
 
 impl<'a> Admitted<'a> {
-    pub fn new(permit: &'a DetachedPermit, token: String, windows: &'a [Quota]) -> Admitted<'a> {
+    pub fn new(
+        permit: &'a DetachedPermit,
+        token: String,
+        windows: &'a [tollgate::Window],
+    ) -> Admitted<'a> {
         Admitted {
             verdict: "admitted",
             permit: token,

@@ -4,7 +4,7 @@ use axum::Router;
 use axum::routing::get;
 use http::{HeaderMap, StatusCode};
 use reqwest_middleware::{ClientBuilder, ClientWithMiddleware};
-use tollgate::{Context, Error, Every, Gate, Guard, ManualClock, RateLimit, Semaphore};
+use tollgate::{Context, Every, Gate, Guard, LeaseLost, ManualClock, RateLimit, Semaphore};
 use tollgate_http::{GuardMiddleware, NotSent};
 
 use crate::site::{Site, await_counts, client, ok, streams};
@@ -17,7 +17,7 @@ fn guard() -> Guard {
         .unwrap()
 }
 
-fn guarded(gate: &Gate, wait: Duration) -> ClientWithMiddleware {
+fn guarded(gate: &Gate, wait: impl Into<Option<Duration>>) -> ClientWithMiddleware {
     let middleware = GuardMiddleware::new(gate, &guard(), |_| ()).wait(wait);
     ClientBuilder::new(client()).with(middleware).build()
 }
@@ -69,14 +69,36 @@ async fn an_upstream_429_cools_the_key_down_for_everyone() {
         assert_eq!(response.unwrap().status(), 429);
 
         let other = guarded(&gate, Duration::ZERO).get(&site.0).send().await;
-        let Err(reqwest_middleware::Error::Middleware(error)) = other else {
-            panic!("the request was sent after {retry_after:?}");
-        };
-        let Some(NotSent::Gate(Error::Refused(objection))) = error.downcast_ref() else {
-            panic!("{error}");
-        };
-        assert_eq!(objection.retry_after(), Some(Duration::from_millis(millis)));
+        let error = other.expect_err(retry_after);
+        let quoted = NotSent::of(&error).and_then(NotSent::retry_after);
+        assert_eq!(quoted, Some(Duration::from_millis(millis)), "{error}");
     }
+}
+
+#[tokio::test]
+async fn with_no_wait_of_its_own_a_rule_that_does_not_wait_refuses() {
+    let (site, clock) = (strict_site().await, ManualClock::new(SystemTime::now()));
+    let gate = Gate::memory_with_clock(&clock);
+    let minute = Duration::from_secs(60);
+    gate.cool_down("api", minute).await.unwrap();
+
+    let error = guarded(&gate, None).get(&site.0).send().await.unwrap_err();
+    assert_eq!(NotSent::of(&error).unwrap().retry_after(), Some(minute));
+}
+
+#[tokio::test]
+async fn a_request_that_loses_its_lease_in_flight_is_not_called_unsent() {
+    let clock = ManualClock::new(SystemTime::now());
+    let gate = Gate::memory_with_clock(&clock);
+    let outlive_the_lease = move || {
+        clock.jump(Duration::from_secs(120));
+        std::future::pending::<()>()
+    };
+    let site = Site::serve(Router::new().route("/", get(outlive_the_lease))).await;
+
+    let error = guarded(&gate, None).get(&site.0).send().await.unwrap_err();
+    assert!(NotSent::of(&error).is_none());
+    assert!(matches!(error, reqwest_middleware::Error::Middleware(it) if it.is::<LeaseLost>()));
 }
 
 #[tokio::test]

@@ -144,6 +144,9 @@ async fn requests_run_in_the_order_of_their_tickets() {
     let send = async |ticket| site.get("/", &[("user", "ann"), ("ticket", ticket)]).await;
 
     assert_eq!(problem(send("nonsense").await).await.0, 400);
+    let anothers = site.get("/", &[("user", "bob"), ("ticket", &first)]).await;
+    assert_eq!(anothers.status(), 400);
+    assert!(!anothers.text().await.unwrap().contains("bob"));
     assert_eq!(problem(send(&second).await).await.1, "not_your_turn");
     assert_eq!(send(&first).await.text().await.unwrap(), "ok");
     assert_eq!(send(&second).await.status(), 200);

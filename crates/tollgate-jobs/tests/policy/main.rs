@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use tollgate::{Gate, Guard, GuardBuilder, ManualClock, OrderedLock, Permit, Reason, Ticket};
 use tollgate_jobs::engine::{BoxError, Delivery, Dispatcher, Envelope, Fate, Snooze};
-use tollgate_jobs::{Policy, Run};
+use tollgate_jobs::{JobPolicy, Run};
 
 fn secs(seconds: u64) -> Duration {
     Duration::from_secs(seconds)
@@ -49,14 +49,14 @@ struct World {
 }
 
 impl World {
-    fn new(guard: GuardBuilder<()>, policy: Policy) -> World {
+    fn new(guard: GuardBuilder<()>, policy: JobPolicy) -> World {
         let clock = ManualClock::new(UNIX_EPOCH + secs(1_800_000_000));
         World::on(Gate::memory_with_clock(&clock), clock, guard, policy)
     }
 
-    fn on(gate: Gate, clock: ManualClock, guard: GuardBuilder<()>, policy: Policy) -> World {
+    fn on(gate: Gate, clock: ManualClock, guard: GuardBuilder<()>, policy: JobPolicy) -> World {
         let guard = guard.build().unwrap();
-        let jobs = Dispatcher::new(&gate, guard.clone()).policy(policy);
+        let jobs = Dispatcher::new(&gate, &guard).policy(policy);
         World {
             clock,
             gate,
@@ -103,15 +103,15 @@ impl World {
     async fn snooze(&self, envelope: &mut Envelope) -> (Duration, Duration) {
         let before = SystemTime::now();
         let snooze = snoozed(self.deliver(envelope).await);
-        *envelope = *snooze.envelope;
-        let due = UNIX_EPOCH + secs(snooze.due);
+        *envelope = snooze.envelope().clone();
+        let due = UNIX_EPOCH + secs(snooze.due());
         let from = |time| due.duration_since(time).unwrap_or_default();
         (from(SystemTime::now()), from(before))
     }
 }
 
-fn impatient() -> Policy {
-    Policy::new().wait_in_place(Duration::ZERO)
+fn impatient() -> JobPolicy {
+    JobPolicy::new().wait_in_place(Duration::ZERO)
 }
 
 #[track_caller]

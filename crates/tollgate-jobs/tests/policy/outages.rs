@@ -6,7 +6,7 @@ use tollgate_testkit::{Proxy, Redis};
 
 use super::*;
 
-async fn start(guard: GuardBuilder<()>, policy: Policy) -> (World, Proxy, Redis) {
+async fn start(guard: GuardBuilder<()>, policy: JobPolicy) -> (World, Proxy, Redis) {
     let redis = Redis::start();
     let link = Proxy::start(redis.address());
     let gate = Gate::open(&format!("redis://{}", link.address())).await;
@@ -26,7 +26,7 @@ async fn after_healing(world: &World, link: &Proxy, mut envelope: Envelope) -> F
     link.heal();
     for _ in 0..600 {
         match world.deliver(&envelope).await {
-            Fate::Snoozed(snooze) => envelope = *snooze.envelope,
+            Fate::Snoozed(snooze) => envelope = snooze.envelope().clone(),
             fate => return fate,
         }
         tokio::time::sleep(Duration::from_millis(100)).await;
@@ -37,7 +37,7 @@ async fn after_healing(world: &World, link: &Proxy, mut envelope: Envelope) -> F
 #[tokio::test]
 async fn a_store_error_snoozes_and_counts() {
     let locked = Guard::builder("job").with_lock(Lock::new(), |_| "key");
-    let (world, link, _redis) = start(locked, Policy::new().max_snoozes(1)).await;
+    let (world, link, _redis) = start(locked, JobPolicy::new().max_snoozes(1)).await;
     link.cut();
     let mut envelope = Envelope::default();
     let (least, most) = world.snooze(&mut envelope).await;
@@ -47,7 +47,7 @@ async fn a_store_error_snoozes_and_counts() {
 
 #[tokio::test]
 async fn a_job_does_not_die_while_its_ticket_cannot_be_failed() {
-    let (world, link, _redis) = start(ordered(), Policy::new().max_snoozes(0)).await;
+    let (world, link, _redis) = start(ordered(), JobPolicy::new().max_snoozes(0)).await;
     let (_, mut first) = world.issue().await;
     link.cut();
     world.snooze(&mut first).await;
@@ -64,7 +64,7 @@ async fn a_success_that_the_store_missed_ends_its_ticket_later_without_running_a
         Ok(())
     };
     let snooze = snoozed(world.try_with(&first, None, succeed_unheard).await);
-    let fate = after_healing(&world, &link, *snooze.envelope).await;
+    let fate = after_healing(&world, &link, snooze.envelope().clone()).await;
     assert_skipped(fate, Reason::TicketDone);
     assert_done(world.deliver(&second).await);
 }

@@ -10,7 +10,7 @@ use super::*;
 #[tokio::test]
 async fn a_refusal_snoozes_for_five_to_ten_seconds_twenty_times_and_then_fails() {
     let guard = Guard::builder("job").with_lock(Lock::new(), |_| "key");
-    let world = World::new(guard, Policy::new());
+    let world = World::new(guard, JobPolicy::new());
     let _held = world.hold(None).await;
     let mut envelope = Envelope::default();
     let mut delays = BTreeSet::new();
@@ -27,7 +27,7 @@ async fn a_refusal_snoozes_for_five_to_ten_seconds_twenty_times_and_then_fails()
 async fn a_rate_snoozes_for_its_retry_after_and_may_do_so_for_ever() {
     let hourly = RateLimit::new(1, Every::Hour);
     let guard = Guard::builder("job").with_rate_limit(hourly, |_| "key");
-    let world = World::new(guard, Policy::new().max_snoozes(None));
+    let world = World::new(guard, JobPolicy::new().max_snoozes(None));
     assert_done(world.deliver(&Envelope::default()).await);
     world.clock.advance(secs(600));
 
@@ -60,21 +60,21 @@ async fn waiting_for_a_turn_or_behind_a_duplicate_never_counts() {
 async fn jobs_further_back_return_later() {
     let world = World::new(ordered(), impatient());
     let mut dues = Vec::new();
-    world.issue().await;
+    let _never_delivered = world.issue().await;
     for _ in 0..1_500 {
         let (_, envelope) = world.issue().await;
         dues.push(snoozed(world.deliver(&envelope).await));
     }
-    assert!(dues.is_sorted_by_key(|snooze| snooze.due));
+    assert!(dues.is_sorted_by_key(|snooze| snooze.due()));
 
-    let (least, _) = world.snooze(&mut dues[0].envelope).await;
-    let (_, most) = world.snooze(&mut dues[1_499].envelope).await;
+    let (least, _) = world.snooze(&mut dues[0].envelope().clone()).await;
+    let (_, most) = world.snooze(&mut dues[1_499].envelope().clone()).await;
     assert!(most >= secs(3) && least < most, "{least:?}, {most:?}");
 }
 
 #[tokio::test]
 async fn a_job_near_the_front_waits_in_place() {
-    let world = World::new(ordered(), Policy::new());
+    let world = World::new(ordered(), JobPolicy::new());
     let (first, _) = world.issue().await;
     let (_, second) = world.issue().await;
     let running = world.hold(Some(&first)).await;
@@ -89,7 +89,7 @@ async fn a_job_near_the_front_waits_in_place() {
 
 #[tokio::test]
 async fn a_job_does_not_wait_in_place_for_one_that_is_backing_off() {
-    let world = World::new(ordered(), Policy::new());
+    let world = World::new(ordered(), JobPolicy::new());
     let (_, first) = world.issue().await;
     let (_, second) = world.issue().await;
     let fail = |_| async { Err("no".into()) };

@@ -1,4 +1,6 @@
 //! Permits that live in a token rather than in a process, and requests that are safe to repeat.
+//!
+//! They serve `tollgate serve`, and are not part of the supported API.
 
 pub(crate) mod request;
 mod token;
@@ -9,7 +11,7 @@ pub use token::PermitToken;
 
 use crate::limits::{self, Micros};
 use crate::protocol::{Grant, Rule};
-use crate::{Quota, telemetry};
+use crate::{Window, telemetry};
 
 /// The right to run, from [`Call::detach`](crate::Call::detach).
 ///
@@ -76,8 +78,8 @@ impl DetachedPermit {
     }
 
     /// Every window of the guard, as it stood when the store answered.
-    pub fn windows(&self) -> Vec<Quota> {
-        Quota::list(self.token.rules(), &self.grant.readings, self.store_time)
+    pub fn windows(&self) -> Vec<Window> {
+        Window::list(self.token.rules(), &self.grant.readings, self.store_time)
     }
 
     /// Whether the store gave no verdict and the guard allowed the call anyway. It holds nothing.

@@ -16,7 +16,9 @@ use crate::limits::{FOREVER, Micros, SECOND, Text};
 use crate::permit::Admitted;
 use crate::protocol::{Admit, Answer, Denial, Ending, Finish, Kind, Rule, Step};
 use crate::rules::{RECEIPT_LIFE, WATCH_INTERVAL};
-use crate::{Admission, DetachedPermit, Error, InvalidInput, Objection, Permit, Quota, StoreError};
+use crate::{
+    Admission, DetachedPermit, Error, InvalidInput, Objection, Permit, StoreError, Window,
+};
 
 /// More than a wrong clock and a boundary in passing can explain.
 const MOST_WRONG_BUCKETS: u32 = 5;
@@ -41,7 +43,7 @@ pub(crate) enum Purpose {
 pub(crate) enum Passed {
     Permit(Permit),
     Detached(DetachedPermit),
-    Check(Vec<Quota>),
+    Check(Vec<Window>),
 }
 
 type Decision = Result<Admission<Passed>, Error>;
@@ -228,7 +230,7 @@ impl Attempts {
                 }
             }
             Answer::Granted(grant) if self.is_check() => {
-                let windows = Quota::list(&rules, &grant.readings, reply.now);
+                let windows = Window::list(&rules, &grant.readings, reply.now);
                 Ok(Admission::Admitted(Passed::Check(windows)))
             }
             Answer::Granted(grant) => Ok(self.permit(Some(Admitted {

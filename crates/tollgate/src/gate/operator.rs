@@ -108,6 +108,8 @@ impl Gate {
 
     /// As [`Gate::release`], but the leases are free at once, while their holders may still be
     /// running. Only a fencing check protects against those.
+    ///
+    /// If cancelled, the lock's may be freed without the semaphore's.
     pub async fn force_release(&self, key: &str) -> Result<u64, Error> {
         self.revoke(key, true).await
     }

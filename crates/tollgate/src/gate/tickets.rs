@@ -66,6 +66,7 @@ impl Gate {
     /// same ticket, at any gate.
     ///
     /// If this is cancelled or fails, a ticket may be in line all the same, so repeat it.
+    #[doc(hidden)]
     pub fn issue_once<I: ?Sized>(
         &self,
         guard: &Guard<I>,
@@ -165,6 +166,8 @@ impl Gate {
     }
 
     /// As [`Gate::cancel`], but the ticket counts as failed. Under `halt` it keeps its turn.
+    ///
+    /// If cancelled, it still takes effect.
     pub async fn cancel_as_failed(&self, ticket: &Ticket) -> Result<bool, Error> {
         self.end_ticket(ticket, Cancel::Failed).await
     }

@@ -57,7 +57,7 @@ impl<I: ?Sized> GuardBuilder<I> {
         }
     }
 
-    /// Inherits a guard's rules and settings. This guard's period or ordered lock replaces its.
+    /// Inherits a guard's rules and settings. A period or ordered lock here replaces the parent's.
     pub fn extends(mut self, parent: &Guard<I>) -> Self {
         self.inherited.extend(parent.rules.iter().cloned());
         self.parent_conduct = parent.conduct;

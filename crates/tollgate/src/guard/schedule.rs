@@ -145,7 +145,7 @@ impl OrderedLock {
         poison_pill_timeout / get_poison_pill_timeout: Duration;
         /// For how long an idle line is kept, and how a ticket ended. The default is 24 h.
         ttl / get_ttl: Duration;
-        /// Whether a failure skips every later ticket, until the line drains.
+        /// Whether a failure skips every later ticket, until the line drains. The default is true.
         strict / get_strict: bool;
         /// Whether later tickets wait for a failed or silent one until it succeeds or an operator
         /// skips it. It overrides `strict`. Use it for ledgers.

@@ -1,6 +1,7 @@
 //! Durations, counts, rates and dates as people type them.
 //!
-//! The command and the policy file read their values with these functions.
+//! The command and the policy file read their values with these functions, which are not part of
+//! the supported API.
 //! [`Every`](crate::Every) and [`Algorithm`](crate::Algorithm) implement [`FromStr`](std::str::FromStr).
 //!
 //! ```

@@ -37,8 +37,8 @@ fn a_cost_must_fit_in_every_window(world: &World) {
 fn permits_and_refusals_show_limit_remainder_and_reset(world: &World) {
     world.advance(20);
     let guard = lock("k").and(per_minute(5).and(50, Every::Hour).cost(2), "k");
-    let shown = |windows: &[Quota]| -> Vec<_> {
-        let show = |quota: &Quota| (quota.limit(), quota.remaining(), quota.reset_after());
+    let shown = |windows: &[Window]| -> Vec<_> {
+        let show = |window: &Window| (window.limit(), window.remaining(), window.reset_after());
         windows.iter().map(show).collect()
     };
     let expected = [(5, 3, secs(40)), (50, 48, secs(29 * 60 + 40))];
@@ -206,7 +206,7 @@ fn a_clock_that_steps_back_an_hour_does_not_jam_a_rate(world: &World) {
         world.denied(guard, Reason::RateLimited);
     }
     world.clock.set(world.clock.now() - secs(3_600));
-    world.check(&guards[0]);
+    let _ = world.check(&guards[0]);
     world.advance(60);
     guards.iter().for_each(|guard| world.succeed(guard));
 }

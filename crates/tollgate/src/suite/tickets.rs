@@ -73,7 +73,7 @@ fn a_skip_ends_the_ticket_and_a_rejected_cost_fails_it(world: &World) {
     world.denied((&guard, &first), Reason::TicketDone);
 
     let oversize = guard.and(per_minute(1).cost(2), "k");
-    world.check((&oversize, &second));
+    let _ = world.check((&oversize, &second));
     world.denied((&oversize, &third), Reason::CostOverLimit);
     world.denied((&guard, &third), Reason::TicketFailed);
     world.succeed((&guard, &second));
@@ -86,7 +86,7 @@ fn a_silent_ticket_is_passed_over_after_its_timeout_and_a_tenth_of_asking(world:
     world.advance(599);
     world.denied((&guard, &next), Reason::NotYourTurn);
     world.advance(3_000);
-    world.check((&guard, &next));
+    let _ = world.check((&guard, &next));
     world.advance(100);
     world.denied((&guard, &next), Reason::NotYourTurn);
     world.clock.advance(secs(60) - TICK);

@@ -72,7 +72,7 @@ fn limits_weights_costs_and_at_may_come_from_the_input() {
     let acquire = |tenant, size| gate.call(&guard, &Job { tenant, size }).acquire();
 
     let permit = acquire("a", 3).unwrap().permit().unwrap();
-    let remaining: Vec<_> = permit.windows().iter().map(Quota::remaining).collect();
+    let remaining: Vec<_> = permit.windows().iter().map(Window::remaining).collect();
     assert_eq!((remaining, permit.bucket()), (vec![2, 97], Some("1970")));
     assert!(matches!(acquire("b", 2), Err(Error::Refused(_))));
     assert!(matches!(acquire("b", 5), Err(Error::Rejected(_))));

@@ -5,3 +5,4 @@ mod runtimes;
 mod short_cut;
 mod telemetry;
 mod tokens;
+mod traits;

@@ -303,7 +303,11 @@ impl<H: Host> Run<'_, H> {
     }
 
     fn paused(&self, paused: Paused) {
-        self.finished(&Finish::default());
+        self.lane.record(Event::Finished {
+            call: self.id,
+            is_recorded: true,
+            was_lost: false,
+        });
         let mut rules = self.draft.rules.clone();
         rules.retain(|rule| !matches!(rule, Rule::Rate(_)));
         self.lane.host.send(Message::Post(Job::Resume {
