@@ -10,7 +10,8 @@ use tollgate_testkit::Redis;
 
 use super::{Keepable, fixture_tests};
 
-const TEST_CLOCK: &str = include_str!("../../store/redis/lua/test_clock.lua");
+/// `test_clock.lua` gives an expiry as this many milliseconds, plus one for each microsecond.
+const TEST_CLOCK_ORIGIN: &str = "5e12";
 
 const SAVE: &str = r#"
 local lines = {}
@@ -46,7 +47,7 @@ for _, key in ipairs(keys) do
   end
   local expiry = redis.call('PEXPIRETIME', key)
   if expiry > 0 then
-    local micros = (expiry - clock.expiry_origin) * clock.ticks_per_expiry_unit
+    local micros = expiry - ARGV[1]
     add('PEXPIREAT', key, string.format('%d', math.ceil(micros / 1000)))
   end
 end
@@ -56,23 +57,15 @@ return 'return {\n' .. table.concat(lines) .. '}\n'
 const LOAD: &str = "
 for _, command in ipairs(commands) do
   if command[1] == 'PEXPIREAT' then
-    local ticks = command[3] * 1000 / clock.ticks_per_expiry_unit
-    command[3] = string.format('%d', ticks + clock.expiry_origin)
+    command[3] = string.format('%d', command[3] * 1000 + ARGV[1])
   end
   redis.call(unpack(command))
 end
 return 'loaded'
 ";
 
-/// Lua that names what `chunk` returns.
-fn local(name: &str, chunk: &str) -> String {
-    format!("local {name} = (function()\n{chunk}\nend)()\n")
-}
-
 fn evaluate(server: &Redis, script: &str) -> String {
-    let script = local("clock", TEST_CLOCK) + script;
-    let unused_time = "0";
-    let reply = server.command(&["EVAL", &script, "0", unused_time]);
+    let reply = server.command(&["EVAL", script, "0", TEST_CLOCK_ORIGIN]);
     reply.text().to_owned()
 }
 
@@ -93,8 +86,9 @@ impl Keepable for Redis {
     }
 
     fn load(&self, file: &Path) {
-        let commands = local("commands", &fs::read_to_string(file).unwrap());
-        evaluate(self, &(commands + LOAD));
+        let fixture = fs::read_to_string(file).unwrap();
+        let script = format!("local commands = (function() {fixture} end)() {LOAD}");
+        evaluate(self, &script);
     }
 }
 
