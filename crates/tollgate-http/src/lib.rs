@@ -32,5 +32,5 @@ pub use key::{NoKey, RequestKey};
 pub use throttle::{ThrottleFuture, ThrottleLayer, ThrottleService};
 
 #[cfg(all(doctest, feature = "axum", feature = "reqwest"))]
-#[doc = include_str!("../../../docs/http.md")]
+#[doc = include_str!("../README.md")]
 mod manual {}
