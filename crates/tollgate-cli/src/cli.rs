@@ -1,5 +1,9 @@
 //! The list of commands. Each one's flags are in its own file under `commands/`.
 
+#[cfg(test)]
+mod snapshot;
+
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
@@ -58,4 +62,16 @@ pub enum Command {
     Completions(completions::Args),
     /// Print or install the manual pages
     Man(man::Args),
+}
+
+/// Adds a tip if a command was given without `--`, as `flock` and `timeout` take it.
+pub fn suggest_dashes(error: &mut clap::Error) {
+    let context = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
+    if error.kind() == ErrorKind::UnknownArgument
+        && !context(ContextKind::InvalidArg).starts_with('-')
+        && context(ContextKind::Usage).contains("-- <COMMAND>")
+    {
+        let tips = vec!["put '--' between the rules and the command".into()];
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(tips));
+    }
 }

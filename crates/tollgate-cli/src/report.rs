@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io;
 
 use serde::Serialize;
-use tollgate::{Error, InvalidInput, Objection, Reason};
+use tollgate::{Error, InvalidInput, Objection, Reason, RuleKind};
 
 use crate::output;
 
@@ -91,6 +91,12 @@ pub struct Report {
     reason: Option<Reason>,
     key: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    rule: Option<RuleKind>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    holder: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    bucket: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     retry_after_ms: Option<u128>,
     message: String,
 }
@@ -101,6 +107,9 @@ impl Report {
             verdict,
             reason: None,
             key: None,
+            rule: None,
+            holder: None,
+            bucket: None,
             retry_after_ms: None,
             message: message.into(),
         }
@@ -126,6 +135,9 @@ impl Report {
             verdict,
             reason: Some(objection.reason()),
             key: Some(objection.key().to_owned()),
+            rule: Some(objection.rule()),
+            holder: objection.holder().map(str::to_owned),
+            bucket: objection.bucket().map(str::to_owned),
             retry_after_ms: retry_after.map(|wait| wait.as_micros().div_ceil(1000)),
             message: format!("{word} ({}): {objection}", objection.reason()),
         }

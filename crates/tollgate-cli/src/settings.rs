@@ -16,7 +16,8 @@ const USER_STORE: &str = "sqlite:~/.local/state/tollgate/state.db";
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Store")]
 pub struct Settings {
-    /// The store [env: TOLLGATE_STORE] [default: sqlite:~/.local/state/tollgate/state.db]
+    /// sqlite:PATH, redis://HOST or postgres://USER@HOST/DATABASE [env: TOLLGATE_STORE] [default:
+    /// sqlite:~/.local/state/tollgate/state.db]
     #[arg(long, global = true, value_name = "URL")]
     store: Option<String>,
 
@@ -37,7 +38,20 @@ pub struct Config {
 }
 
 impl Settings {
+    /// For a command that shares its store with other processes.
     pub fn load(self) -> Result<Config, Failure> {
+        let config = self.load_for_service()?;
+        let scheme = config.policy.store().and_then(|url| url.split(':').next());
+        if scheme.is_some_and(|scheme| scheme.trim().eq_ignore_ascii_case("memory")) {
+            return Err(Failure::usage(
+                "the store memory: ends with its process, so it would guard nothing; \
+                 only serve can use it",
+            ));
+        }
+        Ok(config)
+    }
+
+    pub fn load_for_service(self) -> Result<Config, Failure> {
         let named = self
             .config
             .or(variable("TOLLGATE_CONFIG")?.map(PathBuf::from));

@@ -4,10 +4,10 @@ use crate::output;
 use crate::report::Failure;
 
 const EXAMPLES: &str = "\
-A gate sets the store up by itself if its role may create tables. Otherwise:
-
 Example:
-  tollgate postgres-sql --role shop | psql --username admin shop";
+  tollgate postgres-sql --role shop | psql --username admin shop
+
+It is needed only for a role that may not create tables. It reads neither the store nor its URL.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]

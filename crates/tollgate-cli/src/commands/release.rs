@@ -10,7 +10,10 @@ Examples:
     tollgate release deploy
 
   Free the lock of a machine that is known to be gone:
-    tollgate release deploy --force";
+    tollgate release deploy --force
+
+A holder learns of it at its next renewal, within a third of its ttl. A run that holds only a period
+or a ticket is not affected.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -32,7 +35,7 @@ pub fn main(Args { key, force }: Args, settings: Settings) -> Result<u8, Failure
     };
     let leases = if count == 1 { "lease" } else { "leases" };
     output::print_line(&match count {
-        0 => format!("nobody holds {key:?}"),
+        0 => format!("nobody holds a lock or semaphore on {key:?}"),
         _ if force => format!("freed {count} {leases} on {key:?}"),
         _ => format!(
             "revoked {count} {leases} on {key:?}; each ends when its holder stops or expires"

@@ -8,7 +8,7 @@ use crate::settings::Settings;
 
 const EXAMPLES: &str = "\
 Examples:
-  Let today's backup run again:
+  Let the backup run again, for today and for every earlier day:
     tollgate reset period backup
 
   Give a tenant its whole quota back:
@@ -34,7 +34,7 @@ enum Kind {
     /// Its usage returns to zero
     #[value(alias = "rate_limit", alias = "rate-limit")]
     Rate,
-    /// Every bucket is open again
+    /// Every bucket is open again, past ones too, and a run in progress loses its lease
     Period,
     /// Every ticket in line expires
     #[value(alias = "ordered_lock", alias = "ordered-lock")]
@@ -50,10 +50,10 @@ pub fn main(Args { rule, key }: Args, settings: Settings) -> Result<u8, Failure>
         Kind::Ordered => RuleKind::OrderedLock,
     };
     let had_state = pollster::block_on(settings.gate()?.reset(rule, &key))?;
-    output::print_line(&if had_state {
-        format!("reset {rule} {key:?}")
-    } else {
-        format!("{rule} {key:?} has nothing to reset")
+    output::print_line(&match (had_state, rule) {
+        (true, RuleKind::Period) => format!("reset every bucket of period {key:?}"),
+        (true, _) => format!("reset {rule} {key:?}"),
+        (false, _) => format!("{rule} {key:?} has nothing to reset"),
     })?;
     Ok(0)
 }

@@ -185,6 +185,9 @@ fn line(line: &Line) -> Vec<String> {
             "ticket {number} {state}, issued {age} ago: {}",
             queued.ticket
         ));
+        if queued.state == TicketState::Failed {
+            facts.push("to move on, run that ticket again, or give it to tollgate skip".to_owned());
+        }
     }
     facts.extend(more(line.ticket_count, line.tickets.len(), "tickets"));
     facts

@@ -21,6 +21,7 @@ Examples:
 pub struct Args {
     /// The line's key
     #[arg(required_unless_present = "guard", conflicts_with_all = ["guard", "input"])]
+    #[arg(value_parser = values::key)]
     key: Option<String>,
 
     /// Use the ordered lock of a guard in the policy file

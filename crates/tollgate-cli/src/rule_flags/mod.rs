@@ -19,11 +19,11 @@ use values::Keyed;
 #[command(next_help_heading = "Rules")]
 pub struct RuleFlags {
     /// Be the only holder of KEY
-    #[arg(long, value_name = "KEY")]
+    #[arg(long, value_name = "KEY", value_parser = values::key)]
     lock: Vec<String>,
 
     /// Hold KEY beside other shared holders
-    #[arg(long, value_name = "KEY")]
+    #[arg(long, value_name = "KEY", value_parser = values::key)]
     shared_lock: Vec<String>,
 
     /// Take a slot, of which KEY has LIMIT

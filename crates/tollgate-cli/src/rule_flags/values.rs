@@ -1,4 +1,4 @@
-//! The values of flags that have the form `KEY=…`.
+//! The values of flags that are a key, or have the form `KEY=…`.
 
 use std::error::Error;
 
@@ -11,12 +11,20 @@ pub type Keyed = (String, Rule);
 
 type Parsed<T> = Result<T, Box<dyn Error + Send + Sync>>;
 
+/// The library checks keys too, but can name only the guard, and not the flag.
+pub fn key(text: &str) -> Parsed<String> {
+    if text.is_empty() {
+        return Err("the key is empty; is a shell variable unset?".into());
+    }
+    Ok(text.to_owned())
+}
+
 pub fn semaphore(text: &str) -> Parsed<Keyed> {
     let (key, limit) = text
         .rsplit_once('=')
         .ok_or("give a key and a limit, as in KEY=5")?;
     let semaphore = Semaphore::new(parse::count(limit)?);
-    Ok((key.to_owned(), Rule::Semaphore(semaphore)))
+    Ok((self::key(key)?, Rule::Semaphore(semaphore)))
 }
 
 pub fn period(text: &str) -> Parsed<Keyed> {
@@ -24,7 +32,7 @@ pub fn period(text: &str) -> Parsed<Keyed> {
         .rsplit_once('=')
         .ok_or("give a key and a period, as in KEY=day")?;
     let period = Period::new(every.parse::<Every>()?);
-    Ok((key.to_owned(), Rule::Period(period)))
+    Ok((self::key(key)?, Rule::Period(period)))
 }
 
 pub fn rate(text: &str) -> Parsed<Keyed> {
@@ -32,16 +40,13 @@ pub fn rate(text: &str) -> Parsed<Keyed> {
         if parse::rates(text).is_ok() {
             return Err("give it a key, as in KEY=5/min".into());
         }
-        return Ok((
-            text.to_owned(),
-            Rule::NamedRateLimit(NamedRateLimit::new(text)),
-        ));
+        return Ok((key(text)?, Rule::NamedRateLimit(NamedRateLimit::new(text))));
     };
     let mut windows = parse::rates(windows)?.into_iter();
     let (limit, every) = windows.next().ok_or("give a rate, as in KEY=5/min")?;
     let add = |rate: RateLimit, (limit, every)| rate.and(limit, every);
     let rate = windows.fold(RateLimit::new(limit, every), add);
-    Ok((key.to_owned(), Rule::RateLimit(rate)))
+    Ok((self::key(key)?, Rule::RateLimit(rate)))
 }
 
 /// A name holds no `=`, and a value may.

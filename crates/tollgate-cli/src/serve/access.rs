@@ -22,7 +22,7 @@ use crate::settings::variable;
 const SECRET_LENGTHS: std::ops::RangeInclusive<usize> = 16..=1_024;
 const SIGNATURE_BYTES: usize = 16;
 
-/// No flag takes a secret itself, since every user of the machine can read a command line.
+// No flag takes a secret itself, since every user of the machine can read a command line.
 #[derive(clap::Args)]
 pub struct Secrets {
     /// Holds the bearer token that clients must send [env: TOLLGATE_TOKEN, the token itself]

@@ -54,7 +54,8 @@ pub struct Args {
 #[derive(Clone, Copy, clap::Args)]
 struct Limits {
     /// The longest that one request may wait in line
-    #[arg(long, value_name = "D", default_value = "60s", value_parser = tollgate::parse::duration)]
+    #[arg(long, value_name = "DURATION", default_value = "60s")]
+    #[arg(value_parser = tollgate::parse::duration)]
     max_wait: Duration,
 
     /// The most connections at once. Half of them may wait in line

@@ -141,17 +141,26 @@ async fn handle(
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]
-    fn the_openapi_document_lists_exactly_the_routes() {
+    fn the_openapi_document_lists_exactly_the_routes_and_their_tokens() {
         let document: serde_json::Value =
             serde_json::from_str(include_str!("openapi.json")).unwrap();
         let paths = document["paths"].as_object().unwrap();
         assert_eq!(paths.len(), ROUTES.len());
-        for (path, methods, ..) in ROUTES {
+        for (path, methods, role, _) in ROUTES {
             let method = if *methods == GET { "get" } else { "post" };
-            assert!(paths[*path].get(method).is_some(), "{path}");
+            let operation = paths[*path].get(method).expect(path);
+            let security = operation.get("security").unwrap_or(&document["security"]);
+            let needed = match role {
+                Anyone => json!([]),
+                Client => json!([{ "token": [] }, {}]),
+                Operator => json!([{ "operatorToken": [] }, {}]),
+            };
+            assert_eq!(*security, needed, "{path}");
         }
     }
 }

@@ -28,7 +28,7 @@ pub struct Service {
 
 impl Service {
     pub fn new(settings: Settings, access: Access, limits: Limits) -> Result<Service, Failure> {
-        let config = settings.clone().load()?;
+        let config = settings.clone().load_for_service()?;
         let metrics = PrometheusBuilder::new().install_recorder();
         Ok(Service {
             gate: config.policy.gate()?,
@@ -62,7 +62,7 @@ impl Service {
     }
 
     fn try_reload(&self) -> Result<(), Failure> {
-        let (old, new) = (self.config(), self.settings.clone().load()?);
+        let (old, new) = (self.config(), self.settings.clone().load_for_service()?);
         if old.has_file && !new.has_file {
             return Err(Failure::usage("its file is gone"));
         }

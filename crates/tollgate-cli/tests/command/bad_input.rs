@@ -9,8 +9,11 @@ fn bad_usage_exits_2_names_its_cause_and_creates_no_store() {
     let many_locks: String = (0..33).map(|n| format!("--lock k{n} ")).collect();
     let mistakes = [
         ("--lokc k", "--lock"),
+        ("--lock k make", "put '--' between"),
         ("", "at least one rule"),
-        ("--lock ''", "empty"),
+        ("--lock ''", "'--lock <KEY>': the key is empty"),
+        ("--period =day", "'--period <KEY=EVERY>': the key is empty"),
+        ("--lock k --store memory:", "would guard nothing"),
         (&long_key, "1,024"),
         (&many_locks, "32"),
         ("--lock k --ttl 5mins3", "needs a unit"),
@@ -48,28 +51,6 @@ fn bad_usage_exits_2_names_its_cause_and_creates_no_store() {
         ran.exits(2).prints("").says(cause);
     }
     assert!(!sandbox.path(".local").exists());
-}
-
-#[test]
-fn a_file_that_is_not_a_store_exits_69_and_is_left_as_it_was() {
-    let sandbox = Sandbox::new();
-    let notes = "These are my notes, not a database.\n".repeat(200);
-    sandbox.write("notes", &notes);
-    let run = "tollgate run --store sqlite:notes --lock k --quiet --json -- echo ran";
-    assert_eq!(sandbox.sh(run).exits(69).json()["verdict"], "store_error");
-    sandbox.sh("tollgate status --store sqlite:notes").exits(69);
-    assert_eq!(sandbox.read("notes"), notes);
-}
-
-#[test]
-fn a_store_that_cannot_be_written_exits_69_and_the_work_does_not_run() {
-    let sandbox = Sandbox::new();
-    sandbox.sh("tollgate run --lock k -- true").exits(0);
-    // A size limit fails writes as a full disk does, and binds root too.
-    let full = "trap '' XFSZ; ulimit -f 1; tollgate run --period p=year -- echo ran";
-    sandbox.sh(full).exits(69).prints("");
-    let after = sandbox.sh("tollgate run --period p=year -- echo ran");
-    after.exits(0).prints("ran\n");
 }
 
 #[test]

@@ -9,5 +9,6 @@ mod redis;
 mod rules;
 mod sandbox;
 mod service;
+mod sqlite;
 mod supervision;
 mod terminal;

@@ -78,6 +78,7 @@ fn skip_moves_a_halted_line() {
     );
     ran.exits(0)
         .shows("ticket 1 failed and halts")
+        .shows("run that ticket again")
         .shows("skipped ticket 1")
         .shows("ran\n");
 }
@@ -95,23 +96,18 @@ fn a_ticket_that_cannot_be_printed_does_not_hold_up_its_line() {
 }
 
 #[test]
-fn every_command_has_an_example_a_manual_page_and_completions() {
+fn every_command_has_its_summary_an_example_a_manual_page_and_completions() {
     let sandbox = Sandbox::new();
     sandbox.sh("tollgate man pages").exits(0);
     let script = sandbox
         .sh("tollgate completions bash | tee script && bash -n script")
         .exits(0);
-    for command in [
-        "run",
-        "check",
-        "ticket",
-        "status",
-        "release",
-        "skip",
-        "reset",
-        "cool-down",
-    ] {
+    let list = sandbox.sh("tollgate --help | sed '1,/^Commands:/d; /^  help /,$d'");
+    assert!(list.stdout.contains("  serve "));
+    for line in list.stdout.lines() {
+        let (command, summary) = line.trim().split_once(' ').unwrap();
         let help = sandbox.sh(&format!("tollgate {command} --help")).exits(0);
+        assert_eq!(help.stdout.lines().next(), Some(summary.trim()));
         help.shows("Example")
             .shows(&format!("  tollgate {command}"));
         assert!(

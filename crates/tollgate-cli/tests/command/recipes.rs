@@ -4,14 +4,16 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::time::Instant;
 
+use tollgate_testkit::Redis;
+
 use crate::sandbox::Sandbox;
 
-/// The first shell block under `heading`.
-fn recipe(heading: &str) -> String {
+/// The first block in `language` under `heading`.
+fn recipe(heading: &str, language: &str) -> String {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/command.md");
     let page = std::fs::read_to_string(path).unwrap();
     let (_, section) = page.split_once(heading).unwrap();
-    let (_, block) = section.split_once("```sh\n").unwrap();
+    let (_, block) = section.split_once(&format!("```{language}\n")).unwrap();
     block.split_once("```").unwrap().0.to_owned()
 }
 
@@ -39,7 +41,7 @@ fn parallel_xargs_fetches_every_item_and_keeps_to_the_rate() {
     });
 
     let sandbox = Sandbox::new();
-    let recipe = recipe("### `xargs -P`");
+    let recipe = recipe("### `xargs -P`", "sh");
     let ran = sandbox.sh(&format!(
         "seq {ITEMS} > ids.txt; API=http://{address}\n{recipe}"
     ));
@@ -60,4 +62,32 @@ fn parallel_xargs_fetches_every_item_and_keeps_to_the_rate() {
             "request {index} at {arrival:?}"
         );
     }
+}
+
+#[test]
+fn the_nightly_job_succeeds_on_one_host_and_never_runs_without_its_policy() {
+    const HEADING: &str = "### A nightly job";
+
+    let server = Redis::start();
+    let policy = recipe(HEADING, "toml")
+        .replace("redis://:PASSWORD@redis.internal", &server.url())
+        // So that the test does not straddle two buckets.
+        .replace("\"day\"", "\"year\"");
+    let crontab = recipe(HEADING, "text");
+    let (_, job) = crontab.rsplit_once("* ").unwrap();
+    let host = |backup: &str| {
+        let host = Sandbox::new();
+        host.write("backup.sh", format!("#!/bin/sh\n{backup}"));
+        host.sh("chmod +x backup.sh").exits(0);
+        host
+    };
+    let hosts = [host("exit 3"), host("echo saved"), host("echo saved")];
+    hosts[0].sh(job).exits(2).says("no policy file");
+    for host in &hosts {
+        host.write(".config/tollgate/config.toml", &policy);
+    }
+
+    hosts[0].sh(job).exits(3);
+    hosts[1].sh(job).exits(0).prints("saved\n");
+    hosts[2].sh(job).exits(0).prints("").says_nothing();
 }

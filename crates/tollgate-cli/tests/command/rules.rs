@@ -124,6 +124,29 @@ fn check_gives_the_verdict_and_takes_nothing() {
 }
 
 #[test]
+fn a_json_verdict_names_the_rule_the_holder_and_the_bucket() {
+    let sandbox = Sandbox::new();
+    let bill = "--period bill=month --period-at 2026-05";
+    let holder = sandbox.hold(bill);
+    let ran = sandbox.sh(&format!("tollgate run {bill} --json -- true"));
+    let mut verdict = ran.exits(75).json();
+    let label = verdict["holder"].take();
+    let label = label.as_str().unwrap();
+    assert!(label.ends_with(&format!(":{}", holder.pid())));
+    assert!(verdict["message"].take().as_str().unwrap().contains(label));
+    let rest = serde_json::json!({
+        "verdict": "refused",
+        "reason": "period_running",
+        "rule": "period",
+        "key": "bill",
+        "bucket": "2026-05",
+        "holder": null,
+        "message": null,
+    });
+    assert_eq!(verdict, rest);
+}
+
+#[test]
 fn a_nested_run_re_enters_with_the_owner_and_keeps_the_fence() {
     let sandbox = Sandbox::new();
     sandbox.write(

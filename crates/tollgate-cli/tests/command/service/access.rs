@@ -142,3 +142,12 @@ fn a_client_cannot_write_its_own_permit() {
         .finish(&signed, "success")
         .problem(403, "bad_signature");
 }
+
+#[test]
+fn a_permit_that_the_first_release_signed_is_still_recognised() {
+    let permit = "tgd1_BGxvY2sYNWVmMTcwNzc5NWRjZmVmMDAwMDAwMDAwAfTT48n_4LEGAAEEAWsAgJycOQEBAAEBawAA\
+                  AIN5Q84.h8R-8fxyZ8vflTL7IqxpCw";
+    let server = Server::start_with(POLICY, &[], BOTH_TOKENS);
+    let finish = server.finish(&json!(permit), "success").ok();
+    assert_eq!(finish["lease_lost"], true);
+}

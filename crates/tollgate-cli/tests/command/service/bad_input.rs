@@ -116,8 +116,10 @@ fn an_oversized_body_gets_a_413_whether_or_not_its_length_is_declared() {
 }
 
 #[test]
-fn an_oversized_head_gets_a_431() {
+fn what_is_not_http_gets_a_bare_400_and_an_oversized_head_a_431() {
     let server = Server::start();
+    let answer = http::send_raw(server.address, b"nonsense\r\n\r\n").answer();
+    assert_eq!((answer.status, answer.text.as_str()), (400, ""));
     let answer = server
         .send_as(&"x".repeat(33_000), "GET /healthz", "")
         .answer();
