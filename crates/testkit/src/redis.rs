@@ -99,11 +99,6 @@ impl Redis {
         self.scratch.path()
     }
 
-    /// The server's process id.
-    pub fn process_id(&self) -> u32 {
-        self.running().id()
-    }
-
     /// Whether the server has not been killed.
     pub fn is_running(&self) -> bool {
         self.process.is_some()

@@ -1,12 +1,10 @@
 //! What a store says about a step.
 
-use serde::Deserialize;
-
 use super::{Shape, TicketRef};
 use crate::Reason;
 use crate::limits::{Micros, Text};
 
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Reply {
     /// The store's time, by which the step was judged.
     pub now: Micros,
@@ -15,8 +13,7 @@ pub(crate) struct Reply {
     pub wakes: Vec<Text>,
 }
 
-#[derive(Debug, Clone, PartialEq, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Answer {
     /// A page of dead state was cleaned up and more is in the way: send the step again.
     Again,
@@ -40,7 +37,7 @@ pub(crate) enum Answer {
     Inspected(Option<Box<View>>),
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Grant {
     /// When the rates were charged, which for a resend is before the reply's time.
     pub at: Micros,
@@ -50,13 +47,13 @@ pub(crate) struct Grant {
     pub readings: Vec<Reading>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Reading {
     pub remaining: i64,
     pub reset_at: Micros,
 }
 
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Denial {
     /// The index of the rule that objects.
     pub rule: usize,
@@ -72,7 +69,7 @@ pub(crate) struct Denial {
 }
 
 /// The places that a refused call now has.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Standing {
     pub arrival: Micros,
     /// The indexes of the rules in whose lines it stands.
@@ -82,8 +79,7 @@ pub(crate) struct Standing {
 }
 
 /// One key's state. Each list is the first page only.
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
-#[serde(default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct View {
     pub keep_until: Micros,
     pub holder_count: i64,
@@ -101,8 +97,7 @@ pub(crate) struct View {
     pub failures: Vec<TicketRef>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
-#[serde(default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct HolderView {
     pub label: Text,
     pub owner: Text,
@@ -114,7 +109,7 @@ pub(crate) struct HolderView {
     pub revoked: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct WaiterView {
     pub label: Text,
     pub since: Micros,
@@ -122,7 +117,7 @@ pub(crate) struct WaiterView {
     pub blocked: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct TicketView {
     pub ticket: TicketRef,
     pub issued_at: Micros,

@@ -10,8 +10,7 @@ use crate::limits::{Micros, Text};
 use crate::{Algorithm, RuleKind};
 
 /// What a stored record is about. The numbers are part of the stored format.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub(crate) enum Kind {
     Lock = 1,
     Semaphore = 2,
@@ -50,7 +49,7 @@ impl Kind {
 }
 
 /// The address of a record within a namespace.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub(crate) struct Name {
     pub kind: Kind,
     pub key: Text,
@@ -58,7 +57,6 @@ pub(crate) struct Name {
 
 /// One rule. A list of them is sorted in the order of judging: by variant, then by key.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
 pub(crate) enum Rule {
     Resume(ResumeRule),
     Ticket(TicketRule),
@@ -106,7 +104,6 @@ pub(crate) struct TicketTerms {
 
 /// What an earlier ticket's failure means.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
 pub(crate) enum Mode {
     Lenient,
     Strict,

@@ -33,11 +33,21 @@ const LINE_LIFE: Micros = 15 * SECOND;
 /// Places are counted this far back. Beyond it a waiter is told the line's length.
 const COUNTED_PLACES: usize = 500;
 
+/// A line's total counts no weight above this, so that it stays exact in Lua however many wait.
+const HEAVY: i64 = 1_000_000_000;
+
 /// How much of a limit a call needs.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Demand {
     pub weight: i64,
     pub limit: i64,
+}
+
+impl Demand {
+    pub const ONE_AT_A_TIME: Demand = Demand {
+        weight: 1,
+        limit: 1,
+    };
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -57,6 +67,10 @@ pub(super) struct Totals {
     pub waiting: i64,
     last_arrival: Micros,
     keep_until: Micros,
+    /// The waiters' weights, each up to [`HEAVY`].
+    weight: i64,
+    /// The lowest limit of any waiter since the line was last empty.
+    lowest_limit: i64,
 }
 
 /// A call's position relative to the waiters in any line.
@@ -132,10 +146,17 @@ impl Line {
     }
 
     pub fn stand(&mut self, txn: &mut Txn, mut row: Row<Waiter>) {
-        match self.find(txn, &row.id) {
-            Some(earlier) => row.value.since = earlier.value.since,
-            None => self.totals.waiting += 1,
+        let demand = row.value.demand;
+        if self.is_empty() {
+            (self.totals.weight, self.totals.lowest_limit) = (0, demand.limit);
         }
+        if let Some(earlier) = self.find(txn, &row.id) {
+            row.value.since = earlier.value.since;
+            self.count_out(&earlier);
+        }
+        self.totals.waiting += 1;
+        self.totals.weight += demand.weight.min(HEAVY);
+        self.totals.lowest_limit = self.totals.lowest_limit.min(demand.limit);
         self.totals.last_arrival = self.totals.last_arrival.max(row.rank);
         txn.put_row(&self.name, Set::Waiters, &row);
         self.hear_from(txn, &row.id);
@@ -143,16 +164,21 @@ impl Line {
     }
 
     pub fn leave(&mut self, txn: &mut Txn, call: &str) {
-        if self.find(txn, call).is_some() {
+        if let Some(row) = self.find(txn, call) {
             self.hear_from(txn, call);
-            self.remove(txn, call);
+            self.remove(txn, &row);
         }
     }
 
-    fn remove(&mut self, txn: &mut Txn, call: &str) {
-        txn.state.remove_row(&self.name, Set::Waiters, call);
-        self.totals.waiting -= 1;
+    fn remove(&mut self, txn: &mut Txn, row: &Row<Waiter>) {
+        txn.state.remove_row(&self.name, Set::Waiters, &row.id);
+        self.count_out(row);
         self.stirred = true;
+    }
+
+    fn count_out(&mut self, row: &Row<Waiter>) {
+        self.totals.waiting -= 1;
+        self.totals.weight -= row.value.demand.weight.min(HEAVY);
     }
 
     /// Prolongs the line if `call`, which stands in it, is first and that buys a useful stretch.
@@ -185,7 +211,7 @@ impl Line {
             let rows = txn.first_rows::<Waiter>(&self.name, Set::Waiters, limit);
             for row in rows.iter().skip(visited) {
                 if !is_present(txn, &row.value.gate) {
-                    self.remove(txn, &row.id);
+                    self.remove(txn, row);
                 } else if visit(row).is_break() {
                     return true;
                 } else {
@@ -218,13 +244,22 @@ impl Line {
             limit = limit.min(row.value.demand.limit);
             keep_going(needed <= limit)
         });
-        Fit {
-            fits: is_complete && needed <= limit,
-            is_first,
-        }
+        let fits = if is_complete {
+            needed <= limit
+        } else {
+            self.has_room_after_all(in_use, demand)
+        };
+        Fit { fits, is_first }
     }
 
-    /// Wakes exactly those for whom [`Line::fit`] would now say yes.
+    /// For a call with more than a page ahead of it, as when many keep their places at a roomy key
+    /// while they wait for a tight one.
+    fn has_room_after_all(&self, in_use: i64, demand: Demand) -> bool {
+        let limit = demand.limit.min(self.totals.lowest_limit);
+        self.totals.weight < HEAVY && in_use + self.totals.weight + demand.weight <= limit
+    }
+
+    /// Wakes those in the first page for whom [`Line::fit`] would now say yes.
     pub fn wake_fitting(&mut self, txn: &mut Txn, in_use: i64) {
         let mut needed = in_use;
         let mut limit = i64::MAX;

@@ -13,6 +13,8 @@ mod finish;
 mod holders;
 mod line;
 mod lock;
+#[cfg(test)]
+pub(crate) mod model;
 mod open;
 mod operate;
 mod ordered;

@@ -53,7 +53,7 @@ pub(super) trait Open {
     /// Takes the rule. If the call already has it, only starts its lease afresh.
     fn take(&mut self, txn: &mut Txn, admit: &Admit, grant: &mut Grant);
 
-    /// Extends the call's lease, unless it has been revoked.
+    /// Extends the lease that the call holds.
     fn renew(&mut self, txn: &mut Txn, call: &str);
 
     /// Frees the call's lease, if it has one, and records how its work ended.
@@ -62,7 +62,9 @@ pub(super) trait Open {
     fn close(&mut self, txn: &mut Txn);
 
     /// What the call would wait for here, or `None` if standing in line cannot help it.
-    fn demand(&mut self, txn: &mut Txn, admit: &Admit) -> Option<Demand>;
+    fn demand(&mut self, _txn: &mut Txn, _admit: &Admit) -> Option<Demand> {
+        Some(Demand::ONE_AT_A_TIME)
+    }
 
     /// An objection that no amount of waiting lifts.
     fn oversize(&self) -> Option<Objection> {

@@ -2,13 +2,15 @@
 //!
 //! A ticket is a row from its issue to its end, and then a record of how it ended. One with
 //! neither was passed over or forgotten, and is rejected loudly.
+//!
+//! Tickets decide the order here. The line of waiters only says whom to wake.
 
 use compact_str::ToCompactString;
 use serde::{Deserialize, Serialize};
 
 use super::cell::{Cell, Kept};
 use super::claim::Claim;
-use super::line::{Demand, Line};
+use super::line::Line;
 use super::open::{Objection, Open};
 use super::state::{PAGE, Row, Set, Txn};
 use crate::Reason;
@@ -417,14 +419,6 @@ impl Open for OpenTicket<'_> {
             _ => {}
         }
         self.row = Some(row);
-    }
-
-    fn demand(&mut self, _: &mut Txn, _: &Admit) -> Option<Demand> {
-        // Tickets decide the order here. The line only says whom to wake.
-        Some(Demand {
-            weight: 1,
-            limit: 1,
-        })
     }
 
     fn close(&mut self, txn: &mut Txn) {

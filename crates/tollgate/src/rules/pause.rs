@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cell::{Cell, Kept};
 use super::claim::Claim;
-use super::line::{Demand, Line};
+use super::line::Line;
 use super::open::{Objection, Open};
 use super::state::Txn;
 use crate::Reason;
@@ -103,13 +103,6 @@ impl Open for OpenPause<'_> {
             pause.ended_at.get_or_insert(txn.now);
         }
         self.cell.line.stirred = true;
-    }
-
-    fn demand(&mut self, _: &mut Txn, _: &Admit) -> Option<Demand> {
-        Some(Demand {
-            weight: 1,
-            limit: 1,
-        })
     }
 
     fn close(&mut self, txn: &mut Txn) {

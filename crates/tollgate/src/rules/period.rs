@@ -12,11 +12,6 @@ use crate::Reason;
 use crate::limits::Micros;
 use crate::protocol::{Admit, Ending, Grant, Kind, Name, PeriodRule, View};
 
-const ONE_AT_A_TIME: Demand = Demand {
-    weight: 1,
-    limit: 1,
-};
-
 fn is_done(txn: &mut Txn, claim: &Name) -> bool {
     let marker = Kind::Marker.of(claim.key.clone());
     txn.live_record(&marker).is_some()
@@ -76,7 +71,7 @@ impl Open for OpenPeriod<'_> {
         if is_done(txn, &line.name) {
             return Err(Reason::PeriodDone.into());
         }
-        let fit = line.fit(txn, admit.position(), 0, ONE_AT_A_TIME);
+        let fit = line.fit(txn, admit.position(), 0, Demand::ONE_AT_A_TIME);
         match kept.judge(txn.now, admit, Reason::PeriodRunning) {
             Ok(()) if fit.fits => Ok(()),
             Ok(()) => Err(Reason::PeriodRunning.into()),
@@ -102,10 +97,6 @@ impl Open for OpenPeriod<'_> {
             txn.put(&self.rule.marker(), &(), keep_until);
             self.cell.line.stirred = true;
         }
-    }
-
-    fn demand(&mut self, _: &mut Txn, _: &Admit) -> Option<Demand> {
-        Some(ONE_AT_A_TIME)
     }
 
     fn close(&mut self, txn: &mut Txn) {

@@ -147,13 +147,14 @@ fn a_hand_off_costs_the_same_however_long_the_line(world: &World) {
 fn idle_waiters_share_one_poll_and_leave_other_keys_alone(world: &World) {
     let holder = world.process();
     let held = holder.admitted(&lock("k"));
-    let mut waiters: Vec<_> = (0..100).map(|_| world.queue(&lock("k"))).collect();
+    let wait = |_| Started::begin(world, world.call(&lock("k")).wait(Duration::MAX).acquire());
+    let mut waiters: Vec<_> = (0..5_000).map(wait).collect();
     let before = world.link().steps;
     world.advance(90);
     world.succeed(&lock("other"));
     assert!(world.link().steps - before <= 90 + 5);
     assert!(!held.is_lost() && !ready(&mut waiters).contains(&true));
-    assert_eq!(world.status("k")[0].waiter_count, 100);
+    assert_eq!(world.status("k")[0].waiter_count, 5_000);
 }
 
 fn a_cancelled_waiter_leaves_at_once(world: &World) {
@@ -166,16 +167,23 @@ fn a_cancelled_waiter_leaves_at_once(world: &World) {
 }
 
 fn any_number_of_killed_waiters_delay_a_line_by_five_seconds_at_most(world: &World) {
-    let doomed: Vec<_> = (0..4).map(|_| world.process()).collect();
-    let guard = lock("k");
-    let permit = world.admitted(&guard);
-    let _dead: Vec<_> = (0..100).map(|n| doomed[n % 4].queue(&guard)).collect();
-    let live = world.queue(&guard);
-    world.advance(7);
-    doomed.iter().for_each(Process::kill);
-    drop(permit);
-    world.advance(5);
-    drop(live.admitted());
+    let every_seven_seconds = RateLimit::new(1, secs(7)).algorithm(Algorithm::Sliding);
+    for guard in [
+        lock("k"),
+        Semaphore::new(1).on("k"),
+        daily().on("k"),
+        every_seven_seconds.on("k"),
+    ] {
+        let doomed: Vec<_> = (0..4).map(|_| world.process()).collect();
+        let permit = world.admitted(&guard);
+        let _dead: Vec<_> = (0..100).map(|n| doomed[n % 4].queue(&guard)).collect();
+        let live = world.queue(&guard);
+        world.clock.advance(secs(7) - TICK);
+        doomed.iter().for_each(Process::kill);
+        drop(permit);
+        world.advance(5);
+        drop(live.admitted());
+    }
 }
 
 fn waiters_sit_out_an_outage_and_keep_their_order(world: &World) {
@@ -272,6 +280,53 @@ fn a_waiter_can_follow_its_place_in_line(world: &World) {
     assert_eq!(Vec::from_iter(reports.try_iter()), [Some(3), Some(1)]);
 }
 
+fn a_long_line_for_a_tight_key_leaves_the_rest_of_a_roomy_one_free(world: &World) {
+    let roomy = Lock::shared().on("all").and(Semaphore::new(45), "all");
+    let tight = roomy.and(Semaphore::new(1), "tenant");
+    let _held = world.admitted(&tight);
+    let mut stuck: Vec<_> = (0..40).map(|_| world.queue(&tight)).collect();
+    drop(world.queue(&lock("all")));
+    world.settle();
+    let mut others: Vec<_> = (0..4).map(|_| world.admitted(&roomy)).collect();
+    world.denied(&roomy, Reason::SemaphoreFull);
+
+    stuck.pop();
+    world.settle();
+    others.push(world.admitted(&roomy));
+    world.denied(&roomy, Reason::SemaphoreFull);
+}
+
+fn a_newcomer_does_not_overtake_a_waiter_far_back_in_a_long_line(world: &World) {
+    let slots = |limit, weight| Semaphore::new(limit).weight(weight).on("all");
+    let _tenant = world.admitted(&Semaphore::new(1).on("tenant"));
+    let trillion = 1_000_000_000_000;
+    for (light, far_back) in [
+        (Lock::shared().on("all"), lock("all")),
+        (slots(100, 1), slots(100, 61)),
+        (slots(100, 1), slots(40, 1)),
+        (slots(trillion, 1), slots(trillion, trillion)),
+    ] {
+        let tight = light.and(Semaphore::new(1), "tenant");
+        let stuck: Vec<_> = (0..40).map(|_| world.queue(&tight)).collect();
+        world.succeed(&light);
+        let mut waiter = world.queue(&far_back);
+        assert!(!waiter.is_ready() && world.acquire(&light).is_err());
+        drop((waiter, stuck));
+        world.settle();
+    }
+}
+
+fn a_rate_waiter_sits_out_a_cool_down_that_began_after_it(world: &World) {
+    let guard = per_minute(1).on("k");
+    world.succeed(&guard);
+    let mut waiter = world.queue(&guard);
+    world.wait(world.gate.cool_down("k", secs(90))).unwrap();
+    world.clock.advance(secs(90) - TICK);
+    assert!(!waiter.is_ready());
+    world.clock.advance(TICK);
+    drop(waiter.admitted());
+}
+
 on_every_store!(
     waiters_of_several_processes_are_served_in_arrival_order,
     a_newcomer_does_not_take_what_is_free_for_a_waiter_who_is_slow_to_wake,
@@ -292,4 +347,7 @@ on_every_store!(
     period_waiters_are_skipped_by_a_success_or_move_on_to_the_next_bucket,
     waiting_tickets_stay_alive_and_are_woken_in_turn,
     a_waiter_can_follow_its_place_in_line,
+    a_long_line_for_a_tight_key_leaves_the_rest_of_a_roomy_one_free,
+    a_newcomer_does_not_overtake_a_waiter_far_back_in_a_long_line,
+    a_rate_waiter_sits_out_a_cool_down_that_began_after_it,
 );

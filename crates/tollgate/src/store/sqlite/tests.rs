@@ -94,7 +94,7 @@ fn a_rate_record_that_decodes_to_nonsense_is_a_store_error() {
     let gate = on_clock(&path, &ManualClock::new(UNIX_EPOCH));
     gate.cool_down("k", Duration::from_secs(1)).unwrap();
     // One fixed window, whose limit is -1.
-    let damage = "UPDATE records SET value = x'0000000100020201020000808001000000'";
+    let damage = "UPDATE records SET value = x'00000000000100020201020000808001000000'";
     Connection::open(&path)
         .unwrap()
         .execute(damage, [])

@@ -1,6 +1,6 @@
 //! Drafts of partly loaded snapshots, saved through a real server, against a plain model.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use compact_str::ToCompactString;
 use fastrand::Rng;
@@ -13,65 +13,9 @@ use super::super::settings::Settings;
 use super::super::snapshot::{Snapshot, Wanted};
 use super::super::sql;
 use super::{SERVER, new_schema};
-use crate::limits::{Micros, Text};
 use crate::protocol::{Kind, Name, Request, Step};
+use crate::rules::model::Model;
 use crate::rules::{Record, Row, Set, State};
-
-#[derive(Default)]
-struct Model {
-    records: BTreeMap<Name, Record>,
-    rows: BTreeMap<(Name, Set), BTreeMap<Text, Row>>,
-    fence: i64,
-}
-
-impl Model {
-    fn list(&mut self, name: &Name, set: Set) -> &mut BTreeMap<Text, Row> {
-        self.rows.entry((name.clone(), set)).or_default()
-    }
-}
-
-impl State for Model {
-    fn record(&mut self, name: &Name) -> Option<Record> {
-        self.records.get(name).cloned()
-    }
-
-    fn put_record(&mut self, name: &Name, record: Record) {
-        self.records.insert(name.clone(), record);
-    }
-
-    fn remove_record(&mut self, name: &Name) {
-        self.records.remove(name);
-        self.rows.retain(|(of, _), _| of != name);
-    }
-
-    fn row(&mut self, name: &Name, set: Set, id: &str) -> Option<Row> {
-        self.list(name, set).get(id).cloned()
-    }
-
-    fn first_rows(&mut self, name: &Name, set: Set, limit: usize) -> Vec<Row> {
-        let mut rows = Vec::from_iter(self.list(name, set).values().cloned());
-        rows.sort_by_key(|row| row.rank);
-        rows.truncate(limit);
-        rows
-    }
-
-    fn put_row(&mut self, name: &Name, set: Set, row: Row) {
-        self.list(name, set).insert(row.id.clone(), row);
-    }
-
-    fn remove_row(&mut self, name: &Name, set: Set, id: &str) {
-        self.list(name, set).remove(id);
-    }
-
-    fn clear_rows(&mut self, name: &Name, set: Set) {
-        self.list(name, set).clear();
-    }
-
-    fn next_fence(&mut self, _: &Name, now: Micros) -> i64 {
-        self.fence = now.max(self.fence + 1);
-        self.fence
-    }
-}
 
 fn names() -> [Name; 2] {
     [Kind::Lock.of("a"), Kind::Lock.of("'\\\"$$ é")]

@@ -13,7 +13,7 @@ local cells = {}
 -- Tags 1 to 4 are a row of that set, which is also the index of the set in a cell.
 local SETS = 4
 -- Tags 5 to 8 say that a set has spilled into keys of its own.
-local LINE_TAG, LINE = 9, '<Bddd'
+local LINE_TAG, LINE = 9, '<Bddddd'
 
 -- A set with more rows than this spills.
 local MOST_INLINE_ROWS = 8
@@ -44,7 +44,8 @@ local function decode(kind, key, value, keep_until, at)
       cell[tag - SETS] = require('spill').open(key, set.name, set)
       at = at + 1
     else
-      cell.waiting, cell.last_arrival, cell.line_until, at = struct.unpack('<xddd', value, at)
+      cell.waiting, cell.last_arrival, cell.line_until, cell.line_weight, cell.lowest_limit, at =
+        struct.unpack('<xddddd', value, at)
     end
   end
   return cell
@@ -129,7 +130,10 @@ local function encode(cell)
   end
   local value = struct.pack('<c3dB', state.FORMAT, drop_at, 0) .. kind.encode(cell)
   if cell.line_until then
-    value = value .. struct.pack(LINE, LINE_TAG, cell.waiting, cell.last_arrival, cell.line_until)
+    value = value .. struct.pack(
+      LINE, LINE_TAG, cell.waiting, cell.last_arrival, cell.line_until,
+      cell.line_weight, cell.lowest_limit
+    )
   end
   for tag = 1, SETS do
     local rows = cell[tag]

@@ -1,6 +1,7 @@
 -- A key's line of waiters, ranked by when their call first waited.
 --
--- A cell counts them in `waiting`, and has `last_arrival` and `line_until` once anyone has stood.
+-- A cell counts them in `waiting`. Once anyone has stood, it has `last_arrival`, `line_until`,
+-- `line_weight` and `lowest_limit` too.
 
 local record = require('record')
 local rows = require('rows')
@@ -15,6 +16,7 @@ local WATCH_INTERVAL = 1e6
 local PRESENCE_LIFE = 3.5e6
 local LINE_LIFE = 15e6
 local COUNTED_PLACES = 500
+local HEAVY = 1e9
 
 line.ROWS = {
   name = 'waiters',
@@ -38,9 +40,14 @@ local function presence_of(gate)
   return record.get(ARGV[1] .. 'presence:' .. gate)
 end
 
-local function remove(cell, call)
-  rows.remove(cell, WAITERS, call)
+local function count_out(cell, row)
   cell.waiting = cell.waiting - 1
+  cell.line_weight = cell.line_weight - math.min(row.weight, HEAVY)
+end
+
+local function remove(cell, row)
+  rows.remove(cell, WAITERS, row.id)
+  count_out(cell, row)
   cell.stirred = true
 end
 
@@ -83,12 +90,17 @@ function line.keep_present()
 end
 
 function line.stand(cell, row)
+  if cell.waiting <= 0 then
+    cell.line_weight, cell.lowest_limit = 0, row.limit
+  end
   local earlier = line.find(cell, row.id)
   if earlier then
     row.since = earlier.since
-  else
-    cell.waiting = cell.waiting + 1
+    count_out(cell, earlier)
   end
+  cell.waiting = cell.waiting + 1
+  cell.line_weight = cell.line_weight + math.min(row.weight, HEAVY)
+  cell.lowest_limit = math.min(cell.lowest_limit, row.limit)
   cell.last_arrival = math.max(cell.last_arrival or 0, row.rank)
   cell.line_until = cell.line_until or 0
   rows.put(cell, WAITERS, row)
@@ -97,9 +109,10 @@ function line.stand(cell, row)
 end
 
 function line.leave(cell, call)
-  if line.find(cell, call) then
+  local row = line.find(cell, call)
+  if row then
     line.hear_from(cell, call)
-    remove(cell, call)
+    remove(cell, row)
   end
 end
 
@@ -116,7 +129,7 @@ function line.walk(cell, visit)
     for index = visited + 1, #page do
       local row = page[index]
       if row.gate ~= state.gate and not presence_of(row.gate) then
-        remove(cell, row.id)
+        remove(cell, row)
       elseif not visit(row) then
         return true
       else
@@ -136,8 +149,8 @@ function line.walk(cell, visit)
 end
 
 -- Says whether `needed` is within `limit` after the waiters ahead, and whether there are none.
-function line.fit(cell, admit, needed, limit)
-  local is_first = true
+function line.fit(cell, admit, own_need, own_limit)
+  local needed, limit, is_first = own_need, own_limit, true
   local is_complete = line.walk(cell, function(row)
     if not line.is_behind(admit, row) then
       return false
@@ -146,7 +159,12 @@ function line.fit(cell, admit, needed, limit)
     needed, limit = needed + row.weight, math.min(limit, row.limit)
     return needed <= limit
   end)
-  return is_complete and needed <= limit, is_first
+  if is_complete then
+    return needed <= limit, is_first
+  end
+  -- More than a page is ahead, so there must be room after the whole line.
+  local weight = cell.line_weight
+  return weight < HEAVY and own_need + weight <= math.min(own_limit, cell.lowest_limit), is_first
 end
 
 -- Wakes blocked waiters from the front for as long as `can_go` says so.
@@ -161,7 +179,7 @@ function line.wake_while(cell, can_go)
   end)
 end
 
--- Wakes exactly those who would now fit beside `needed`.
+-- Wakes those in the first page who would now fit beside `needed`.
 function line.wake_fitting(cell, needed)
   local limit = math.huge
   line.wake_while(cell, function(row)

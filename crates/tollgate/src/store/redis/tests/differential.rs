@@ -10,9 +10,9 @@ use super::super::reply;
 use super::super::request::ScriptCall;
 use super::super::script::SCRIPTS_ON_MANUAL_CLOCK;
 use super::random_steps::{RandomSteps, Theme};
-use super::reference::Reference;
 use crate::limits::Micros;
 use crate::protocol::{Answer, Reply, Request};
+use crate::rules::model::Model;
 use crate::rules::{self, Wake};
 
 const BATCHES_PER_SEED: usize = 400;
@@ -60,13 +60,13 @@ fn compare(theme: Theme) -> (Redis, BTreeSet<String>) {
     let mut seen = BTreeSet::new();
     for seed in 0..seeds() {
         let keys = Keys::new(&format!("seed{seed}"), false);
-        let (mut steps, mut reference) = (RandomSteps::new(seed, theme), Reference::default());
+        let (mut steps, mut model) = (RandomSteps::new(seed, theme), Model::default());
         let mut pushes = Vec::new();
         for round in 0..BATCHES_PER_SEED {
             let (mut batch, mut expected) = (Vec::new(), Vec::new());
             for _ in 0..steps.next_batch() {
                 let request = steps.request();
-                let applied = rules::apply(&mut reference, &request, steps.now).unwrap();
+                let applied = rules::apply(&mut model, &request, steps.now).unwrap();
                 steps.learn(&request.step, &applied.reply.answer);
                 seen.insert(kind_of(&applied.reply.answer));
                 pushes.extend(applied.pushes);

@@ -2,4 +2,3 @@
 
 mod differential;
 mod random_steps;
-mod reference;

@@ -1,25 +1,26 @@
-//! The plainest state for the Rust rules. Like Redis on the manual clock, it never sweeps.
+//! The plainest [`State`], which tests hold the stores to. It never sweeps.
 
 use std::collections::BTreeMap;
 
+use super::{Record, Row, Set, State};
 use crate::limits::{Micros, Text};
 use crate::protocol::Name;
-use crate::rules::{Record, Row, Set, State};
 
 #[derive(Default)]
-pub(super) struct Reference {
+pub(crate) struct Model {
     records: BTreeMap<Name, Record>,
     rows: BTreeMap<(Name, Set), BTreeMap<Text, Row>>,
     last_fence: i64,
+    pub rows_read: usize,
 }
 
-impl Reference {
+impl Model {
     fn set(&mut self, name: &Name, set: Set) -> &mut BTreeMap<Text, Row> {
         self.rows.entry((name.clone(), set)).or_default()
     }
 }
 
-impl State for Reference {
+impl State for Model {
     fn record(&mut self, name: &Name) -> Option<Record> {
         self.records.get(name).cloned()
     }
@@ -34,13 +35,16 @@ impl State for Reference {
     }
 
     fn row(&mut self, name: &Name, set: Set, id: &str) -> Option<Row> {
+        self.rows_read += 1;
         self.set(name, set).get(id).cloned()
     }
 
     fn first_rows(&mut self, name: &Name, set: Set, limit: usize) -> Vec<Row> {
         let mut rows: Vec<_> = self.set(name, set).values().collect();
         rows.sort_by_key(|row| row.rank);
-        rows.into_iter().take(limit).cloned().collect()
+        let first: Vec<_> = rows.into_iter().take(limit).cloned().collect();
+        self.rows_read += first.len();
+        first
     }
 
     fn put_row(&mut self, name: &Name, set: Set, row: Row) {
