@@ -245,7 +245,7 @@ impl Payload {
         let is_sane = |rule: &Rule| match rule {
             Rule::Rate(rate) => {
                 limits::check_key("key", &rate.key).is_ok()
-                    && rate.windows.len() <= limits::MAX_WINDOWS * MAX_RULES
+                    && rate.windows.len() <= limits::MAX_WINDOWS
                     && rate.windows.iter().all(is_sane_window)
             }
             _ => is_within_limits(rule),

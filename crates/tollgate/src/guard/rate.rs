@@ -100,12 +100,6 @@ impl RateLimit {
     }
 
     pub(super) fn check(&self) -> Result<RateRule, InvalidInput> {
-        if self.windows.len() > MAX_WINDOWS {
-            return Err(InvalidInput::new(format!(
-                "a rate limit has {} windows; it may have {MAX_WINDOWS}",
-                self.windows.len()
-            )));
-        }
         if self.burst != 1 && self.algorithm != Algorithm::Paced {
             return Err(InvalidInput::new(format!(
                 "a burst needs the paced algorithm, but this rate limit is {}",
@@ -144,6 +138,11 @@ impl RateRule {
                 "one key has two {} windows per {}; give each thing that is counted its own key",
                 window.shape.algorithm,
                 Every::from_code(window.shape.period),
+            )));
+        }
+        if self.windows.len() == MAX_WINDOWS {
+            return Err(InvalidInput::new(format!(
+                "one key has too many windows; it may have {MAX_WINDOWS}"
             )));
         }
         self.windows.push(window);

@@ -235,23 +235,6 @@ fn the_largest_counts_and_periods_are_exact(world: &World) {
     }
 }
 
-on_every_store!(
-    a_settle_after_its_bucket_leaves_the_next_on_the_calendar,
-    a_cost_must_fit_in_every_window,
-    permits_and_refusals_show_limit_remainder_and_reset,
-    retry_after_covers_every_rate_of_the_guard,
-    fixed_windows_follow_the_calendar_of_their_zone,
-    usage_belongs_to_key_period_and_algorithm,
-    changing_a_rate_keeps_what_is_used,
-    a_named_limit_is_shared_and_looked_up_at_each_call,
-    settling_counts_once,
-    settling_may_overdraw,
-    settling_leaves_a_window_that_has_ended,
-    a_cool_down_refuses_everyone_and_is_never_shortened,
-    a_clock_that_steps_back_an_hour_does_not_jam_a_rate,
-    the_largest_counts_and_periods_are_exact,
-);
-
 fn a_settle_after_its_bucket_leaves_the_next_on_the_calendar(world: &World) {
     let guard = RateLimit::new(9, Every::Day).zone("Asia/Tokyo").on("k");
     // The plain memory gate admits the second call by its short cut.
@@ -267,3 +250,30 @@ fn a_settle_after_its_bucket_leaves_the_next_on_the_calendar(world: &World) {
         assert_eq!((window.remaining(), window.reset_after()), (8, secs(DAY)));
     }
 }
+
+fn the_rules_on_one_key_share_sixteen_windows(world: &World) {
+    let with_window =
+        |guard: Guard, minutes: u64| guard.and(RateLimit::new(1, secs(60 * minutes)), "k");
+    let full = (2..=16).fold(per_minute(1).on("k"), with_window);
+    assert_eq!(world.admitted(&full).windows().len(), 16);
+    let too_many = world.acquire(&with_window(full, 17));
+    assert!(matches!(too_many, Err(Error::Invalid(error)) if error.to_string().contains("16")));
+}
+
+on_every_store!(
+    a_cost_must_fit_in_every_window,
+    permits_and_refusals_show_limit_remainder_and_reset,
+    retry_after_covers_every_rate_of_the_guard,
+    fixed_windows_follow_the_calendar_of_their_zone,
+    usage_belongs_to_key_period_and_algorithm,
+    changing_a_rate_keeps_what_is_used,
+    a_named_limit_is_shared_and_looked_up_at_each_call,
+    settling_counts_once,
+    settling_may_overdraw,
+    settling_leaves_a_window_that_has_ended,
+    a_cool_down_refuses_everyone_and_is_never_shortened,
+    a_clock_that_steps_back_an_hour_does_not_jam_a_rate,
+    the_largest_counts_and_periods_are_exact,
+    a_settle_after_its_bucket_leaves_the_next_on_the_calendar,
+    the_rules_on_one_key_share_sixteen_windows,
+);
