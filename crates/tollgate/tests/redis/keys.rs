@@ -195,6 +195,29 @@ fn a_foreign_value_is_a_store_error_and_nothing_is_written() {
 }
 
 #[test]
+fn a_rate_record_that_decodes_to_nonsense_is_a_store_error() {
+    let server = Redis::start();
+    let gate = gate(&server.url());
+    // The record ends with its last window's span, limit, burst, start, end and usage.
+    let set_sign_of = |from_end: usize| {
+        let script = "local last = redis.call('STRLEN', KEYS[1]) - 1
+                      return redis.call('SETBIT', KEYS[1], 8 * (last - 8 * ARGV[1]), 1)";
+        let from_end = from_end.to_string();
+        server.command(&["EVAL", script, "1", "tollgate:rate:k", &from_end])
+    };
+    let limit = RateLimit::new(9, Every::Year);
+    let guard = Guard::builder("test").with_rate_limit(limit, str::to_owned);
+    let guard = guard.build().unwrap();
+    for span_or_limit in [5, 4] {
+        ok(&server, &["FLUSHALL"]);
+        succeed(&gate, &guard, "k");
+        assert_eq!(set_sign_of(span_or_limit).integer(), 0);
+        let error = store_error(&gate, &guard, "k");
+        assert!(error.to_string().contains("is damaged"), "{error}");
+    }
+}
+
+#[test]
 fn a_foreign_value_fails_no_other_call_of_its_batch() {
     let server = Redis::start();
     server.command(&["RPUSH", "tollgate:lock:13", "somebody's list"]);

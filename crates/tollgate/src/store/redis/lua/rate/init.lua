@@ -34,7 +34,11 @@ function rate.decode(key, value, at)
   local cool_until, charged_call, charged_at, count, after = struct.unpack('<dsdH', value, at)
   local cell = new(key, cool_until, charged_call, charged_at)
   for index = 1, count do
-    cell.usage[index], after = meter_of(value:byte(after)).decode(value, after)
+    local usage
+    usage, after = meter_of(value:byte(after)).decode(value, after)
+    -- Whoever decodes takes an error for a damaged record.
+    assert(usage.span > 0 and usage.limit >= 0)
+    cell.usage[index] = usage
   end
   return cell, after
 end
