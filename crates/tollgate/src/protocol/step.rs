@@ -2,12 +2,10 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
-
 use super::{Name, RateRule, Rule, TicketRef, TicketTerms};
 use crate::limits::{Micros, Text};
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone)]
 pub(crate) struct Request {
     pub namespace: Text,
     /// The sending gate, to which wake-ups for its waiters go.
@@ -15,8 +13,7 @@ pub(crate) struct Request {
     pub step: Step,
 }
 
-#[derive(Debug, Clone, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone)]
 pub(crate) enum Step {
     /// Takes every rule or none.
     Admit(Admit),
@@ -78,7 +75,7 @@ pub(crate) enum Step {
     Ping,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone)]
 pub(crate) struct Admit {
     /// Names the call across all of its attempts, and then its leases.
     pub call: Text,
@@ -98,7 +95,7 @@ pub(crate) struct Admit {
     pub remember: bool,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone)]
 pub(crate) struct Finish {
     pub call: Text,
     pub rules: Arc<[Rule]>,
@@ -107,8 +104,7 @@ pub(crate) struct Finish {
     pub bar_late_copies: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Ending {
     Success,
     Failure,
@@ -116,8 +112,7 @@ pub(crate) enum Ending {
     Pause { id: Text, max: Micros },
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Cancel {
     Done,
     Failed,
@@ -141,7 +136,9 @@ impl Step {
                     !finish.rules.iter().all(Rule::is_lock_or_semaphore)
                 }
             },
-            Step::Issue { .. } | Step::Cancel { .. } | Step::Reset { .. } => true,
+            Step::Issue { .. } | Step::Snooze { .. } | Step::Cancel { .. } | Step::Reset { .. } => {
+                true
+            }
             _ => false,
         }
     }

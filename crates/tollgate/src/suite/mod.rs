@@ -38,6 +38,7 @@ mod guards;
 mod world;
 
 mod algorithms;
+mod cost;
 mod detached;
 mod faults;
 #[cfg(any(feature = "postgres", feature = "redis", feature = "sqlite"))]

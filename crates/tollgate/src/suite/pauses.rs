@@ -137,6 +137,29 @@ fn a_run_whose_lease_is_lost_cannot_pause(world: &World) {
     world.succeed(&guard);
 }
 
+fn a_resume_that_waits_for_another_takes_over_or_learns_of_the_end(world: &World) {
+    let (paused, _) = pause(world);
+    let first = world.admitted(world.gate.resume(&paused));
+    let second = world.queue(world.gate.resume(&paused));
+    world.wait(first.retry());
+    let second = second.admitted();
+    let third = world.queue(world.gate.resume(&paused));
+    world.wait(second.succeed());
+    third.denied(Reason::AlreadyResumed);
+}
+
+fn a_ticket_whose_pause_has_expired_is_passed_over_loudly(world: &World) {
+    let guard = OrderedLock::new().on("k");
+    let (_, [first, second]) = pause(world);
+    world.jump(3_599);
+    for seconds in [1, 60] {
+        world.denied((&guard, &second), Reason::NotYourTurn);
+        world.jump(seconds);
+    }
+    world.succeed((&guard, &second));
+    world.denied((&guard, &first), Reason::TicketExpired);
+}
+
 on_every_store!(
     a_pause_frees_locks_and_slots_but_keeps_its_bucket_and_turn,
     another_process_resumes_with_the_locks_and_no_second_charge,
@@ -148,4 +171,6 @@ on_every_store!(
     a_resume_may_run_past_the_max_and_pause_again,
     cancelling_a_pause_is_a_failure,
     a_run_whose_lease_is_lost_cannot_pause,
+    a_resume_that_waits_for_another_takes_over_or_learns_of_the_end,
+    a_ticket_whose_pause_has_expired_is_passed_over_loudly,
 );

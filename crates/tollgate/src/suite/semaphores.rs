@@ -54,10 +54,30 @@ fn the_largest_weights_are_counted_exactly(world: &World) {
     assert_eq!(fill(world, Semaphore::new(most)).len(), 1);
 }
 
+fn two_semaphores_on_one_key_count_once_at_the_lower_limit_and_higher_weight(world: &World) {
+    let guard = Semaphore::new(9).weight(2).on("k");
+    let guard = guard.and(Semaphore::new(5), "k");
+    let _held = [world.admitted(&guard), world.admitted(&guard)];
+    world.denied(&guard, Reason::SemaphoreFull);
+    assert_eq!(fill(world, Semaphore::new(5)).len(), 1);
+}
+
+fn without_auto_extend_a_slot_ends_at_its_ttl(world: &World) {
+    let guard = Semaphore::new(1).auto_extend(false).on("k");
+    let permit = world.admitted(&guard);
+    world.clock.advance(secs(60) - TICK);
+    assert!(permit.is_lost());
+    world.denied(&guard, Reason::SemaphoreFull);
+    world.clock.advance(TICK);
+    world.succeed(&guard);
+}
+
 on_every_store!(
     a_semaphore_admits_exactly_its_limit,
     weights_add_up_to_the_limit,
     changing_the_limit_keeps_what_is_used_and_evicts_nobody,
     crashes_and_late_releases_never_change_the_capacity,
     the_largest_weights_are_counted_exactly,
+    two_semaphores_on_one_key_count_once_at_the_lower_limit_and_higher_weight,
+    without_auto_extend_a_slot_ends_at_its_ttl,
 );

@@ -266,6 +266,26 @@ fn a_tickets_line_shows_who_is_ahead_and_who_is_away(world: &World) {
     assert_eq!(Vec::from_iter(absences), expected);
 }
 
+fn a_rejected_weight_halts_a_halting_line(world: &World) {
+    let guard = halting();
+    let [first, second] = world.issue(&guard);
+    let oversize = guard.and(Semaphore::new(1).weight(2), "k");
+    world.denied((&oversize, &first), Reason::CostOverLimit);
+    world.denied((&guard, &second), Reason::NotYourTurn);
+    world.succeed((&guard, &first));
+    world.succeed((&guard, &second));
+}
+
+fn a_running_ticket_is_not_failed_by_another_deliverys_rejected_cost(world: &World) {
+    let guard = strict();
+    let [first, second] = world.issue(&guard);
+    let running = world.admitted((&guard, &first));
+    let oversize = guard.and(per_minute(1).cost(2), "k");
+    world.denied((&oversize, &first), Reason::CostOverLimit);
+    assert!(world.wait(running.succeed()).lease_lost().is_none());
+    world.succeed((&guard, &second));
+}
+
 on_every_store!(
     a_tickets_line_shows_who_is_ahead_and_who_is_away,
     tickets_started_in_reverse_run_in_order_through_a_retry,
@@ -284,4 +304,6 @@ on_every_store!(
     under_halt_neither_failure_nor_silence_moves_the_line,
     a_line_and_its_endings_are_kept_for_their_ttl,
     a_nested_guard_has_a_line_of_its_own,
+    a_rejected_weight_halts_a_halting_line,
+    a_running_ticket_is_not_failed_by_another_deliverys_rejected_cost,
 );
