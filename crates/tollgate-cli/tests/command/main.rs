@@ -1,6 +1,7 @@
 //! The `tollgate` binary, driven as a user drives it: real processes, signals and terminals.
 
 mod bad_input;
+mod leases;
 mod operator;
 mod policy;
 mod postgres;
