@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 use super::connection::Connection;
 use super::keys::Keys;
 use super::nodes::Lane;
-use super::request::ScriptCall;
+use super::runs::ScriptCall;
 use super::script::{SCRIPTS, Scripts};
 use super::{Shared, fault, reply};
 use crate::StoreError;

@@ -54,8 +54,9 @@ impl Keys {
         }
     }
 
-    pub fn key(&self, kind: Kind, key: &str) -> String {
-        [self.prefix_of(kind), word(kind), ":", key].concat()
+    /// In parts, to be written one after another.
+    pub fn key<'a>(&'a self, kind: Kind, key: &'a str) -> [&'a str; 4] {
+        [self.prefix_of(kind), word(kind), ":", key]
     }
 
     /// Holds the format's number and the last fence.

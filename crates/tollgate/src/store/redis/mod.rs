@@ -10,6 +10,7 @@ mod keys;
 mod nodes;
 mod reply;
 mod request;
+mod runs;
 mod script;
 #[cfg(test)]
 mod tests;

@@ -8,19 +8,35 @@ use serde::de::value::{Error, StrDeserializer};
 
 use crate::limits::{Micros, Text};
 use crate::protocol::{
-    Answer, Denial, Grant, HolderView, Mode, Reading, Reply, Shape, Standing, Step, TicketRef,
-    TicketTerms, TicketView, View, WaiterView,
+    Answer, Denial, Grant, HolderView, Mode, Reading, Reply, Rule, Shape, Standing, Step,
+    TicketRef, TicketTerms, TicketView, View, WaiterView,
 };
 use crate::{Algorithm, Reason};
 
 /// The replies to the first of `steps`, since the script may leave the rest for another call.
 /// `None` if the bytes are not such replies.
-pub(super) fn read<'a>(bytes: &[u8], steps: impl Iterator<Item = &'a Step>) -> Option<Vec<Reply>> {
+pub(super) fn read<'a>(
+    bytes: &[u8],
+    mut steps: impl Iterator<Item = &'a Step>,
+) -> Option<Vec<Reply>> {
     let mut reader = Reader(bytes);
     let now = reader.number()?;
     let mut replies = Vec::with_capacity(steps.size_hint().0);
-    for step in steps {
-        replies.push(reader.reply(now, step)?);
+    while let Some(step) = steps.next() {
+        if let (Some(rest), Step::Admit(admit)) = (reader.0.strip_prefix(b"Q"), step) {
+            reader.0 = rest;
+            let grants = reader.grants(now, &admit.rules)?;
+            for _ in 1..grants.len() {
+                steps.next()?;
+            }
+            replies.extend(grants.into_iter().map(|grant| Reply {
+                now,
+                answer: Answer::Granted(grant),
+                wakes: Vec::new(),
+            }));
+        } else {
+            replies.push(reader.reply(now, step)?);
+        }
         if reader.0.is_empty() {
             return Some(replies);
         }
@@ -38,6 +54,29 @@ impl Reader<'_> {
             wakes.push(call);
         }
         Some(Reply { now, answer, wakes })
+    }
+
+    /// The short cut's answer to a run: the first fence, then the readings of one rate at a time.
+    fn grants(&mut self, now: Micros, rules: &[Rule]) -> Option<Vec<Grant>> {
+        let count = u16::from_le_bytes(self.take()?);
+        let mut fences = self.number()?..;
+        let locks = rules.iter().filter(|rule| matches!(rule, Rule::Lock(_)));
+        let locks = locks.count();
+        let grant = |_| Grant {
+            at: now,
+            fences: fences.by_ref().take(locks).collect(),
+            readings: Vec::new(),
+        };
+        let mut grants = Vec::from_iter((0..count).map(grant));
+        for rule in rules {
+            let Rule::Rate(rate) = rule else { continue };
+            for grant in &mut grants {
+                for _ in &rate.windows {
+                    grant.readings.push(self.reading()?);
+                }
+            }
+        }
+        Some(grants).filter(|grants| !grants.is_empty())
     }
 
     fn answer(&mut self, step: &Step) -> Option<Answer> {

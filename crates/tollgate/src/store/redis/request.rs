@@ -1,71 +1,99 @@
 //! Steps as the script reads them with `struct.unpack`.
 //!
-//! A number is a little-endian double, a text ends in NUL, and a key is its index in KEYS.
-
-use foldhash::fast::RandomState;
-use indexmap::IndexSet;
-use redis::Cmd;
+//! A number is a little-endian double, a text ends in NUL, and a key is the number of its slot.
 
 use super::keys::Keys;
+use crate::Algorithm;
 use crate::limits::Text;
 use crate::protocol::{
     Admit, Cancel, Ending, Finish, Kind, Name, RateRule, Request, Rule, Step, TicketRef,
 };
 
-/// The index of a key that a step does not have.
+/// The slot of a key that a step does not have.
 const NO_KEY: [u8; 2] = [0, 0];
 
-/// One call of the script.
-pub(super) struct ScriptCall<'a> {
-    names: &'a Keys,
-    keys: IndexSet<String, RandomState>,
-    steps: Vec<u8>,
-    step_ends: Vec<usize>,
+/// Byte strings in one buffer. The last one grows until it is ended.
+pub(super) struct Strings {
+    bytes: Vec<u8>,
+    ends: Vec<usize>,
 }
 
-impl<'a> ScriptCall<'a> {
-    pub fn new(names: &'a Keys, is_cluster: bool, steps: usize) -> ScriptCall<'a> {
-        let mut keys = IndexSet::with_capacity_and_hasher(4 + 2 * steps, RandomState::default());
-        keys.insert(names.meta());
-        if is_cluster {
-            // Half of a migrating namespace is on each node, and no step may see only half.
-            keys.insert(names.absent());
+impl Strings {
+    fn with_room(count: usize, length: usize) -> Strings {
+        Strings {
+            bytes: Vec::with_capacity(count * length),
+            ends: Vec::with_capacity(count),
         }
-        ScriptCall {
+    }
+
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub fn total_bytes(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub fn get(&self, index: usize) -> &[u8] {
+        let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
+        &self.bytes[start..self.ends[index]]
+    }
+
+    fn push<'a>(&mut self, parts: impl IntoIterator<Item = &'a str>) {
+        for part in parts {
+            self.bytes.extend_from_slice(part.as_bytes());
+        }
+        self.end();
+    }
+
+    fn end(&mut self) {
+        self.ends.push(self.bytes.len());
+    }
+}
+
+/// Steps, each in three parts.
+pub(super) struct Packed<'a> {
+    pub names: &'a Keys,
+    /// Who is calling. It is empty for a step that is not a call's.
+    pub callers: Strings,
+    /// What the calls of one guard have in common.
+    pub terms: Strings,
+    /// The keys of each step in turn, in the order of its slots.
+    pub keys: Strings,
+    slots: u16,
+}
+
+impl<'a> Packed<'a> {
+    pub fn new(names: &'a Keys, steps: usize) -> Packed<'a> {
+        Packed {
             names,
-            keys,
-            steps: Vec::with_capacity(256 * steps),
-            step_ends: Vec::with_capacity(steps),
+            callers: Strings::with_room(steps, 96),
+            terms: Strings::with_room(steps, 384),
+            keys: Strings::with_room(6 * steps, 48),
+            slots: 0,
         }
     }
 
     pub fn add(&mut self, request: &Request) {
+        match &request.step {
+            Step::Admit(Admit {
+                call, owner, label, ..
+            }) => self.callers.push([call, "\0", owner, "\0", label, "\0"]),
+            Step::Renew { call, .. } | Step::Finish(Finish { call, .. }) => {
+                self.callers.push([call, "\0"]);
+            }
+            _ => self.callers.end(),
+        }
         let (file, action) = handler_of(&request.step);
+        self.slots = 0;
         self.text(file).text(action).text(&request.gate);
-        self.step(&request.step);
-        self.step_ends.push(self.steps.len());
-    }
-
-    pub fn command(&self, hash: &str, must_write: bool) -> Cmd {
-        let arguments = 6 + self.keys.len() + self.step_ends.len();
-        let mut command = Cmd::with_capacity(arguments, 64 * arguments + self.steps.len());
-        command.arg("EVALSHA").arg(hash).arg(self.keys.len());
-        for key in &self.keys {
-            command.arg(key);
-        }
-        command.arg(self.names.prefix.as_str()).arg(must_write);
-        let mut start = 0;
-        for &end in &self.step_ends {
-            command.arg(&self.steps[start..end]);
-            start = end;
-        }
-        command
+        self.step(&request.step).terms.end();
     }
 
     fn step(&mut self, step: &Step) -> &mut Self {
         match step {
             Step::Admit(admit) => self.admit(admit),
-            Step::Renew { call, rules } => self.text(call).rules(rules, &[]),
+            Step::Renew { rules, .. } => self.rules(rules, &[]),
             Step::Finish(finish) => self.finish(finish),
             Step::Watch { line, probe } => self.name(line).text(probe.as_deref().unwrap_or("")),
             Step::Settle {
@@ -117,7 +145,6 @@ impl<'a> ScriptCall<'a> {
 
     fn admit(&mut self, admit: &Admit) -> &mut Self {
         self.receipt(&admit.call);
-        self.sized(|who| who.text(&admit.call).text(&admit.owner).text(&admit.label));
         self.number(admit.arrival.unwrap_or(-1));
         self.byte(admit.count_place)
             .byte(admit.check)
@@ -126,7 +153,6 @@ impl<'a> ScriptCall<'a> {
     }
 
     fn finish(&mut self, finish: &Finish) -> &mut Self {
-        self.text(&finish.call);
         match &finish.ending {
             Ending::Success => self.text("success").bytes(&NO_KEY).number(0),
             Ending::Failure => self.text("failure").bytes(&NO_KEY).number(0),
@@ -150,12 +176,12 @@ impl<'a> ScriptCall<'a> {
                 _ => self.bytes(&NO_KEY),
             };
             let waits = waits_on.contains(&index);
-            self.sized(|terms| terms.text(file_of(name.kind)).byte(waits).terms(rule));
+            self.text(file_of(name.kind)).byte(waits).rule(rule);
         }
         self
     }
 
-    fn terms(&mut self, rule: &Rule) -> &mut Self {
+    fn rule(&mut self, rule: &Rule) -> &mut Self {
         if let Some(lease) = rule.lease() {
             self.number(lease.ttl).byte(lease.auto_extend);
         }
@@ -170,14 +196,6 @@ impl<'a> ScriptCall<'a> {
             Rule::Lock(rule) => self.byte(rule.shared),
             Rule::Semaphore(rule) => self.number(rule.limit).number(rule.weight),
         }
-    }
-
-    /// Puts the length first, so that the script can take the fields as one string.
-    fn sized(&mut self, write: impl FnOnce(&mut Self) -> &mut Self) -> &mut Self {
-        let start = self.bytes(&[0, 0]).steps.len();
-        let length = (write(self).steps.len() - start) as u16;
-        self.steps[start - 2..start].copy_from_slice(&length.to_le_bytes());
-        self
     }
 
     fn windows(&mut self, rule: &RateRule) -> &mut Self {
@@ -211,8 +229,9 @@ impl<'a> ScriptCall<'a> {
     }
 
     fn key(&mut self, kind: Kind, key: &str) -> &mut Self {
-        let (index, _) = self.keys.insert_full(self.names.key(kind, key));
-        self.bytes(&(index as u16 + 1).to_le_bytes())
+        self.keys.push(self.names.key(kind, key));
+        self.slots += 1;
+        self.bytes(&self.slots.to_le_bytes())
     }
 
     fn number(&mut self, number: i64) -> &mut Self {
@@ -228,8 +247,34 @@ impl<'a> ScriptCall<'a> {
     }
 
     fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
-        self.steps.extend_from_slice(bytes);
+        self.terms.bytes.extend_from_slice(bytes);
         self
+    }
+}
+
+/// Whether the files in `lua/shortcut/` know the step and all of its rules.
+pub(super) fn has_shortcut(step: &Step) -> bool {
+    let is_known = |rule: &Rule| match rule {
+        Rule::Resume(_) | Rule::Ticket(_) => false,
+        Rule::Period(_) | Rule::Semaphore(_) => true,
+        Rule::Lock(rule) => !rule.shared,
+        Rule::Rate(rule) => {
+            let mut algorithms = rule.windows.iter().map(|window| window.shape.algorithm);
+            !rule.windows.is_empty() && algorithms.all(|it| it == Algorithm::Fixed)
+        }
+    };
+    let is_leased = |rule: &Rule| rule.lease().is_some();
+    match step {
+        Step::Admit(admit) => {
+            let needs_receipt = admit.remember && !admit.rules.iter().any(is_leased);
+            !admit.check && !needs_receipt && admit.rules.iter().all(is_known)
+        }
+        Step::Finish(finish) => {
+            let is_pause = matches!(finish.ending, Ending::Pause { .. });
+            let mut rules = finish.rules.iter();
+            !is_pause && !finish.bar_late_copies && rules.all(|it| is_known(it) && is_leased(it))
+        }
+        _ => false,
     }
 }
 

@@ -11,10 +11,15 @@ macro_rules! files {
 
 /// What `require` finds, in the order in which it looks.
 const FILES: &[(&str, &str)] = &files! {
-    "state" => "state.lua",
+    "meta" => "meta.lua",
+    "run" => "run.lua",
     "shortcut" => "shortcut/init.lua",
+    "shortcut.lease" => "shortcut/lease.lua",
     "shortcut.rate" => "shortcut/rate.lua",
     "shortcut.semaphore" => "shortcut/semaphore.lua",
+    "shortcut.spill" => "shortcut/spill.lua",
+    "steps" => "steps.lua",
+    "state" => "state.lua",
     "cell" => "cell.lua",
     "rows" => "rows.lua",
     "admit" => "admit.lua",

@@ -100,11 +100,11 @@ local function decide(admit, rules, remembered)
 end
 
 local function admit(step, at)
-  local receipt, _, call, owner, label, arrival, count_place, check, remember, rules_at =
-    struct.unpack('<HHsssdBBB', step, at)
+  local call, owner, label, receipt, arrival, count_place, check, remember, rules_at =
+    struct.unpack('<sssHdBBB', step, at)
   local stage, remembered
-  if state.values[KEYS[receipt]] then
-    stage, remembered = require('record').stage(KEYS[receipt])
+  if state.values[state.keys[receipt]] then
+    stage, remembered = require('record').stage(state.keys[receipt])
     if stage and stage > 0 then
       return 'L'
     end
@@ -125,7 +125,7 @@ local function admit(step, at)
     arrival = arrival >= 0 and arrival,
     count_place = count_place == 1,
     check = check == 1,
-    receipt = remember == 1 and check == 0 and KEYS[receipt],
+    receipt = remember == 1 and check == 0 and state.keys[receipt],
     is_resume = rules[1] and rules[1].is_resume,
   }, rules, remembered)
   for index = 1, #rules do

@@ -5,6 +5,7 @@
 -- tag. A lock or period with one lease and nothing else has a shorter form: the header, the byte
 -- SOLE_LEASE, and then the lease's call, owner, label, start and fence.
 
+local meta = require('meta')
 local state = require('state')
 
 local now, values = state.now, state.values
@@ -15,12 +16,10 @@ local SETS = 4
 -- Tags 5 to 8 say that a set has spilled into keys of its own.
 local LINE_TAG, LINE = 9, '<Bddddd'
 
--- A set with more rows than this spills.
-local MOST_INLINE_ROWS = 8
-
 local SOLE_LEASE_BODY = '<sssdd'
 
-local by_key, keys = state.cells, {}
+-- The cells that have been opened. Each is newer than its key's value.
+local by_key, keys = {}, {}
 
 local function set_of(tag)
   local file = tag == 1 and 'holders' or tag == 2 and 'lock' or tag == 3 and 'line' or 'ordered'
@@ -28,7 +27,7 @@ local function set_of(tag)
 end
 
 local function decode(kind, key, value, keep_until, at)
-  if value:byte(at) == state.SOLE_LEASE then
+  if value:byte(at) == meta.SOLE_LEASE then
     return kind.from_sole_lease(key, keep_until, struct.unpack(SOLE_LEASE_BODY, value, at + 1))
   end
   local cell
@@ -114,9 +113,9 @@ end
 function cells.read_rules(step, at)
   local rules, count = {}, 0
   while at <= #step do
-    local key, second_key, _, file, terms_at = struct.unpack('<HHHs', step, at)
+    local key, second_key, file, terms_at = struct.unpack('<HHs', step, at)
     count = count + 1
-    rules[count], at = require(file).read(step, terms_at, KEYS[key], KEYS[second_key])
+    rules[count], at = require(file).read(step, terms_at, state.keys[key], state.keys[second_key])
   end
   return rules
 end
@@ -125,7 +124,7 @@ end
 local function encode(cell)
   local key, kind, drop_at = cell.key, cell.kind, cell.keep_until
   if kind.is_sole_lease and not cell.line_until and kind.is_sole_lease(cell) then
-    local head = struct.pack('<c3dB', state.FORMAT, drop_at, state.SOLE_LEASE)
+    local head = struct.pack('<c3dB', state.FORMAT, drop_at, meta.SOLE_LEASE)
     return head .. struct.pack(SOLE_LEASE_BODY, kind.sole_lease(cell)), drop_at
   end
   local value = struct.pack('<c3dB', state.FORMAT, drop_at, 0) .. kind.encode(cell)
@@ -137,7 +136,7 @@ local function encode(cell)
   end
   for tag = 1, SETS do
     local rows = cell[tag]
-    if rows and (rows.is_spilled or #rows > MOST_INLINE_ROWS) then
+    if rows and (rows.is_spilled or #rows > meta.MOST_INLINE_ROWS) then
       local spill = rows.is_spilled and rows or require('spill').begin(key, set_of(tag), rows)
       if spill:save(cell.keep_until) then
         value = value .. string.char(tag + SETS)
@@ -178,6 +177,7 @@ function state.save_cells()
   if gone[1] then
     redis.call('UNLINK', unpack(gone))
   end
+  by_key, keys = {}, {}
 end
 
 return cells

@@ -4,6 +4,11 @@ local time = redis.call('TIME')
 
 return {
   now = time[1] * 1000000 + time[2],
-  ticks_per_expiry_unit = 1000,
-  expiry_origin = 0,
+  -- The argument of PXAT for an instant.
+  expiry = function(instant)
+    return string.format('%d', math.ceil(instant / 1000))
+  end,
+  instant = function(expiry)
+    return expiry * 1000
+  end,
 }

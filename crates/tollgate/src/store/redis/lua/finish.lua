@@ -1,6 +1,7 @@
 -- What follows an admission: renewal, and the end.
 
 local cells = require('cell')
+local state = require('state')
 
 local steps = {}
 
@@ -36,13 +37,13 @@ end
 
 function steps.finish(step, at)
   local call, ending, pause, max, receipt, rules_at = struct.unpack('<ssHdH', step, at)
-  if ending == 'pause' and cells.exists(KEYS[pause]) then
+  if ending == 'pause' and cells.exists(state.keys[pause]) then
     return 'Y'
   end
   local how
   if receipt > 0 then
     how = ({ success = 1, failure = 2, retry = 3, pause = 4 })[ending]
-    local first, was_held = require('record').stage(KEYS[receipt])
+    local first, was_held = require('record').stage(state.keys[receipt])
     if first == how then
       return was_held == 1 and 'Y' or 'N'
     elseif first and first > 0 then
@@ -70,10 +71,10 @@ function steps.finish(step, at)
   end
 
   if ending == 'pause' then
-    require('pause').begin(KEYS[pause], max)
+    require('pause').begin(state.keys[pause], max)
   end
   if receipt > 0 then
-    require('record').set_stage(KEYS[receipt], how, is_held and 1 or 0)
+    require('record').set_stage(state.keys[receipt], how, is_held and 1 or 0)
   end
   return is_held and 'Y' or 'N'
 end

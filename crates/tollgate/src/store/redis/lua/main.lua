@@ -1,56 +1,60 @@
--- Carries out a batch of one namespace's steps, all at one instant.
+-- Carries out a batch of one namespace's steps, in order and all at one instant.
 --
--- The other files mirror those of src/rules/, which say what each rule means, and must give the
--- same answers. A script's top level runs anew at each call, so a file is required only once a
--- step needs it.
+-- A script's top level runs anew at each call, so a file is required only once a step needs it.
 --
--- KEYS are the namespace's meta key, then the records that the steps name by index. ARGV is the
--- keys' prefix, whether to write even if nothing changes, and then one packed string a step.
+-- KEYS are the namespace's meta key, then the records of each run of steps. ARGV is the keys'
+-- prefix, whether to write even if nothing changes, and then the runs, as run.lua reads them.
 
-local shortcut = require('shortcut')
-local state = require('state')
+local meta = require('meta')
+local run = require('run')
 
--- Once this many spilled rows have been read, the rest of the batch is left for another call.
-local ROW_BUDGET = 100
+-- After fewer steps than this, the short cut is not worth reading the run's records again for.
+local SHORTEST_STREAK = 4
 
-local reply = { struct.pack('<d', state.now) }
-local pushes = {}
+local reply = { struct.pack('<d', require('clock').now) }
+local committed = 1
+local steps
 
-local function decide()
-  state.load()
-  for index = 3, #ARGV do
-    local step = ARGV[index]
-    local file, action, gate, at = struct.unpack('sss', step)
-    state.gate, state.untidy = gate, false
-    local quick = shortcut[action]
-    reply[#reply + 1] = quick and quick(step, at) or require(file)[action](step, at)
+local function commit()
+  if steps then
+    steps.commit(reply)
+  end
+  committed = #reply
+end
 
-    if state.wakes then
-      for _, waiter in ipairs(state.wakes) do
-        if waiter.gate == gate then
-          reply[#reply + 1] = waiter.id .. '\0'
-        else
-          pushes[#pushes + 1] = waiter
-        end
-      end
-      state.wakes = false
-    end
-    reply[#reply + 1] = '\0'
-    if state.rows_read > ROW_BUDGET then
-      return
+-- Says whether the call has time for more.
+local function carry_out_run()
+  local streak = 0
+  if run.has_shortcut then
+    commit()
+  end
+  run.read()
+  if run.has_shortcut then
+    streak = require('shortcut')[run.action](reply)
+    committed = #reply
+    if run.left == 0 then
+      return true
+    elseif streak > 0 then
+      run.read()
     end
   end
+  steps = require('steps')
+  return steps.decide(streak >= SHORTEST_STREAK and 1 or run.left)
 end
 
--- Redis keeps the writes of a script that fails, so none is made until every step is decided.
-local is_decided, problem = pcall(decide)
-if not is_decided then
-  return state.unreadable or error(problem, 0)
+local function carry_out()
+  local has_time = true
+  while has_time and (run.left > 0 or run.open_next()) do
+    has_time = carry_out_run()
+  end
+  commit()
 end
-state.commit()
 
-for index = 1, #pushes do
-  -- A user who may not publish still has the poll.
-  redis.pcall('PUBLISH', 'tollgate:wake:' .. pushes[index].gate, pushes[index].id)
+local is_done, problem = pcall(carry_out)
+meta.save()
+-- Redis keeps the writes of a script that fails, so the steps before a failure are answered. The
+-- rest are left for another call, which meets the failure first.
+if is_done or committed > 1 then
+  return table.concat(reply, '', 1, committed)
 end
-return table.concat(reply)
+return meta.unreadable or error(problem, 0)

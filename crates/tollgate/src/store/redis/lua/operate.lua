@@ -13,7 +13,7 @@ local NONE = -1
 -- A period's claim comes with its marker's key, and a marker is its own.
 local function read_name(step, at)
   local file, key, marker, after = struct.unpack('<sHH', step, at)
-  return { file = file, key = KEYS[key], marker = KEYS[marker] }, after
+  return { file = file, key = state.keys[key], marker = state.keys[marker] }, after
 end
 
 local function open(name)
@@ -59,7 +59,7 @@ function steps.release(step, at)
   end
   local cell, answer = open(name), 'A'
   if not state.untidy then
-    local released = record.once(KEYS[receipt], function()
+    local released = record.once(state.keys[receipt], function()
       local count = cell.count
       if force == 1 then
         cell.kind.reset(cell)
@@ -92,7 +92,7 @@ end
 
 function steps.reset(step, at)
   local receipt, name_at = struct.unpack('<H', step, at)
-  local existed = record.once(KEYS[receipt], function()
+  local existed = record.once(state.keys[receipt], function()
     return reset((read_name(step, name_at))) and 1 or 0
   end)
   return existed == 1 and 'Y' or 'N'

@@ -204,8 +204,8 @@ end
 
 function ordered.issue(step, at)
   local receipt, key, timeout, ttl, mode = struct.unpack('<HHddB', step, at)
-  local id, number = record.once(KEYS[receipt], function()
-    local cell, new_id = cells.open(ordered, KEYS[key]), state.next_fence()
+  local id, number = record.once(state.keys[receipt], function()
+    local cell, new_id = cells.open(ordered, state.keys[key]), state.next_fence()
     cell.last_number, cell.queued = cell.last_number + 1, cell.queued + 1
     cell.halting = cell.halting + (mode == HALT and 1 or 0)
     save_alive(cell, claim.clear({
@@ -220,7 +220,7 @@ end
 
 function ordered.snooze(step, at)
   local key, id, delay = struct.unpack('<Hdd', step, at)
-  local cell = cells.open(ordered, KEYS[key])
+  local cell = cells.open(ordered, state.keys[key])
   local row = find(cell, id)
   if not row then
     return 'N'
@@ -233,22 +233,23 @@ end
 
 function ordered.cancel(step, at)
   local key, ending, id, ttl, request, how = struct.unpack('<HHddss', step, at)
-  local cell = cells.open(ordered, KEYS[key])
+  local cell = cells.open(ordered, state.keys[key])
   local row, is_found = find(cell, id), true
   if row and claim.runner(row) then
     return struct.pack('c1s', 'R', claim.runner(row))
   elseif row then
-    end_ticket(cell, claim.clear(row), KEYS[ending], how == 'failed' and how or 'done', request)
+    local ended = how == 'failed' and how or 'done'
+    end_ticket(cell, claim.clear(row), state.keys[ending], ended, request)
   else
     for index, failure in ipairs(cell.failures) do
       if how == 'skip' and id_of(failure) == id then
         table.remove(cell.failures, index)
         cell.stirred = true
-        record_ending(KEYS[ending], ttl, 'failed', request)
+        record_ending(state.keys[ending], ttl, 'failed', request)
         break
       end
     end
-    local _, by = ending_of(KEYS[ending])
+    local _, by = ending_of(state.keys[ending])
     is_found = by == request
   end
   cells.close(cell)

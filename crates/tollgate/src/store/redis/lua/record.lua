@@ -47,7 +47,7 @@ function record.marked_until(key)
   if expiry == -1 then
     return state.FOREVER
   end
-  return math.min((expiry - clock.expiry_origin) * clock.ticks_per_expiry_unit, state.FOREVER)
+  return math.min(clock.instant(expiry), state.FOREVER)
 end
 
 function record.mark(key, keep_until)

@@ -7,37 +7,35 @@ local state = require('state')
 local spill = {}
 spill.__index = spill
 
--- Redis frees an expired key in one go, however large. So these keys and their record outlast
--- their use, which lets the next step UNLINK them.
-spill.GRACE = 60e6
+spill.GRACE = require('meta').SPILL_GRACE
 
--- By the set's name, then by the record's key.
-local opened = { holders = {}, owners = {}, waiters = {}, tickets = {} }
+-- By the key of their rows.
+local opened = {}
 
 -- The keys of sets that are gone: that of the ranks, by that of the rows.
 local dropped = {}
 
--- `format` is the set's `ROWS`, which only the short cut does without.
+-- `format` is the set's `ROWS`.
 function spill.open(key, name, format)
-  local self = opened[name][key]
+  local prefix = ARGV[1]
+  local suffix = name .. ':' .. key:sub(#prefix + 1)
+  local rows_key = prefix .. 'rows:' .. suffix
+  local self = opened[rows_key]
   if not self then
-    local prefix = ARGV[1]
-    local suffix = name .. ':' .. key:sub(#prefix + 1)
     self = setmetatable({
-      is_spilled = true, key = key, name = name,
-      rows_key = prefix .. 'rows:' .. suffix, ranks_key = prefix .. 'ranks:' .. suffix,
+      is_spilled = true, key = key, format = format,
+      rows_key = rows_key, ranks_key = prefix .. 'ranks:' .. suffix,
       -- By id: the packed row that Redis has, the row as it is now, and whether they differ. A row
-      -- that is absent is false, and one that the short cut has put is still packed.
+      -- that is absent is false.
       stored = {}, current = {}, changed = {}, changes = 0,
     }, spill)
-    opened[name][key] = self
+    opened[rows_key] = self
   end
-  self.format = format
   return self
 end
 
 function spill:drop()
-  opened[self.name][self.key], dropped[self.rows_key] = nil, self.ranks_key
+  opened[self.rows_key], dropped[self.rows_key] = nil, self.ranks_key
 end
 
 -- Only while committing.
@@ -51,22 +49,17 @@ function spill.begin(key, format, rows)
   return self
 end
 
-function spill:packed(id)
-  if self.current[id] ~= nil then
-    return self.current[id]
-  elseif self.stored[id] == nil then
-    self.stored[id] = redis.call('HGET', self.rows_key, id)
-  end
-  return self.stored[id]
-end
-
 function spill:find(id)
-  local row = self:packed(id)
-  if type(row) == 'string' then
-    row = self.format.decode(row, 1)
-    self.current[id], state.rows_read = row, state.rows_read + 1
+  if self.current[id] == nil then
+    if self.stored[id] == nil then
+      self.stored[id] = redis.call('HGET', self.rows_key, id)
+    end
+    if self.stored[id] then
+      self.current[id] = self.format.decode(self.stored[id], 1)
+      state.rows_read = state.rows_read + 1
+    end
   end
-  return row or nil
+  return self.current[id] or nil
 end
 
 function spill:change(id, row)
@@ -74,12 +67,6 @@ function spill:change(id, row)
   if not self.changed[id] then
     self.changed[id], self.changes = true, self.changes + 1
   end
-end
-
--- For a holder, whose record may never become a cell that would save this set.
-function spill:change_packed(id, row, keep_until)
-  self:change(id, row)
-  self.unsaved_until = keep_until
 end
 
 -- Some rows, nearly in order, among which are the first `limit`.
@@ -137,17 +124,12 @@ local function write_changes(self)
   local fields, ranks, removed, count = {}, {}, {}, 0
   local last_rank, score
   for id in pairs(self.changed) do
-    local row, rank = self.current[id], nil
-    if type(row) == 'table' then
-      row, rank = self.format.encode(row), row.rank
-    elseif row then
-      rank = struct.unpack('<d', row, #row - 39)
-    end
+    local row = self.current[id]
     if row then
-      if rank ~= last_rank then
-        last_rank, score = rank, string.format('%d', rank)
+      if row.rank ~= last_rank then
+        last_rank, score = row.rank, string.format('%d', row.rank)
       end
-      fields[count + 1], fields[count + 2] = id, row
+      fields[count + 1], fields[count + 2] = id, self.format.encode(row)
       ranks[count + 1], ranks[count + 2] = score, id
       count = count + 2
     else
@@ -166,7 +148,6 @@ end
 
 -- Writes the changes, and says whether any row is left.
 function spill:save(keep_until)
-  self.unsaved_until = nil
   if self.changes == 0 and state.header(self.key, state.values[self.key]) == keep_until then
     return true
   end
@@ -183,14 +164,10 @@ end
 
 -- Runs after the cells have been saved.
 function state.save_spills()
-  for _, self in pairs(opened.holders) do
-    if self.unsaved_until then
-      self:save(self.unsaved_until)
-    end
-  end
   for rows_key, ranks_key in pairs(dropped) do
     redis.call('UNLINK', rows_key, ranks_key)
   end
+  opened, dropped = {}, {}
 end
 
 return spill

@@ -2,8 +2,14 @@
 --
 -- Expiries are set so far ahead that Redis drops nothing, and read back to the microsecond.
 
+local ORIGIN = 5e12
+
 return {
   now = tonumber(table.remove(ARGV)),
-  ticks_per_expiry_unit = 1,
-  expiry_origin = 5e12,
+  expiry = function(instant)
+    return string.format('%d', math.ceil(instant) + ORIGIN)
+  end,
+  instant = function(expiry)
+    return expiry - ORIGIN
+  end,
 }

@@ -7,7 +7,7 @@ use tollgate_testkit::Redis;
 
 use super::super::keys::Keys;
 use super::super::reply;
-use super::super::request::ScriptCall;
+use super::super::runs::ScriptCall;
 use super::super::script::SCRIPTS_ON_MANUAL_CLOCK;
 use super::random_steps::{RandomSteps, Theme};
 use crate::limits::Micros;

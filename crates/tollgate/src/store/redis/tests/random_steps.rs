@@ -1,5 +1,7 @@
 //! Seeded steps that follow on from each other's answers, in any order a network could give them.
 
+mod runs;
+
 use std::sync::Arc;
 
 use compact_str::format_compact;
@@ -71,10 +73,17 @@ impl RandomSteps {
             _ => self.pick(&[0, 0, 1, 100 * MILLISECOND, 500 * MILLISECOND, SECOND]),
         };
         self.now += leap;
-        self.pick(&[1, 1, 1, 2, 5, 12])
+        match self.theme {
+            Theme::Quiet => self.pick(&[1, 1, 2, 5, 12, 30]),
+            _ => self.pick(&[1, 1, 1, 2, 5, 12]),
+        }
     }
 
     pub fn request(&mut self) -> Request {
+        if let Some(request) = self.continue_run() {
+            self.sent.push(request.clone());
+            return request;
+        }
         if !self.sent.is_empty() && self.odds(12) {
             let index = self.recent(self.sent.len());
             return self.sent[index].clone();
@@ -215,11 +224,15 @@ impl RandomSteps {
                 Ending::Pause { id, max }
             }
         };
+        let bar_late_copies = self.odds(3);
         Step::Finish(Finish {
             call,
-            rules,
+            rules: match bar_late_copies || self.odds(4) {
+                true => rules,
+                false => runs::leased(&rules),
+            },
             ending,
-            bar_late_copies: self.odds(3),
+            bar_late_copies,
         })
     }
 
@@ -286,7 +299,10 @@ impl RandomSteps {
         match kind {
             1 => Rule::Semaphore(SemaphoreRule {
                 key,
-                limit: if is_roomy { 150 } else { self.count() },
+                limit: match is_roomy {
+                    true => self.pick(&[150, 150, 150, 12]),
+                    false => self.count(),
+                },
                 weight: if self.odds(3) { self.count().max(1) } else { 1 },
                 lease,
             }),
@@ -354,6 +370,8 @@ impl RandomSteps {
 
     fn fixed_rate(&mut self, key: Text) -> RateRule {
         let cost = self.pick(&[0, 1, 1, 2]);
+        let scale = self.pick(&[1, 10]);
+        let limits = [(SECOND, 3 * scale), (7 * SECOND, 9 * scale)];
         let window = |(span, limit): (Micros, i64)| Window {
             shape: Shape {
                 algorithm: Algorithm::Fixed,
@@ -366,7 +384,7 @@ impl RandomSteps {
             bounds: (span > 2 * SECOND).then(|| self.bounds(span, SECOND)),
             calendar: None,
         };
-        let windows = [(SECOND, 3), (7 * SECOND, 9)].map(window).into();
+        let windows = limits.map(window).into();
         RateRule { key, windows }
     }
 

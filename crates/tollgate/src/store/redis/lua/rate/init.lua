@@ -172,8 +172,8 @@ end
 
 function rate.settle(step, at)
   local receipt, charged_at, actual, key, rule_at = struct.unpack('<HddH', step, at)
-  require('record').once(KEYS[receipt], function()
-    local rule = rate.read(step, rule_at, KEYS[key])
+  require('record').once(state.keys[receipt], function()
+    local rule = rate.read(step, rule_at, state.keys[key])
     rate.open(rule)
     local cell = rule.cell
     for _, window in ipairs(rule.windows) do
@@ -188,7 +188,7 @@ end
 
 function rate.cool_down(step, at)
   local key, length = struct.unpack('<Hd', step, at)
-  local cell = cells.open(rate, KEYS[key])
+  local cell = cells.open(rate, state.keys[key])
   cell.cool_until = math.max(cell.cool_until, now + length)
   cells.close(cell)
   return 'Y'

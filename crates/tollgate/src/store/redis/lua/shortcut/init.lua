@@ -1,132 +1,121 @@
--- The commonest admissions and finishes, done on records as they are stored, with no cells.
+-- The commonest admissions and finishes, a whole run at a time, on records as they are stored.
 --
--- It only ever says yes. At anything unusual (a line, an expired lease, a resend, a full limit) it
--- changes nothing and gives nothing, and the full rules judge the step.
+-- It only ever says yes. Each rule says how many of the next steps it passes, and stops short of
+-- anything unusual: a line, an expired lease, a resend, a full limit. The steps that every rule
+-- passes are written at once, and the full rules judge the one after.
 --
--- A lock or period that nobody has is written as a sole lease (see cell.lua), and freed as one.
+-- A rule's file reads its terms into a table with four functions. `room` and `holds` get a record
+-- and the steps that name it, and give how many they pass and what they found. `take` and `free`
+-- then write those steps.
 
-local state = require('state')
+local meta = require('meta')
+local run = require('run')
 
-local keys, pack, unpack = KEYS, struct.pack, struct.unpack
-local now, values, changed, cells = state.now, state.values, state.changed, state.cells
-local FORMAT, SOLE_LEASE = state.FORMAT, state.SOLE_LEASE
+local keys = KEYS
 
--- A batch's steps mostly share their guard, so each rule's terms are read once.
-local by_terms = {}
-
--- What a step will write if all of its rules agree: a key, a value and an instant for each.
-local staged = { false, false, false }
-
-local function read(terms)
-  local file, at = unpack('s', terms)
-  local rule
-  if file == 'lock' or file == 'period' then
-    local ttl, flag, after = unpack('<xdxB', terms, at)
-    rule = { expires = now + ttl, head = pack('<c3dB', FORMAT, now + ttl, SOLE_LEASE) }
-    if file == 'lock' then
-      rule = flag == 0 and rule
-    else
-      local starts, ends, retain = unpack('<ddd', terms, after)
-      rule.is_stale = flag == 0 and (now < starts or now >= ends)
-      rule.marked_until = (now > ends and now or ends) + retain
-      rule.tail = pack('<dd', now, 0)
+-- How many of the next `count` steps have no record in a slot.
+local function vacant(slot, count)
+  local stored, first, is_own = run.stored, run.key(slot)
+  first = first - run.keys_before
+  for index = first, is_own and first + count - 1 or first do
+    if stored[index] then
+      return index - first
     end
-  elseif file == 'semaphore' or file == 'rate' then
-    rule = require('shortcut.' .. file).read(terms, at)
   end
-  by_terms[terms] = rule
-  return rule
+  return count
 end
 
-local function apply(count)
-  for index = 1, count, 3 do
-    local key = staged[index]
-    values[key], changed[key] = staged[index + 1], staged[index + 2]
+local function judge(rule, test, count)
+  local stored, before, key, step = run.stored, run.keys_before, rule.key, run.step
+  if not rule.is_own then
+    count, rule[1] = test(rule, keys[key], stored[key - before], step, count)
+    return count
   end
-  if state.staged_rows then
-    require('shortcut.semaphore').apply_rows()
+  for index = key, key + count - 1 do
+    local passed, found = test(rule, keys[index], stored[index - before], step + index - key, 1)
+    if passed == 0 then
+      return index - key
+    elseif found then
+      rule[index - key + 1] = found
+    end
   end
+  return count
 end
 
-local function admit(step, at)
-  local receipt, who, _, _, check, remember, rule_at = unpack('<HHc0dBBB', step, at)
-  if check == 1 or values[keys[receipt]] then
-    return nil
+local function write(rule, change, count, out)
+  local key, step = rule.key, run.step
+  if not rule.is_own then
+    return change(rule, keys[key], rule[1], step, count, out)
   end
-  local count, fence, fences, readings = 0, state.last_fence, '', ''
-  state.staged_rows = false
-  while rule_at <= #step do
-    local key, marker, terms, value, keep_until
-    key, marker, terms, rule_at = unpack('<HHHc0', step, rule_at)
-    key = keys[key]
-    local rule = by_terms[terms] or read(terms)
-    if not rule or rule.is_stale or cells[key] then
-      return nil
-    elseif not rule.head then
-      value, keep_until, readings = rule.admit(rule, key, who, readings)
-    elseif values[key] or values[keys[marker]] then
-      return nil
-    elseif rule.tail then
-      value, keep_until = rule.head .. who .. rule.tail, rule.expires
-    else
-      fence = fence < now and now or fence + 1
-      fences = pack('<c0d', fences, fence)
-      value, keep_until = rule.head .. who .. pack('<dd', now, fence), rule.expires
-    end
-    if not value then
-      return nil
-    end
-    staged[count + 1], staged[count + 2], staged[count + 3] = key, value, keep_until
-    count = count + 3
-    -- A grant that holds a lease needs no receipt.
-    remember = rule.expires and 0 or remember
-  end
-  if remember == 1 then
-    return nil
-  end
-  apply(count)
-  state.last_fence = fence
-  return pack('<c1dHc0Hc0', 'G', now, #fences / 8, fences, #readings / 16, readings)
-end
-
-local function is_sole_lease_of(value, call)
-  if value and #value > 30 and value:byte(12) == SOLE_LEASE then
-    local format, expires, holder = unpack('<c3dxs', value)
-    return format == FORMAT and expires > now and holder == call
+  for offset = 0, count - 1 do
+    change(rule, keys[key + offset], rule[offset + 1], step + offset, 1, out)
   end
 end
 
-local function finish(step, at)
-  local call, ending, _, _, receipt, rule_at = unpack('<ssHdH', step, at)
-  if ending == 'pause' or receipt > 0 then
-    return nil
-  end
-  local count = 0
-  state.staged_rows = false
-  while rule_at <= #step do
-    local key, marker, terms
-    key, marker, terms, rule_at = unpack('<HHHc0', step, rule_at)
-    key, marker = keys[key], keys[marker]
-    local rule, value, keep_until = by_terms[terms] or read(terms), false, 0
-    if not rule or cells[key] or values[marker] then
-      return nil
-    elseif rule.finish then
-      value, keep_until = rule.finish(key, call)
-    elseif not (rule.head and is_sole_lease_of(values[key], call)) then
-      return nil
-    elseif marker and ending == 'success' then
-      staged[count + 1], staged[count + 2] = marker, state.DONE
-      staged[count + 3] = rule.marked_until
-      count = count + 3
+-- Gives how many of the next `count` steps pass every rule's `test`, and the rules.
+local function judge_rules(at, test, count)
+  local header, rules = run.header, {}
+  while count > 0 and at <= #header do
+    local key, marker, file, terms_at = struct.unpack('<HHs', header, at)
+    local kind = file == 'rate' and 'shortcut.rate'
+      or file == 'semaphore' and 'shortcut.semaphore'
+      or 'shortcut.lease'
+    local rule
+    rule, at = require(kind).read(header, terms_at, marker)
+    rule.key, rule.is_own = run.key(key)
+    count = judge(rule, rule[test], count)
+    if marker > 0 then
+      count = vacant(marker, count)
     end
-    if not keep_until then
-      return nil
-    end
-    staged[count + 1], staged[count + 2], staged[count + 3] = key, value, keep_until
-    count = count + 3
+    rules[#rules + 1] = rule
   end
-  apply(count)
-  return 'Y'
+  return count, rules
+end
+
+-- Gives how many steps it has done, as `finish` does.
+local function admit(reply)
+  local receipt, _, _, _, _, rules_at = struct.unpack('<HdBBB', run.header, run.shared_at)
+  local count, rules = judge_rules(rules_at, 'room', vacant(receipt, run.left))
+  if count == 0 then
+    return 0
+  end
+  local locks = 0
+  for index = 1, #rules do
+    locks = rules[index].is_lock and locks + 1 or locks
+  end
+  local fence = locks > 0 and meta.take_fences(locks * count) or 0
+  reply[#reply + 1] = struct.pack('<c1Hd', 'Q', count, fence)
+  for index = 1, #rules do
+    local rule = rules[index]
+    if rule.is_lock then
+      rule.fence, rule.fence_stride, fence = fence, locks, fence + 1
+    end
+    write(rule, rule.take, count, reply)
+  end
+  run.advance(count)
+  return count
+end
+
+local function finish(reply)
+  local ending, _, _, _, rules_at = struct.unpack('<sHdH', run.header, run.shared_at)
+  local count, rules = judge_rules(rules_at, 'holds', run.left)
+  if count == 0 then
+    return 0
+  end
+  local gone = {}
+  for index = 1, #rules do
+    local rule = rules[index]
+    if rule.mark and ending == 'success' then
+      rule:mark(count)
+    end
+    write(rule, rule.free, count, gone)
+  end
+  if gone[1] then
+    redis.call('UNLINK', unpack(gone))
+  end
+  reply[#reply + 1] = string.rep('Y\0', count)
+  run.advance(count)
+  return count
 end
 
 return { admit = admit, finish = finish }

@@ -1,44 +1,44 @@
 -- The short cut for a semaphore that has room, no line, and no lease that has expired.
 
-local state = require('state')
+local clock = require('clock')
+local meta = require('meta')
 
-local pack, unpack = struct.pack, struct.unpack
-local now, values, FORMAT = state.now, state.values, state.FORMAT
+local pack, unpack, steps = struct.pack, struct.unpack, ARGV
+local now, FORMAT = clock.now, meta.FORMAT
 
 -- A record's header and semaphore.lua's totals. Holders follow, as holders.lua packs them.
 local HEAD, HEAD_BYTES = '<c3dBdddddd', 60
 local HOLDER_TAG, SPILLED = '\1', '\5'
-local MOST_INLINE_ROWS = 8
 
--- Gives what follows the totals, and the totals, unless the record is unusual.
+-- Gives nothing if the record is unusual.
 local function open(value)
-  if #value > HEAD_BYTES then
-    local format, _, _, count, weight, first, last, generation, limit = unpack(HEAD, value)
-    local rows = value:sub(HEAD_BYTES + 1)
-    if format == FORMAT and first > now and (rows == SPILLED or rows:sub(1, 1) == HOLDER_TAG) then
-      return rows, count, weight, first, last, generation, limit
-    end
+  if #value <= HEAD_BYTES then
+    return nil
+  end
+  local format, _, _, count, weight, first, last, generation, limit = unpack(HEAD, value)
+  local rows = value:sub(HEAD_BYTES + 1)
+  if format == FORMAT and first > now and (rows == SPILLED or rows:sub(1, 1) == HOLDER_TAG) then
+    return {
+      rows = rows, count = count, weight = weight,
+      first = first, last = last, generation = generation, limit = limit,
+      ids = false,
+    }
   end
 end
 
--- Gives the call's packed row or false, and the set to change if the step goes through.
-local function spilled_row(key, call)
-  local set = require('spill').open(key, 'holders')
-  return set:packed(call), set
+local function save(key, of)
+  local head =
+    pack(HEAD, FORMAT, of.last, 0, of.count, of.weight, of.first, of.last, of.generation, of.limit)
+  local drop_at = of.rows == SPILLED and of.last + meta.SPILL_GRACE or of.last
+  redis.call('SET', key, head .. of.rows, 'PXAT', clock.expiry(drop_at))
 end
 
--- Gives the instant until which a spilled record is kept.
-local function stage_row(set, call, row, keep_until)
-  local change = { set = set, call = call, row = row, keep_until = keep_until }
-  state.staged_rows = state.staged_rows or {}
-  state.staged_rows[#state.staged_rows + 1] = change
-  return keep_until + set.GRACE
-end
-
-local function apply_rows()
-  for _, change in ipairs(state.staged_rows) do
-    change.set:change_packed(change.call, change.row, change.keep_until)
+local function ids_of(step, count)
+  local ids = {}
+  for index = 1, count do
+    ids[index] = unpack('s', steps[step + index - 1])
   end
+  return ids
 end
 
 -- Gives the id of the row that starts at `at`, and where the next starts.
@@ -47,84 +47,115 @@ local function row_at(rows, at)
   return id, numbers_at + 40
 end
 
--- Gives nothing if an earlier set's keys are in the way.
-local function stage_spilling(key, rows, keep_until)
-  local set, at, drop_at = require('spill').open(key, 'holders'), 1, nil
-  if redis.call('EXISTS', set.rows_key, set.ranks_key) == 0 then
-    while at <= #rows do
-      local id, after = row_at(rows, at)
-      drop_at, at = stage_row(set, id, rows:sub(at, after - 1), keep_until), after
-    end
-  end
-  return drop_at
-end
-
-local function admit(rule, key, who, readings)
-  local rows, count, weight, first, last, generation = '', 0, 0, rule.expires, rule.expires, 0
-  if values[key] then
-    rows, count, weight, first, last, generation = open(values[key])
-  end
-  if not rows or weight + rule.weight > rule.limit then
-    return nil
-  end
-  first = rule.expires < first and rule.expires or first
-  last = rule.expires > last and rule.expires or last
-
-  local call, keep_until = unpack('s', who), last
-  local row = HOLDER_TAG .. who .. pack('<ddddd', rule.expires, now, rule.weight, 0, generation)
+-- Gives each id's row or false, as HMGET does.
+local function find_rows(key, rows, ids)
   if rows == SPILLED then
-    local earlier, set = spilled_row(key, call)
-    if earlier then
-      return nil
-    end
-    keep_until = stage_row(set, call, row, last)
-  elseif rows:find(HOLDER_TAG .. call, 1, true) then
-    return nil
-  elseif count < MOST_INLINE_ROWS then
-    rows = rows .. row
-  else
-    rows, keep_until = SPILLED, stage_spilling(key, rows .. row, last)
+    return require('shortcut.spill').find(key, ids)
   end
-  count, weight = count + 1, weight + rule.weight
-  local head = pack(HEAD, FORMAT, last, 0, count, weight, first, last, generation, rule.limit)
-  return keep_until and head .. rows, keep_until, readings
-end
-
--- Gives the call's row, and the other rows.
-local function take_out(rows, call)
-  local at = 1
+  local by_id, found, at = {}, {}, 1
   while at <= #rows do
     local id, after = row_at(rows, at)
-    if id == call then
-      return rows:sub(at, after - 1), rows:sub(1, at - 1) .. rows:sub(after)
-    end
-    at = after
+    by_id[id], at = rows:sub(at, after - 1), after
   end
+  for index, id in ipairs(ids) do
+    found[index] = by_id[id] or false
+  end
+  return found
 end
 
-local function finish(key, call)
-  local rows, count, weight, first, last, generation, limit = open(values[key] or '')
-  local row, set
-  if rows == SPILLED then
-    row, set = spilled_row(key, call)
-  elseif rows then
-    row, rows = take_out(rows, call)
+local function room(rule, key, value, step, count)
+  local of = not value and {
+    rows = '', count = 0, weight = 0,
+    first = rule.expires, last = rule.expires, generation = 0, limit = 0, ids = false,
+  } or open(value)
+  while of and count > 0 and of.weight + count * rule.weight > rule.limit do
+    count = count - 1
   end
-  if not row then
-    return nil
+  if not of or count == 0 then
+    return 0
   end
-  local keep_until = set and stage_row(set, call, false, last) or last
-  if count == 1 then
-    return false, 0
+  of.ids = ids_of(step, count)
+  if value then
+    local earlier = find_rows(key, of.rows, of.ids)
+    for index = 1, count do
+      if earlier[index] then
+        return index - 1, of
+      end
+    end
   end
-  weight = weight - unpack('<d', row, #row - 23)
-  local head = pack(HEAD, FORMAT, last, 0, count - 1, weight, first, last, generation, limit)
-  return head .. rows, keep_until
+  return count, of
+end
+
+local function take(rule, key, of, step, count)
+  local expires = rule.expires
+  local numbers = pack('<ddddd', expires, now, rule.weight, 0, of.generation)
+  of.count, of.weight, of.limit = of.count + count, of.weight + count * rule.weight, rule.limit
+  of.first = expires < of.first and expires or of.first
+  of.last = expires > of.last and expires or of.last
+
+  if of.rows ~= SPILLED and of.count <= meta.MOST_INLINE_ROWS then
+    for index = step, step + count - 1 do
+      of.rows = of.rows .. HOLDER_TAG .. steps[index] .. numbers
+    end
+    return save(key, of)
+  end
+  local ids, rows = of.ids, {}
+  for index = 1, count do
+    rows[index] = HOLDER_TAG .. steps[step + index - 1] .. numbers
+  end
+  local at, is_new = 1, of.rows ~= SPILLED
+  while is_new and at <= #of.rows do
+    local id, after = row_at(of.rows, at)
+    ids[#rows + 1], rows[#rows + 1], at = id, of.rows:sub(at, after - 1), after
+  end
+  require('shortcut.spill').add(key, ids, rows, count, is_new, of.last)
+  of.rows = SPILLED
+  save(key, of)
+end
+
+local function holds(_, key, value, step, count)
+  local of = value and open(value)
+  if not of then
+    return 0
+  end
+  of.ids = ids_of(step, count)
+  of.freed = find_rows(key, of.rows, of.ids)
+  for index = 1, count do
+    if not of.freed[index] then
+      return index - 1, of
+    end
+  end
+  return count, of
+end
+
+local function free(_, key, of, _, count, gone)
+  local is_spilled = of.rows == SPILLED
+  if is_spilled then
+    require('shortcut.spill').remove(key, of.ids, count)
+  end
+  of.count = of.count - count
+  if of.count <= 0 then
+    gone[#gone + 1] = key
+    return
+  end
+  for index = 1, count do
+    local row = of.freed[index]
+    of.weight = of.weight - unpack('<d', row, #row - 23)
+    if not is_spilled then
+      local first, last = of.rows:find(row, 1, true)
+      of.rows = of.rows:sub(1, first - 1) .. of.rows:sub(last + 1)
+    end
+  end
+  save(key, of)
 end
 
 local function read(terms, at)
-  local ttl, limit, weight = unpack('<xdxdd', terms, at)
-  return { admit = admit, finish = finish, expires = now + ttl, limit = limit, weight = weight }
+  local ttl, limit, weight, after = unpack('<xdxdd', terms, at)
+  return {
+    false,
+    room = room, take = take, holds = holds, free = free, key = 0, is_own = false,
+    expires = now + ttl, limit = limit, weight = weight,
+  }, after
 end
 
-return { read = read, apply_rows = apply_rows }
+return { read = read }
