@@ -27,7 +27,7 @@ macro_rules! rows {
 
 pub const ROWS: &[Row] = rows! {
     "memory" => Kind::Memory, 1_000_000;
-    "redis" => Kind::Redis, 200_000;
+    "redis" => Kind::Redis, 1_000_000;
     "sqlite" => Kind::Sqlite, 1_000_000;
     "postgres" => Kind::Postgres, 100_000;
 };

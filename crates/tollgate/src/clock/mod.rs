@@ -29,6 +29,7 @@ impl Clock {
     }
 
     /// An instant just before Unix time and one just after, at a fraction of its cost.
+    #[inline]
     pub fn wall_bounds(&self) -> (Micros, Micros) {
         #[cfg(target_os = "linux")]
         if let Clock::System = self {

@@ -107,25 +107,25 @@ impl Executor {
     }
 
     /// Runs a task that talks to the store.
+    #[inline]
     pub fn start(&self, task: impl Future<Output = ()> + Send + 'static) {
-        if !self.starts_inline {
-            return self.spawn(task);
-        }
+        // Spawning moves a future several times, and these are large.
         let mut task = Box::pin(task);
         let mut context = Context::from_waker(Waker::noop());
-        if task.as_mut().poll(&mut context).is_pending() {
+        if !self.starts_inline || task.as_mut().poll(&mut context).is_pending() {
             self.spawn(task);
         }
     }
 
     /// Runs a task to its end, even if the caller stops waiting for its value.
-    pub async fn run<T: Send + 'static>(
+    pub fn run<T: Send + 'static, F: Future<Output = T> + Send + 'static>(
         &self,
-        task: impl Future<Output = T> + Send + 'static,
-    ) -> T {
+        task: F,
+    ) -> impl Future<Output = T> + use<T, F> {
         let (send, receive) = oneshot::channel();
+        let task = Box::pin(task);
         self.start(async move { drop(send.send(task.await)) });
-        receive.await.expect("the gate's task panicked")
+        async { receive.await.expect("the gate's task panicked") }
     }
 
     pub fn unflushed(&self) -> Unflushed {

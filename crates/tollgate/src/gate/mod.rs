@@ -160,6 +160,7 @@ impl Gate {
     }
 
     /// Prepares a call of `guard`. Nothing is sent until it is run, acquired or checked.
+    #[inline]
     pub fn call<I: ?Sized>(&self, guard: &Guard<I>, input: &I) -> Call {
         match guard.short_cut(input, &self.scope) {
             Some(call) => Call::of_rate(call),

@@ -36,7 +36,7 @@ fn key_from<I: ?Sized, K: Display + 'static>(
         let key = key(input);
         // `to_compact_string` skips the formatter for strings and numbers, but not for this one.
         match (&key as &dyn Any).downcast_ref::<&str>() {
-            Some(key) => text.push_str(key),
+            Some(key) => *text = (*key).into(),
             None => *text = key.to_compact_string(),
         }
         Ok(())

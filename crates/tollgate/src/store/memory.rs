@@ -45,8 +45,24 @@ struct Address(Text, Name);
 struct AddressRef<'a>(&'a Text, &'a Name);
 
 impl Equivalent<Address> for AddressRef<'_> {
+    #[inline]
     fn equivalent(&self, other: &Address) -> bool {
-        *self.0 == other.0 && *self.1 == other.1
+        let Address(namespace, name) = other;
+        self.1.kind == name.kind && is_same(&self.1.key, &name.key) && is_same(self.0, namespace)
+    }
+}
+
+/// As `==`, without a call to `memcmp` for short texts, which is a tenth of a short cut's cost.
+#[inline]
+fn is_same(a: &str, b: &str) -> bool {
+    fn ends<const LENGTH: usize>(text: &str) -> [Option<&[u8; LENGTH]>; 2] {
+        [text.as_bytes().first_chunk(), text.as_bytes().last_chunk()]
+    }
+    match a.len() {
+        length if length != b.len() => false,
+        4..8 => ends::<4>(a) == ends::<4>(b),
+        8..=16 => ends::<8>(a) == ends::<8>(b),
+        _ => a == b,
     }
 }
 
@@ -322,5 +338,19 @@ mod tests {
             clock.advance(Duration::from_secs(1));
         }
         assert!(gate.call(&yearly, &u32::MAX).acquire().is_err());
+    }
+
+    #[test]
+    fn texts_that_differ_in_any_one_byte_are_not_the_same() {
+        for length in 0..20 {
+            let text = "a".repeat(length);
+            assert!(is_same(&text, &text.clone()));
+            assert!(!is_same(&text, &"a".repeat(length + 1)));
+            for index in 0..length {
+                let mut other = text.clone();
+                other.replace_range(index..=index, "b");
+                assert!(!is_same(&text, &other), "{other}");
+            }
+        }
     }
 }

@@ -22,6 +22,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use redis::{ServerError, Value};
+use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use super::{Attachment, Names, Pending, Scan, Store};
@@ -100,8 +101,10 @@ impl Shared {
     }
 
     async fn send_queued(self: Arc<Self>) {
-        // Tasks that are ready to run add their steps first. Nothing else is waited for.
-        tokio::task::yield_now().await;
+        // Calls that other threads have started add their steps first. Nothing else is waited for.
+        if Handle::current().metrics().global_queue_depth() > 0 {
+            tokio::task::yield_now().await;
+        }
         let jobs = std::mem::take(&mut *self.queue.lock());
         for batch in Batch::split(jobs, self.nodes.settings.replicas > 0) {
             // Spawning moves a future several times, and this one is large.

@@ -16,6 +16,8 @@ const FORMAT: i32 = 1;
 /// Each process that opens the file alone reads the whole log, so it is kept short.
 const LOG_LIMIT_BYTES: u64 = 256 * 1_024;
 
+const PAGE_BYTES: u32 = 2_048;
+
 const SMALLEST_DATABASE_BYTES: u64 = 512;
 
 fn unusable(message: impl Into<String>) -> StoreError {
@@ -110,6 +112,9 @@ fn is_blank(db: &Connection) -> Result<bool, StoreError> {
 }
 
 fn create(db: &Connection) -> Result<(), StoreError> {
+    // A step changes a few bytes of several pages, and each goes into the log whole.
+    db.pragma_update(None, "page_size", PAGE_BYTES)
+        .map_err(from_sqlite)?;
     // This can be busy without calling the handler. The gate then opens the file again.
     let mode: String = db
         .query_row("PRAGMA journal_mode = WAL", [], |row| row.get(0))

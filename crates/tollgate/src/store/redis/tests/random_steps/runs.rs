@@ -16,6 +16,7 @@ impl RandomSteps {
     pub(super) fn continue_run(&mut self) -> Option<Request> {
         let goes_on = match self.theme {
             Theme::Quiet => !self.odds(6),
+            Theme::Mixed => self.odds(20),
             _ => self.odds(6),
         };
         let last = self.sent.last().filter(|_| goes_on)?.clone();
