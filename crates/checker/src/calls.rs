@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use crate::disturbances::Disturbances;
 use crate::{Entry, Event, How, Id, Rule, Terms, Time};
 
 #[derive(Default)]
@@ -20,7 +21,7 @@ pub(crate) struct Call<'a> {
     pub gave_up: bool,
     pub fences: &'a [(String, u64)],
     pub bucket: Option<i64>,
-    pub remaining: &'a [(String, u64)],
+    remaining: &'a [(String, u64)],
 
     promised_until: Option<Time>,
     pub settled: Option<(&'a str, u64)>,
@@ -83,6 +84,11 @@ impl<'a> Call<'a> {
 
     pub fn fence(&self, key: &str) -> Option<u64> {
         Some(self.fences.iter().find(|(of, _)| of == key)?.1)
+    }
+
+    /// What the permit said was left of a rate key.
+    pub fn remaining(&self, key: &str) -> Option<u64> {
+        Some(self.remaining.iter().find(|(of, _)| of == key)?.1)
     }
 
     fn answered_at(&self) -> Option<Time> {
@@ -155,57 +161,14 @@ impl<'a> Call<'a> {
         } else {
             asked_until
         };
+        let expired_by = disturbances.end_of_calm(self.called_at, self.last_event_at, terms.linger);
+        // A recorded ending takes back all that any sending took or may yet take, unless it is lost.
+        let has_ended_for_good =
+            self.recorded_at.is_some() && !disturbances.may_lose_writes(self.called_at, expired_by);
         self.gone_by = match closed_at {
-            Some(at) if !self.is_in_doubt => at,
-            _ => disturbances.end_of_calm(self.called_at, self.last_event_at, terms.linger),
+            Some(at) if has_ended_for_good || !self.is_in_doubt => at,
+            _ => expired_by,
         };
-    }
-}
-
-/// The times at which one client was disturbed, sorted and apart.
-struct Disturbances(Vec<(Time, Time)>);
-
-impl Disturbances {
-    fn of(client: u32, history: &[Entry]) -> Disturbances {
-        let concerning = history.iter().filter_map(|entry| match entry.event {
-            Event::Fault {
-                client: victim,
-                until,
-                ..
-            } if victim.is_none_or(|victim| victim == client) => Some((entry.at, until)),
-            _ => None,
-        });
-        let mut spans: Vec<_> = concerning.collect();
-        spans.sort_unstable();
-        spans.dedup_by(|next, kept| {
-            let is_joined = next.0 <= kept.1;
-            if is_joined {
-                kept.1 = kept.1.max(next.1);
-            }
-            is_joined
-        });
-        Disturbances(spans)
-    }
-
-    fn not_over_by(&self, instant: Time) -> &[(Time, Time)] {
-        &self.0[self.0.partition_point(|(_, until)| *until < instant)..]
-    }
-
-    fn touch(&self, from: Time, to: Time) -> bool {
-        let next = self.not_over_by(from).first();
-        next.is_some_and(|(start, _)| *start <= to)
-    }
-
-    /// When work from `from` to `to` has first been followed by a calm of `length`.
-    fn end_of_calm(&self, from: Time, to: Time, length: Time) -> Time {
-        let mut end = to + length;
-        for (start, until) in self.not_over_by(from) {
-            if *start > end {
-                break;
-            }
-            end = end.max(until + length);
-        }
-        end
     }
 }
 

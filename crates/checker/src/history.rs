@@ -85,6 +85,8 @@ pub enum Event {
     Issued {
         issue: Id,
         ticket: String,
+        /// Its number in line, counted from 1.
+        number: u64,
         mode: Mode,
         poison_pill_timeout: Time,
     },

@@ -6,6 +6,7 @@
 
 mod calls;
 mod checks;
+mod disturbances;
 mod history;
 mod report;
 #[cfg(test)]

@@ -17,9 +17,11 @@ pub enum Guarantee {
     SemaphoreLimit,
     /// The admitted costs are within a rate's limit.
     RateLimit,
+    /// A window counts at least what its admitted calls cost, each settled once.
+    NoUndercharge,
     /// A call that is not admitted spends no quota.
     FreeRefusal,
-    /// A lock or semaphore refuses only for the sake of another call.
+    /// A lock or semaphore refuses only for the sake of other calls, each of which counts once.
     RefusalHasCause,
     /// A later grant has a higher fence.
     FencesRise,

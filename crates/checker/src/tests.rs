@@ -73,7 +73,7 @@ impl History {
     }
 
     fn ran(self, from: Time, to: Time, rule: Rule) -> History {
-        self.admitted(from, rule, from as u64, 2).ended(from, to)
+        self.admitted(from, rule, from as u64, 0).ended(from, to)
     }
 
     fn denied(self, at: Time, rule: Rule, reason: &str) -> History {
@@ -86,16 +86,20 @@ impl History {
         self.called(at, rule).at(at + 1, event)
     }
 
-    fn issued(self, at: Time, name: &str) -> History {
+    fn issuing(self, at: Time) -> History {
         let (issue, line) = (at as Id, "k".into());
+        self.at(at, Event::Issuing { issue, line })
+    }
+
+    fn issued(self, at: Time, name: &str, number: u64) -> History {
         let issued = Event::Issued {
-            issue,
+            issue: at as Id,
             ticket: name.into(),
+            number,
             mode: Mode::Lenient,
             poison_pill_timeout: 100,
         };
-        self.at(at, Event::Issuing { issue, line })
-            .at(at + 1, issued)
+        self.issuing(at).at(at + 1, issued)
     }
 
     fn fault(self, at: Time, may_lose_writes: bool) -> History {
@@ -169,10 +173,62 @@ fn a_call_without_an_answer_explains_a_refusal_for_a_while() {
 }
 
 #[test]
+fn a_call_that_was_resent_explains_no_refusal_once_its_ending_is_recorded() {
+    let resent = History::default().fault(10, false).ran(10, 20, lock());
+    assert_eq!(
+        resent.clone().denied(15, lock(), "lock_held").violations(),
+        []
+    );
+    let refused = resent.denied(30, lock(), "lock_held");
+    assert_eq!(refused.violations(), [RefusalHasCause]);
+    assert_eq!(refused.fault(25, true).violations(), []);
+}
+
+#[test]
+fn a_call_that_was_resent_does_not_explain_its_own_refusal() {
+    let resent = History::default().fault(10, false);
+    let refused = resent.denied(10, lock(), "lock_held");
+    assert_eq!(refused.violations(), [RefusalHasCause]);
+}
+
+#[test]
+fn a_window_keeps_each_charge_until_it_is_settled_ended_or_lost() {
+    for algorithm in [Algorithm::Fixed, Algorithm::Sliding] {
+        let charged = History::default().fault(10, false);
+        let charged = charged.admitted(10, rate(algorithm), 0, 1);
+        let read = |history: &History, at, remaining| {
+            let history = history.clone().admitted(at, rate(algorithm), 0, remaining);
+            history.violations()
+        };
+        assert_eq!(read(&charged, 20, 0), []);
+        assert_eq!(read(&charged, 20, 1), [NoUndercharge]);
+        assert_eq!(read(&charged, 120, 1), []);
+        assert_eq!(read(&charged.clone().fault(15, true), 20, 1), []);
+
+        let (call, key, actual) = (10, "k".into(), 0);
+        let refunded = charged.at(12, Event::Settling { call, key, actual });
+        assert_eq!(read(&refunded, 20, 1), []);
+        assert_eq!(read(&refunded, 20, 2), [NoUndercharge]);
+    }
+}
+
+#[test]
+fn only_another_issue_explains_a_gap_in_the_numbers() {
+    let second = History::default().fault(10, true).issued(10, "a", 2);
+    assert_eq!(second.violations(), [IssuedOnce]);
+    assert_eq!(second.clone().issuing(20).violations(), [IssuedOnce]);
+    assert_eq!(second.issuing(5).violations(), []);
+}
+
+#[test]
 fn each_algorithm_is_held_to_its_own_promise() {
     let three_at = |algorithm, times: [Time; 3]| {
         let run = |history: History, at| history.ran(at, at + 1, rate(algorithm));
-        times.into_iter().fold(History::default(), run).violations()
+        // The fault explains why each permit shows a full window.
+        let disturbed = History::default()
+            .fault(times[0], false)
+            .fault(times[2], false);
+        times.into_iter().fold(disturbed, run).violations()
     };
     assert_eq!(three_at(Algorithm::Fixed, [80, 90, 110]), []);
     assert_eq!(three_at(Algorithm::Fixed, [10, 80, 90]), [RateLimit]);
@@ -212,7 +268,7 @@ fn a_bucket_runs_once_and_is_skipped_only_after_that() {
 
 #[test]
 fn a_ticket_is_overtaken_only_once_it_has_ended_or_fallen_silent() {
-    let line = History::default().issued(1, "a").issued(3, "b");
+    let line = History::default().issued(1, "a", 1).issued(3, "b", 2);
     let in_order = line.clone().ran(10, 20, ticket("a"));
     assert_eq!(in_order.ran(30, 40, ticket("b")).violations(), []);
     assert_eq!(line.clone().ran(110, 120, ticket("b")).violations(), []);
@@ -222,7 +278,7 @@ fn a_ticket_is_overtaken_only_once_it_has_ended_or_fallen_silent() {
 #[test]
 fn a_run_that_stalls_or_leaves_something_behind_does_not_pass() {
     let left = vec!["a lock".to_owned()];
-    let history = History::default().called(10, lock()).issued(20, "a");
+    let history = History::default().called(10, lock()).issued(20, "a", 1);
     let report = check(&history.at(99, Event::Audited { left }).0, TERMS);
     let found: Vec<_> = report.violations.iter().map(|it| it.guarantee).collect();
     assert_eq!(found, [Progress, Progress, Progress, NothingLeft]);

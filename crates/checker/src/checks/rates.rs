@@ -13,6 +13,7 @@ pub(super) fn check<'a>(calls: &'a Calls<'a>, report: &mut Report) {
     });
     for group in rates.values() {
         within_limit(group, report);
+        charges_are_kept(group, report);
         if group[0].1.algorithm == Algorithm::Fixed {
             refusals_are_free(group, report);
         }
@@ -67,6 +68,42 @@ fn within_limit(group: &[(&Call, &Rate)], report: &mut Report) {
     }
 }
 
+/// A permit shows how much of its window is used, which must cover the calls admitted before it.
+///
+/// A resend may add to a charge but never take from it, so this holds for calls in doubt too.
+fn charges_are_kept(group: &[(&Call, &Rate)], report: &mut Report) {
+    for (reader, rate) in group {
+        let (Some(to), Some(remaining)) = (reader.admitted_at, reader.remaining(&rate.key)) else {
+            continue;
+        };
+        // A charge from this instant on still counted when the window was read.
+        let from = match rate.algorithm {
+            Algorithm::Fixed => to - to % rate.span,
+            Algorithm::Sliding => to - rate.span + 1,
+            Algorithm::Paced { .. } => return,
+        };
+        if reader.called_at < from {
+            continue;
+        }
+        let earlier: u64 = group[group.partition_point(|(call, _)| call.called_at < from)..]
+            .iter()
+            .take_while(|(call, _)| call.called_at < reader.called_at)
+            .filter(|(call, _)| call.admitted_at.is_some_and(|at| at < reader.called_at))
+            .map(|(call, rate)| costs(call, rate).0)
+            .sum();
+        // No more than the limit is ever shown as used.
+        let (used, owed) = (rate.limit - remaining, rate.limit.min(earlier + rate.cost));
+        if used < owed {
+            let (id, key) = (reader.id, &rate.key);
+            report.violated_unless_lost(
+                Guarantee::NoUndercharge,
+                from - rate.span..=to,
+                format!("call {id} saw {used} of {key:?} used, but {owed} admitted"),
+            );
+        }
+    }
+}
+
 /// A permit shows how much of its window is used, which admitted calls must account for.
 ///
 /// A call in doubt may be over-charged, so a window that one could have reached proves nothing.
@@ -76,8 +113,7 @@ fn refusals_are_free(group: &[(&Call, &Rate)], report: &mut Report) {
         .map(|(call, _)| call.silent_from - call.called_at);
     let longest_reach = longest_reach.max().unwrap_or(0);
     for (reader, rate) in group {
-        let reading = reader.remaining.iter().find(|(key, _)| *key == rate.key);
-        let (Some(to), Some((_, remaining))) = (reader.admitted_at, reading) else {
+        let (Some(to), Some(remaining)) = (reader.admitted_at, reader.remaining(&rate.key)) else {
             continue;
         };
         let from = reader.called_at - reader.called_at % rate.span;

@@ -1,6 +1,6 @@
 //! The order in which tickets run, and the ways in which they end.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use crate::calls::{Call, Calls};
 use crate::{Entry, Event, Guarantee, How, Mode, Report, Rule, Time};
@@ -21,6 +21,7 @@ const LAST_WORDS: [&str; 5] = [
 
 struct Ticket<'a> {
     name: &'a str,
+    number: u64,
     mode: Mode,
     poison_pill_timeout: Time,
     asked_at: Time,
@@ -38,12 +39,13 @@ struct Ticket<'a> {
 struct Line<'a> {
     /// In the order in which their issues were answered.
     tickets: Vec<Ticket<'a>>,
-    issues: usize,
+    /// When each issue was asked for, answered or not.
+    issues: Vec<Time>,
     cancels: Vec<(Time, &'a str, bool)>,
 }
 
 pub(super) fn check<'a>(history: &'a [Entry], calls: &'a Calls<'a>, report: &mut Report) {
-    for (key, line) in lines(history, calls) {
+    for line in lines(history, calls).into_values() {
         let first_failure = line.tickets.iter().map(|ticket| ticket.failed_from).min();
         for (index, ticket) in line.tickets.iter().enumerate() {
             let before = &line.tickets[index.saturating_sub(COMPARED)..index];
@@ -51,13 +53,13 @@ pub(super) fn check<'a>(history: &'a [Entry], calls: &'a Calls<'a>, report: &mut
                 check_order(earlier, ticket, report);
                 check_chain(earlier, ticket, report);
             }
+            check_number(ticket, &line.issues, report);
             check_verdicts(ticket, first_failure.unwrap_or(NEVER), report);
             if !ticket.is_known_to_be_over() {
                 let detail = format!("{} neither ended nor expired", ticket.name);
                 report.violated(Guarantee::Progress, detail);
             }
         }
-        check_strays(key, &line, report);
     }
 }
 
@@ -69,11 +71,12 @@ fn lines<'a>(history: &'a [Entry], calls: &'a Calls<'a>) -> BTreeMap<&'a str, Li
         match event {
             Event::Issuing { issue, line } => {
                 issues.insert(issue, (*at, line.as_str()));
-                lines.entry(line).or_default().issues += 1;
+                lines.entry(line).or_default().issues.push(*at);
             }
             Event::Issued {
                 issue,
                 ticket,
+                number,
                 mode,
                 poison_pill_timeout,
             } => {
@@ -81,6 +84,7 @@ fn lines<'a>(history: &'a [Entry], calls: &'a Calls<'a>) -> BTreeMap<&'a str, Li
                 let deliveries = deliveries.remove(ticket.as_str()).unwrap_or_default();
                 lines.entry(line).or_default().tickets.push(Ticket {
                     name: ticket,
+                    number: *number,
                     mode: *mode,
                     poison_pill_timeout: *poison_pill_timeout,
                     asked_at,
@@ -104,6 +108,7 @@ fn lines<'a>(history: &'a [Entry], calls: &'a Calls<'a>) -> BTreeMap<&'a str, Li
         }
     }
     for line in lines.values_mut() {
+        line.issues.sort_unstable();
         line.tickets.sort_by_key(|ticket| ticket.issued_at);
         for ticket in &mut line.tickets {
             ticket.learn(&line.cancels);
@@ -233,16 +238,12 @@ fn check_verdicts(ticket: &Ticket, first_failure: Time, report: &mut Report) {
     }
 }
 
-/// An operator finds the tickets that nobody was given. Only an unanswered issue explains one.
-fn check_strays(key: &str, line: &Line, report: &mut Report) {
-    let mut strays: BTreeSet<_> = line.cancels.iter().map(|(_, name, _)| *name).collect();
-    for ticket in &line.tickets {
-        strays.remove(ticket.name);
-    }
-    let unanswered = line.issues - line.tickets.len();
-    if strays.len() > unanswered {
-        let strays = strays.len();
-        let detail = format!("{key:?} had {strays} stray tickets from {unanswered} lost issues");
+/// Each issue raises a line's numbers by one at most, however often it is sent.
+fn check_number(ticket: &Ticket, issues: &[Time], report: &mut Report) {
+    let Ticket { name, number, .. } = ticket;
+    let asked = issues.partition_point(|at| *at <= ticket.issued_at) as u64;
+    if *number > asked {
+        let detail = format!("{name} has the number {number} after {asked} issues");
         report.violated(Guarantee::IssuedOnce, detail);
     }
 }

@@ -28,11 +28,12 @@ impl Job {
         }
     }
 
-    fn line(&self) -> Option<&str> {
-        match self {
-            Job::Ticket { ticket, .. } => Some(ticket.key()),
-            Job::Resume { .. } => None,
-        }
+    fn shared_line(&self) -> Option<&str> {
+        let Job::Ticket { ticket, .. } = self else {
+            return None;
+        };
+        let mut lines = LINES.into_iter().map(|(line, _)| line);
+        lines.find(|line| *line == ticket.key())
     }
 }
 
@@ -78,18 +79,19 @@ impl Desk {
                 let again = self.retired.iter().rev().nth(rng.usize(..10));
                 again.cloned().map_or(Errand::Free, Errand::Deliver)
             }
-            7..17 => self.delivery(None, rng).unwrap_or(Errand::Free),
-            17..50 => {
+            7..21 => self.delivery(None, rng).unwrap_or(Errand::Free),
+            21..54 => {
                 let (line, _) = LINES[rng.usize(..LINES.len())];
                 let issue = || Errand::Issue { line: line.into() };
                 self.delivery(Some(line), rng).unwrap_or_else(issue)
             }
+            54..60 => Errand::BreakNewGround,
             _ => Errand::Free,
         }
     }
 
     fn delivery(&self, line: Option<&str>, rng: &mut Rng) -> Option<Errand> {
-        let mut jobs = self.jobs.iter().filter(|job| job.line() == line);
+        let mut jobs = self.jobs.iter().filter(|job| job.shared_line() == line);
         let place = if rng.bool() { 0 } else { rng.usize(..DEPTH) };
         jobs.nth(place).cloned().map(Errand::Deliver)
     }

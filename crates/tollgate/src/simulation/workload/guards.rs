@@ -84,6 +84,18 @@ impl Draft {
         }
     }
 
+    pub fn with_prefix(mut self, prefix: &str) -> Draft {
+        for rule in &mut self.rules {
+            let (Rule::Lock { key, .. }
+            | Rule::Semaphore { key, .. }
+            | Rule::Rate(Rate { key, .. })
+            | Rule::Period { key, .. }
+            | Rule::Ticket { line: key, .. }) = rule;
+            *key = format!("{prefix}-{key}");
+        }
+        self
+    }
+
     pub fn build(&self) -> Guard {
         let builder = Guard::builder("mixed").on_lost(self.on_lost);
         let add = |builder, rule: &Rule| self.add(builder, rule.clone());

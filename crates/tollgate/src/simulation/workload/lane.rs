@@ -47,6 +47,7 @@ impl<H: Host> Lane<H> {
                     let draft = Draft::random(Vec::new(), self.mix, &mut self.rng);
                     self.call(Request::new(draft)).await;
                 }
+                Errand::BreakNewGround => self.break_new_ground().await,
                 Errand::Issue { line } => self.issue(line).await,
                 Errand::Deliver(job) => self.deliver(job).await,
                 Errand::Operate => self.operate().await,
@@ -73,6 +74,19 @@ impl<H: Host> Lane<H> {
         }
     }
 
+    /// Opens a line, or makes a call and then another, which meets whatever the first left.
+    async fn break_new_ground(&mut self) {
+        let name = format!("new{}", self.new_id());
+        if self.rng.u8(0..4) == 0 {
+            return self.issue(name).await;
+        }
+        let only_slot = vec![guards::semaphore(0, 1, 1)];
+        let draft = Draft::random(only_slot, self.mix, &mut self.rng).with_prefix(&name);
+        self.call(Request::new(draft.clone())).await;
+        self.host.sleep(self.rng.i64(1..=self.mix.rest)).await;
+        self.call(Request::new(draft)).await;
+    }
+
     async fn issue(&mut self, line: String) {
         let (issue, patience) = (self.new_id(), self.patience());
         let guard = Draft::of(vec![ticket_rule(&line, String::new())]).build();
@@ -83,6 +97,7 @@ impl<H: Host> Lane<H> {
         let event = Event::Issued {
             issue,
             ticket: ticket.to_string(),
+            number: ticket.number(),
             mode,
             poison_pill_timeout: POISON_PILL_TIMEOUT,
         };

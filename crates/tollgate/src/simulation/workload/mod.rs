@@ -26,6 +26,7 @@ pub const LONGEST_TTL: Time = 6 * SECOND;
 /// A lease lasts for its ttl, and a waiter that its gate has forgotten for 15 s.
 pub const LINGER: Time = 15 * SECOND + 2 * STORE_TIMEOUT;
 
+/// The lines that all clients share. Any other is lenient.
 const LINES: [(&str, Mode); 3] = [
     ("lenient", Mode::Lenient),
     ("strict", Mode::Strict),
@@ -84,6 +85,8 @@ pub enum Job {
 pub enum Errand {
     /// Call any guard.
     Free,
+    /// Use keys that nobody has used, where no other call's doubt can hide what a resend did.
+    BreakNewGround,
     Issue {
         line: String,
     },
@@ -113,5 +116,5 @@ pub fn duration(length: Time) -> Duration {
 
 fn mode_of(line: &str) -> Mode {
     let found = LINES.iter().find(|(key, _)| *key == line);
-    found.expect("it is one of the lines").1
+    found.map_or(Mode::Lenient, |(_, mode)| *mode)
 }
