@@ -113,6 +113,8 @@ fn an_endless_value_or_url_is_refused_by_its_length() {
     assert_says(rates(&"1/s,".repeat(300)), "longer than 1,024 bytes");
     assert_says(duration(&"1s ".repeat(400)), "longer than 1,024 bytes");
     assert_says(count(&"0".repeat(1_025)), "longer than 1,024 bytes");
+    let date = format!("2026-05-15T14:30Z{}", "[a=b]".repeat(300));
+    assert_says(instant(&date, "UTC"), "longer than 1,024 bytes");
     let url = format!("memory:{}", "x".repeat(16 * 1_024));
     assert_says(crate::Gate::builder(url).build(), "longer than 16 KiB");
 }

@@ -187,6 +187,7 @@ pub fn instant(text: &str, zone: &str) -> Result<SystemTime, InvalidInput> {
     let zone = TimeZone::get(zone)
         .map_err(|_| unreadable(zone, "a time zone", "write it like Europe/Paris"))?;
     let trimmed = text.trim();
+    super::check_size(trimmed).map_err(|reason| invalid(reason.to_owned()))?;
     if let Ok(timestamp) = trimmed.parse::<jiff::Timestamp>() {
         return Ok(limits::system_time(timestamp.as_microsecond()));
     }
