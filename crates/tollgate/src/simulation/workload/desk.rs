@@ -93,6 +93,11 @@ impl Desk {
     fn delivery(&self, line: Option<&str>, rng: &mut Rng) -> Option<Errand> {
         let mut jobs = self.jobs.iter().filter(|job| job.shared_line() == line);
         let place = if rng.bool() { 0 } else { rng.usize(..DEPTH) };
-        jobs.nth(place).cloned().map(Errand::Deliver)
+        let job = match line {
+            Some(_) => jobs.nth(place),
+            // The newest, or most pauses would expire in a backlog.
+            None => jobs.nth_back(place),
+        };
+        job.cloned().map(Errand::Deliver)
     }
 }

@@ -153,7 +153,9 @@ impl<H: Host> Run<'_, H> {
             Ok(Admission::Skipped(objection)) => return self.denied(&objection, true),
             Err(error) => return self.failed(&error),
         };
-        let how = match rng.u8(0..8) {
+        // Few permits hold no lease, and a pause is the only ending that such a one sends.
+        let one_in = if permit.time_left().is_none() { 2 } else { 8 };
+        let how = match rng.u8(0..one_in) {
             0 if !self.is_brief => How::Pause {
                 max: rng.i64(SECOND..LONGEST_PAUSE),
             },
