@@ -3,9 +3,17 @@
 
 use tollgate::{Algorithm, Every, Guard, RateLimit, blocking::Gate, parse};
 
+const MAX_VALUE_BYTES: usize = 1_024;
+
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let _ = (parse::duration(text), parse::wait(text));
-    let _ = parse::instant(text, "Europe/Paris");
+    let accepted = [
+        parse::count(text).is_ok(),
+        parse::duration(text).is_ok(),
+        parse::instant(text, "Europe/Paris").is_ok(),
+        parse::rates(text).is_ok(),
+        parse::wait(text).is_ok(),
+    ];
+    assert!(text.trim().len() <= MAX_VALUE_BYTES || !accepted.contains(&true));
     assert!(parse::count(text).unwrap_or(0) <= 10_u64.pow(15));
 
     let Ok(windows) = parse::rates(text) else {

@@ -1,26 +1,28 @@
-//! A store's URL gives a gate or an error, and neither shows its password.
+//! A store's URL gives a gate or an error, and neither depends on its password.
 //!
 //! Building a gate does no I/O, and none is ever called, so nothing is connected to.
 #![no_main]
 
 use tollgate::Gate;
 
-const PASSWORD: &str = "0pen5esame";
+const MAX_URL_BYTES: usize = 16 * 1_024;
 const SCHEMES: [&str; 4] = ["redis", "rediss+sentinel", "redis+cluster", "postgres"];
 
-fn shown(url: String) -> String {
+fn shown(url: &str) -> String {
     match Gate::builder(url).build() {
-        Ok(gate) => format!("{gate:?}"),
+        Ok(gate) => {
+            assert!(url.trim().len() <= MAX_URL_BYTES);
+            format!("{gate:?}")
+        }
         Err(error) => error.to_string(),
     }
 }
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    // The fuzzer learns the password from the comparison below.
-    let has_password = text.contains(PASSWORD);
-    shown(text.to_owned());
+    shown(text);
     for scheme in SCHEMES {
-        let shown = shown(format!("{scheme}://user:{PASSWORD}@{text}"));
-        assert!(has_password || !shown.contains(PASSWORD), "{shown}");
+        // Searching for the password would also find it where the fuzzer has spelled it out.
+        let shown_with = |password| shown(&format!("{scheme}://user:{password}@{text}"));
+        assert_eq!(shown_with("sesame"), shown_with("BARLEY"));
     }
 });
