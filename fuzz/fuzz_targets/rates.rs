@@ -32,7 +32,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
             assert_eq!(shown.to_string(), every.to_string());
             let gate = Gate::memory();
             let _ = gate.call(&guard, &()).acquire();
-            gate.call(&guard, &()).check().unwrap();
+            let _ = gate.call(&guard, &()).check().unwrap();
         }
     }
 });
