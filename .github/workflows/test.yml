@@ -15,7 +15,7 @@ concurrency:
 jobs:
   test:
     runs-on: ubuntu-latest
-    timeout-minutes: 45
+    timeout-minutes: 60
     container:
       # The minimum Rust version, on Debian, whose packages scripts/test installs.
       image: rust:1.95-bookworm
@@ -32,3 +32,4 @@ jobs:
       # The checkout belongs to the runner's user, and the container's is root.
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: scripts/test
+      - run: scripts/check-packages --release
