@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use crate::detached::request::Request;
 use crate::gate::Scope;
-use crate::guard::{LoneRate, Plan};
+use crate::guard::{LoneRate, Plan, RateRef};
 use crate::limits::{Micros, Text};
 use crate::permit::Admitted;
 use crate::protocol::{Grant, Kind, Name, RateRule, Rule};
@@ -17,7 +17,7 @@ use crate::{Context, DetachedPermit, Gate};
 
 pub(crate) struct RateCall {
     scope: Arc<Scope>,
-    rate: Arc<LoneRate>,
+    rate: RateRef,
     pub name: Name,
     pub wait: Micros,
     charged_at: Micros,
@@ -27,13 +27,13 @@ pub(crate) struct RateCall {
 
 impl RateCall {
     /// Its key is still empty.
-    #[inline]
+    #[inline(always)]
     pub fn new(scope: &Arc<Scope>, rate: &Arc<LoneRate>) -> Box<RateCall> {
         Box::write(
             Box::new_uninit(),
             RateCall {
                 scope: scope.clone(),
-                rate: rate.clone(),
+                rate: scope.core.kept_rates.refer_to(rate),
                 name: Kind::Rate.of(Text::const_new("")),
                 wait: rate.wait,
                 charged_at: 0,
@@ -46,7 +46,8 @@ impl RateCall {
     /// False takes nothing, and leaves the verdict to an ordinary step.
     #[inline]
     pub fn charge_now(&mut self) -> bool {
-        let (scope, rate) = (&*self.scope, &*self.rate);
+        let scope = &*self.scope;
+        let rate = scope.core.kept_rates.get(&self.rate);
         let store = &scope.core.store;
         let charged = store.charge_now(
             &scope.namespace,
@@ -60,6 +61,10 @@ impl RateCall {
         true
     }
 
+    fn rate(&self) -> &LoneRate {
+        self.scope.core.kept_rates.get(&self.rate)
+    }
+
     pub fn gate(&self) -> Gate {
         self.scope.clone().gate()
     }
@@ -67,14 +72,14 @@ impl RateCall {
     pub fn plan(&self) -> Plan {
         let rule = RateRule {
             key: self.name.key.clone(),
-            windows: self.rate.windows.clone(),
+            windows: self.rate().windows.clone(),
         };
         Plan {
-            guard: self.rate.guard.clone(),
+            guard: self.rate().guard.clone(),
             rules: [Rule::Rate(rule)].into(),
             waits: vec![self.wait],
             first_lock: None,
-            conduct: self.rate.conduct,
+            conduct: self.rate().conduct,
         }
     }
 
@@ -89,7 +94,7 @@ impl RateCall {
         Grant {
             at: self.charged_at,
             fences: Vec::new(),
-            readings: self.readings[..self.rate.windows.len()].to_vec(),
+            readings: self.readings[..self.rate().windows.len()].to_vec(),
         }
     }
 

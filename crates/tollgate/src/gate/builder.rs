@@ -106,6 +106,7 @@ impl GateBuilder {
             lines: Default::default(),
             wakes: attachment.wakes,
             named_limits: Default::default(),
+            kept_rates: Default::default(),
             users: Arc::downgrade(&user),
         };
         Ok(Gate::on(

@@ -17,7 +17,7 @@ use std::time::Duration;
 pub use builder::GateBuilder;
 
 use crate::error::Fault;
-use crate::guard::NamedLimits;
+use crate::guard::{KeptRates, NamedLimits};
 use crate::limits::{self, Micros, Text};
 use crate::protocol::{Reply, Step};
 use crate::store::{Store, Wakes};
@@ -67,6 +67,7 @@ pub(crate) struct Core {
     lines: lines::Lines,
     wakes: Arc<Wakes>,
     named_limits: NamedLimits,
+    pub(crate) kept_rates: KeptRates,
     users: Weak<()>,
 }
 

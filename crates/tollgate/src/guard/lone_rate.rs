@@ -1,6 +1,7 @@
 //! Guards whose only rule is one rate limit, which can take the [short cut](crate::short_cut).
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use super::rule::Checked;
 use super::{Conduct, Declared, Guard, Settings};
@@ -17,6 +18,38 @@ pub(crate) struct LoneRate {
     pub wait: Micros,
     pub conduct: Conduct,
     pub admissions: telemetry::Admissions,
+    /// Its place among a gate's [`KeptRates`].
+    place: usize,
+}
+
+const KEPT_RATES: usize = 16;
+
+/// The first rates that a gate meets, kept for its life, so that their calls need not count
+/// references to them.
+#[derive(Default)]
+pub(crate) struct KeptRates([OnceLock<Arc<LoneRate>>; KEPT_RATES]);
+
+pub(crate) enum RateRef {
+    Kept(usize),
+    Counted(Arc<LoneRate>),
+}
+
+impl KeptRates {
+    #[inline(always)]
+    pub fn refer_to(&self, rate: &Arc<LoneRate>) -> RateRef {
+        match Arc::ptr_eq(self.0[rate.place].get_or_init(|| rate.clone()), rate) {
+            true => RateRef::Kept(rate.place),
+            false => RateRef::Counted(rate.clone()),
+        }
+    }
+
+    #[inline(always)]
+    pub fn get<'a>(&'a self, rate: &'a RateRef) -> &'a LoneRate {
+        match rate {
+            RateRef::Kept(place) => self.0[*place].get().expect("a kept rate stays"),
+            RateRef::Counted(rate) => rate,
+        }
+    }
 }
 
 impl LoneRate {
@@ -25,6 +58,8 @@ impl LoneRate {
         rules: &[Arc<Declared<I>>],
         conduct: Conduct,
     ) -> Option<LoneRate> {
+        static BUILT: AtomicUsize = AtomicUsize::new(0);
+
         let [only] = rules else { return None };
         let Settings::Fixed(Ok(Checked::Keyless { rule, wait })) = &only.settings else {
             return None;
@@ -36,6 +71,7 @@ impl LoneRate {
             wait: *wait,
             conduct,
             admissions: telemetry::Admissions::new(guard),
+            place: BUILT.fetch_add(1, Relaxed) % KEPT_RATES,
         })
     }
 }

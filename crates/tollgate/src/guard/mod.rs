@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 pub use builder::GuardBuilder;
 pub use concurrency::{Lock, Semaphore};
-pub(crate) use lone_rate::LoneRate;
+pub(crate) use lone_rate::{KeptRates, LoneRate, RateRef};
 pub(crate) use plan::{NamedLimits, Plan};
 pub use rate::{Algorithm, NamedRateLimit, RateLimit};
 pub use rule::{Rule, RuleKind};

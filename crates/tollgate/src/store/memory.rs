@@ -45,7 +45,7 @@ struct Address(Text, Name);
 struct AddressRef<'a>(&'a Text, &'a Name);
 
 impl Equivalent<Address> for AddressRef<'_> {
-    #[inline]
+    #[inline(always)]
     fn equivalent(&self, other: &Address) -> bool {
         let Address(namespace, name) = other;
         self.1.kind == name.kind && is_same(&self.1.key, &name.key) && is_same(self.0, namespace)
@@ -53,7 +53,7 @@ impl Equivalent<Address> for AddressRef<'_> {
 }
 
 /// As `==`, without a call to `memcmp` for short texts, which is a tenth of a short cut's cost.
-#[inline]
+#[inline(always)]
 fn is_same(a: &str, b: &str) -> bool {
     fn ends<const LENGTH: usize>(text: &str) -> [Option<&[u8; LENGTH]>; 2] {
         [text.as_bytes().first_chunk(), text.as_bytes().last_chunk()]

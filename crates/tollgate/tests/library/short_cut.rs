@@ -72,3 +72,15 @@ async fn the_short_cut_does_not_overtake_a_waiter() {
     clock.advance(Duration::from_secs(60));
     assert!(heavy.await.unwrap().is_ok());
 }
+
+#[test]
+fn each_of_many_guards_on_one_gate_is_judged_by_its_own_limit() {
+    let gate = Gate::memory_with_clock(&ManualClock::new(UNIX_EPOCH));
+    for limit in 1..50 {
+        let rate = RateLimit::new(limit, Every::Minute);
+        let guard = Guard::builder("g").with_rate_limit(rate, |key: &u64| *key);
+        let guard = guard.build().unwrap();
+        let admitted = (0..60).filter(|_| gate.call(&guard, &limit).acquire().is_ok());
+        assert_eq!(admitted.count() as u64, limit);
+    }
+}
