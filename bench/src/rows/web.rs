@@ -47,7 +47,7 @@ end
 "#;
 
 /// Short rounds drift less. wrk counts whole seconds, so it is interrupted.
-const ROUND: Duration = Duration::from_millis(400);
+const ROUND: Duration = Duration::from_millis(250);
 
 /// One round, in which every request must succeed. Also gives their number.
 fn wrk(url: &str, script: &Path) -> Result<(Round, u64)> {
@@ -192,5 +192,6 @@ fn layer() -> Result<Pairs> {
     }
     let [ours, peer] = both(LIMIT)?;
     let round = |url| Ok(wrk(url, script.path())?.0);
-    interleave(PAIRS, || round(&ours), || round(&peer))
+    // Either layer is a fiftieth of a request's cost, so telling them apart takes many pairs.
+    interleave(6 * PAIRS + 1, || round(&ours), || round(&peer))
 }

@@ -13,12 +13,12 @@ use crate::limits::{Micros, Text};
 use crate::permit::Admitted;
 use crate::protocol::{Grant, Kind, Name, RateRule, Rule};
 use crate::rules::Readings;
-use crate::{Context, DetachedPermit, Gate};
+use crate::{Context, DetachedPermit, Gate, Guard};
 
 pub(crate) struct RateCall {
     scope: Arc<Scope>,
     rate: RateRef,
-    pub name: Name,
+    name: Name,
     pub wait: Micros,
     charged_at: Micros,
     readings: Readings,
@@ -26,9 +26,16 @@ pub(crate) struct RateCall {
 }
 
 impl RateCall {
-    /// Its key is still empty.
+    /// `None` too for a bad key, of which a full plan gives the error.
+    #[inline]
+    pub fn of<I: ?Sized>(guard: &Guard<I>, input: &I, scope: &Arc<Scope>) -> Option<Box<RateCall>> {
+        let mut call = RateCall::without_key(scope, guard.lone_rate()?);
+        let is_valid = guard.write_lone_key(input, &mut call.name.key);
+        is_valid.then_some(call)
+    }
+
     #[inline(always)]
-    pub fn new(scope: &Arc<Scope>, rate: &Arc<LoneRate>) -> Box<RateCall> {
+    fn without_key(scope: &Arc<Scope>, rate: &Arc<LoneRate>) -> Box<RateCall> {
         Box::write(
             Box::new_uninit(),
             RateCall {

@@ -20,6 +20,7 @@ use crate::error::Fault;
 use crate::guard::{KeptRates, NamedLimits};
 use crate::limits::{self, Micros, Text};
 use crate::protocol::{Reply, Step};
+use crate::short_cut::RateCall;
 use crate::store::{Store, Wakes};
 use crate::{Call, Error, Guard, InvalidInput, ManualClock, Paused, RateLimit, StoreError};
 
@@ -163,7 +164,7 @@ impl Gate {
     /// Prepares a call of `guard`. Nothing is sent until it is run, acquired or checked.
     #[inline]
     pub fn call<I: ?Sized>(&self, guard: &Guard<I>, input: &I) -> Call {
-        match guard.short_cut(input, &self.scope) {
+        match RateCall::of(guard, input, &self.scope) {
             Some(call) => Call::of_rate(call),
             None => Call::new(self, guard.plan(input, &self.core.named_limits)),
         }

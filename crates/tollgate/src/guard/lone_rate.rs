@@ -5,11 +5,9 @@ use std::sync::{Arc, OnceLock};
 
 use super::rule::Checked;
 use super::{Conduct, Declared, Guard, Settings};
-use crate::gate::Scope;
 use crate::limits::{self, Micros, Text};
 use crate::protocol::{Rule, Window};
 use crate::rules::Readings;
-use crate::short_cut::RateCall;
 use crate::telemetry;
 
 pub(crate) struct LoneRate {
@@ -77,11 +75,14 @@ impl LoneRate {
 }
 
 impl<I: ?Sized> Guard<I> {
-    /// `None` too for a bad key, of which a full plan gives the error.
     #[inline]
-    pub(crate) fn short_cut(&self, input: &I, scope: &Arc<Scope>) -> Option<Box<RateCall>> {
-        let mut call = RateCall::new(scope, self.lone_rate.as_ref()?);
-        (self.rules[0].key)(input, &mut call.name.key).ok()?;
-        limits::is_key(&call.name.key).then_some(call)
+    pub(crate) fn lone_rate(&self) -> Option<&Arc<LoneRate>> {
+        self.lone_rate.as_ref()
+    }
+
+    /// Writes the lone rate's key, and says whether it is a valid one.
+    #[inline]
+    pub(crate) fn write_lone_key(&self, input: &I, key: &mut Text) -> bool {
+        (self.rules[0].key)(input, key).is_ok() && limits::is_key(key)
     }
 }
