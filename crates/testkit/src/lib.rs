@@ -25,6 +25,7 @@ use std::time::{Duration, Instant};
 
 pub use cluster::RedisCluster;
 pub use pgbouncer::PgBouncer;
+pub use port::Port;
 pub use postgres::Postgres;
 pub use proxy::Proxy;
 pub use redis::Redis;

@@ -9,13 +9,14 @@ const PORTS: Range<u16> = 12_000..32_000;
 
 /// A TCP port, claimed against other test processes by holding the UDP port of the same number.
 #[derive(Debug)]
-pub(crate) struct Port {
+pub struct Port {
     address: SocketAddr,
     _claim: UdpSocket,
 }
 
 impl Port {
-    pub(crate) fn claim() -> Self {
+    /// Picks a free one at random.
+    pub fn claim() -> Self {
         let random = RandomState::new();
         (0..1000)
             .map(|attempt| random.hash_one(attempt) % PORTS.len() as u64)
@@ -33,7 +34,8 @@ impl Port {
         })
     }
 
-    pub(crate) fn address(&self) -> SocketAddr {
+    /// On 127.0.0.1.
+    pub fn address(&self) -> SocketAddr {
         self.address
     }
 

@@ -1,7 +1,6 @@
 //! Headless Chromium, through WebDriver.
 
 use std::fs::File;
-use std::net::{Ipv4Addr, SocketAddr};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -10,6 +9,7 @@ use std::time::{Duration, Instant};
 use base64::Engine;
 use nix::sys::signal::{Signal, killpg};
 use serde_json::{Value, json};
+use tollgate_testkit::Port;
 
 use super::http;
 use crate::sandbox::{Job, Sandbox, eventually};
@@ -20,7 +20,7 @@ pub const TAB: &str = "\u{e004}";
 
 pub struct Browser {
     driver: Job,
-    address: SocketAddr,
+    port: Port,
     session: String,
     _home: Sandbox,
     _turn: MutexGuard<'static, ()>,
@@ -35,19 +35,17 @@ impl Browser {
         let home = Sandbox::new();
         let mut command = home.command("chromedriver");
         let log = File::create(home.path("log")).unwrap();
-        command.arg("--port=0").env("TMPDIR", home.path(""));
+        // Left to choose, it takes a port that is free on IPv6, and exits if it is not on IPv4.
+        let port = Port::claim();
+        command.arg(format!("--port={}", port.address().port()));
+        command.env("TMPDIR", home.path(""));
         let driver = command.stdout(log).process_group(0).spawn();
         let driver = Job(driver.expect("chromedriver is missing; run scripts/install-packages"));
-        let port = || -> Option<u16> {
+        eventually("chromedriver", || {
             let log = home.read("log");
-            log.split_once("successfully on port ")?
-                .1
-                .split_once('.')?
-                .0
-                .parse()
-                .ok()
-        };
-        eventually("chromedriver", || port().is_some());
+            assert!(!log.contains("Exiting"), "{log}");
+            log.contains("started successfully")
+        });
 
         let mut flags = vec![
             "--headless",
@@ -66,7 +64,7 @@ impl Browser {
         }
         let mut browser = Browser {
             driver,
-            address: (Ipv4Addr::LOCALHOST, port().unwrap()).into(),
+            port,
             session: String::new(),
             _home: home,
             _turn: turn,
@@ -84,7 +82,7 @@ impl Browser {
     #[track_caller]
     fn post(&self, path: &str, body: Value) -> Value {
         let line = format!("POST /session{}{path}", self.session);
-        let sent = http::send(self.address, &line, &[], body.to_string().as_bytes());
+        let sent = http::send(self.port.address(), &line, &[], body.to_string().as_bytes());
         sent.answer().ok()["value"].take()
     }
 
