@@ -1,6 +1,6 @@
 //! Reloading, draining, limits on connections, and metrics.
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::net::TcpStream;
 
 use nix::sys::signal::Signal;
@@ -50,10 +50,15 @@ fn term_finishes_requests_in_progress_and_sends_waiters_elsewhere() {
     server.hold("k");
     let body = lock("other").to_string();
     let head = format!(
-        "POST /v1/admit HTTP/1.1\r\nhost: localhost\r\ncontent-length: {}\r\n\r\n",
+        "POST /v1/admit HTTP/1.1\r\nhost: localhost\r\ncontent-length: {}\r\n\
+         expect: 100-continue\r\n\r\n",
         body.len()
     );
     let mut half_sent = http::send_raw(server.address, head.as_bytes());
+    // A request is in progress only once the service has read its head.
+    let mut go_on = [0; 25];
+    half_sent.0.read_exact(&mut go_on).unwrap();
+    assert_eq!(&go_on, b"HTTP/1.1 100 Continue\r\n\r\n");
     let idle = server.begin("check", lock("other"));
     idle.answer().ok();
     let waiter = server.queue("k", 1);
