@@ -28,6 +28,8 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          # scripts/compat builds an earlier release from the history.
+          fetch-depth: 0
       - run: rustup component add clippy rustfmt
       # The checkout belongs to the runner's user, and the container's is root.
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"

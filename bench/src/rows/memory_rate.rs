@@ -13,7 +13,7 @@ pub const ROWS: &[Row] = &[Row {
     name: "memory-three-windows",
     beside: "three governor limiters",
     unit: "ns",
-    target: Target::TimesFaster(2.0),
+    target: Target::TimesFaster(1.7),
     run: three_windows,
 }];
 

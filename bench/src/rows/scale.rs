@@ -21,7 +21,7 @@ macro_rules! rows {
             row(concat!("scale-", $store, "-renewals"), || renewals($kind, $many / 10)),
             row(concat!("scale-", $store, "-waiters"), || waiters($kind, line_length($kind))),
             row(concat!("scale-", $store, "-beside-waiters"), || beside_waiters($kind, 10_000)),
-        )*]
+        )* row("scale-memory-status", || status_page(Kind::Memory, 1_000_000))]
     };
 }
 
@@ -131,19 +131,38 @@ fn compare<T>(
     Ok(pairs)
 }
 
+fn key(number: &usize) -> String {
+    format!("user:{number}")
+}
+
+fn yearly_rate() -> Result<Guard<usize>> {
+    let rate = Guard::builder("rate").with_rate_limit(RateLimit::new(1_000, Every::Year), key);
+    Ok(rate.build()?)
+}
+
+fn charge_keys(gate: &Gate, size: usize) -> Result<usize> {
+    let rate = yearly_rate()?;
+    fill(size, |n| admit_and_finish(gate.call(&rate, &n))).map(|_| size)
+}
+
 /// A lock and a charge on a key drawn from all over the store.
 fn keys(kind: Kind, size: usize) -> Result<Pairs> {
-    let key = |number: &usize| format!("user:{number}");
-    let rate = Guard::builder("rate").with_rate_limit(RateLimit::new(1_000, Every::Year), key);
-    let rate = rate.build()?;
-    let both = Guard::builder("both").extends(&rate);
+    let both = Guard::builder("both").extends(&yearly_rate()?);
     let both = both.with_lock(Lock::new(), key).build()?;
     compare(
         kind,
         [size / 10, size],
-        |gate, size| fill(size, |n| admit_and_finish(gate.call(&rate, &n))).map(|_| size),
+        charge_keys,
         async |gate, size, n| admit_and_finish(gate.call(&both, &(n * 7_919 % size))).await,
     )
+}
+
+/// A page of ten keys, from all over the store.
+fn status_page(kind: Kind, size: usize) -> Result<Pairs> {
+    compare(kind, [size / 10, size], charge_keys, async |gate, _, n| {
+        let page = gate.status_page(&key(&(1 + n % 999)), None, 10).await?;
+        check_admitted(page.keys.len(), 10)
+    })
 }
 
 /// Running the first ticket of one long line, and issuing another.

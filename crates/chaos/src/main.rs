@@ -69,7 +69,7 @@ fn play(kind: Kind, options: &Options) -> bool {
     if let Some(folder) = &options.history {
         save(&history, folder, &name);
     }
-    let report = tollgate_checker::check(&history, round::TERMS);
+    let report = tollgate_checker::check(&history, workload::TERMS);
     println!("== {name}, {seconds} s, seed {seed}\n{report}\n");
     report.violations.is_empty()
 }

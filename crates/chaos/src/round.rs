@@ -7,20 +7,15 @@ use fastrand::Rng;
 use parking_lot::Mutex;
 use rustix::process::Signal;
 use tollgate::Gate;
-use tollgate_checker::{Entry, Event, Terms, Time};
+use tollgate_checker::{Entry, Event, Time};
 
 use crate::crew::Worker;
 use crate::stores::{Blow, Kind};
 use crate::worker::Orders;
-use crate::workload::{self, Desk, LINGER, LONGEST_TTL, MILLISECOND, SECOND, STORE_TIMEOUT};
+use crate::workload::{self, Desk, LONGEST_TTL, MILLISECOND, SECOND, STORE_TIMEOUT, TERMS};
 use crate::{now, sleep};
 
 pub const WORKERS: usize = 4;
-
-pub const TERMS: Terms = Terms {
-    store_timeout: STORE_TIMEOUT,
-    linger: LINGER,
-};
 
 /// The calms leave calls that no fault excuses, which the strictest checks need.
 const STORM: Time = 45 * SECOND;

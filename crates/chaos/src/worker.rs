@@ -49,6 +49,7 @@ fn hear<T: DeserializeOwned>() -> T {
     serde_json::from_str(&line.expect("read a line")).expect("the line is JSON")
 }
 
+#[derive(Clone)]
 struct Pipes;
 
 impl Host for Pipes {

@@ -1,32 +1,58 @@
-//! The times at which faults struck one client.
+//! The times at which faults and floods struck.
 
-use crate::{Entry, Event, Time};
+use crate::{Entry, Event, Terms, Time};
 
+/// Stretches of time, sorted and apart.
+pub(crate) struct Spans(Vec<(Time, Time)>);
+
+/// What struck one client.
 pub(crate) struct Disturbances {
-    /// Sorted and apart.
-    spans: Vec<(Time, Time)>,
+    pub faults: Spans,
     /// The faults in which the store may have lost writes.
-    lossy: Vec<(Time, Time)>,
+    pub lossy: Spans,
+    /// The faults, and the floods with the time that it takes to recover from each.
+    pub all: Spans,
 }
 
 impl Disturbances {
-    pub fn of(client: u32, history: &[Entry]) -> Disturbances {
-        let (mut spans, mut lossy) = (Vec::new(), Vec::new());
+    pub fn of(client: u32, history: &[Entry], terms: Terms) -> Disturbances {
+        Disturbances::of_victims(|victim| victim == client, history, terms)
+    }
+
+    pub fn of_anyone(history: &[Entry], terms: Terms) -> Disturbances {
+        Disturbances::of_victims(|_| true, history, terms)
+    }
+
+    fn of_victims(counts: impl Fn(u32) -> bool, history: &[Entry], terms: Terms) -> Disturbances {
+        let (mut faults, mut lossy, mut all) = (Vec::new(), Vec::new(), Vec::new());
         for entry in history {
-            if let Event::Fault {
-                client: victim,
-                until,
-                may_lose_writes,
-                ..
-            } = entry.event
-                && victim.is_none_or(|victim| victim == client)
-            {
-                spans.push((entry.at, until));
-                if may_lose_writes {
-                    lossy.push((entry.at, until));
+            match entry.event {
+                Event::Fault {
+                    client,
+                    until,
+                    may_lose_writes,
+                    ..
+                } if client.is_none_or(&counts) => {
+                    faults.push((entry.at, until));
+                    if may_lose_writes {
+                        lossy.push((entry.at, until));
+                    }
                 }
+                Event::Flood { until } => all.push((entry.at, until + terms.recovery)),
+                _ => {}
             }
         }
+        all.extend(&faults);
+        Disturbances {
+            faults: Spans::new(faults),
+            lossy: Spans::new(lossy),
+            all: Spans::new(all),
+        }
+    }
+}
+
+impl Spans {
+    fn new(mut spans: Vec<(Time, Time)>) -> Spans {
         spans.sort_unstable();
         spans.dedup_by(|next, kept| {
             let is_joined = next.0 <= kept.1;
@@ -35,21 +61,16 @@ impl Disturbances {
             }
             is_joined
         });
-        Disturbances { spans, lossy }
+        Spans(spans)
     }
 
     fn not_over_by(&self, instant: Time) -> &[(Time, Time)] {
-        &self.spans[self.spans.partition_point(|(_, until)| *until < instant)..]
+        &self.0[self.0.partition_point(|(_, until)| *until < instant)..]
     }
 
     pub fn touch(&self, from: Time, to: Time) -> bool {
         let next = self.not_over_by(from).first();
         next.is_some_and(|(start, _)| *start <= to)
-    }
-
-    pub fn may_lose_writes(&self, from: Time, to: Time) -> bool {
-        let mut faults = self.lossy.iter();
-        faults.any(|(start, until)| *start <= to && from <= *until)
     }
 
     /// When work from `from` to `to` has first been followed by a calm of `length`.

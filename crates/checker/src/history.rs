@@ -26,12 +26,25 @@ pub enum Event {
         call: Id,
         client: u32,
         rules: Vec<Rule>,
+        lease: Lease,
+        kind: PermitKind,
         /// The call whose locks it enters again.
         parent: Option<Id>,
         /// The call whose pause it takes up.
         resumes: Option<Id>,
         /// It is made after the last fault, and waits long enough to be served.
         must_pass: bool,
+    },
+    /// The call was told that it stands in the line of this key.
+    Waiting {
+        call: Id,
+        reason: String,
+        key: String,
+        is_first: bool,
+    },
+    /// Its admission got a store error.
+    StoreFailed {
+        call: Id,
     },
     Admitted {
         call: Id,
@@ -56,6 +69,20 @@ pub enum Event {
     Holds {
         call: Id,
         until: Time,
+    },
+    Lost {
+        call: Id,
+        cause: Loss,
+    },
+    /// The holder of a detached permit makes a request about it. It makes one at a time.
+    Asking {
+        call: Id,
+        ask: Ask,
+    },
+    /// The answer to the call's latest request. A store error is none.
+    Answered {
+        call: Id,
+        answer: Answer,
     },
     Settling {
         call: Id,
@@ -96,6 +123,17 @@ pub enum Event {
         as_failed: bool,
     },
 
+    /// The store has confirmed an operator's release, which ends the renewal of a lock's holders.
+    Released {
+        key: String,
+        asked_at: Time,
+    },
+
+    /// From this entry's instant to `until`, a client made more calls than the store can serve.
+    /// Those calls have keys of their own, and are not in the history.
+    Flood {
+        until: Time,
+    },
     /// A fault that lasted from this entry's instant to `until`.
     Fault {
         name: String,
@@ -112,6 +150,74 @@ pub enum Event {
     Audited {
         left: Vec<String>,
     },
+}
+
+/// For how long a call may hold what it is granted.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[expect(missing_docs)]
+pub struct Lease {
+    pub ttl: Time,
+    /// If not, the hold ends one ttl after its admission.
+    pub is_renewable: bool,
+    pub max_hold: Option<Time>,
+}
+
+/// Which kind of permit a call asks for.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub enum PermitKind {
+    /// The gate renews it.
+    #[default]
+    InProcess,
+    /// Its holder renews it, by a token.
+    Detached,
+    /// Detached, and with a request id by which its admission can be repeated.
+    Repeatable,
+}
+
+/// Why a holder stopped counting on its lease.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Loss {
+    /// The gate said that it had run out.
+    Expired,
+    /// The gate said that it had been released, or that the store did not have it.
+    Revoked,
+    /// The gate said that it was past `max_hold`.
+    MaxHold,
+    /// The gate said nothing, but the holder of a detached permit had no renewal in time.
+    Unrenewed,
+}
+
+/// A request about a detached permit.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Ask {
+    /// Extend its leases.
+    Renewal,
+    /// Its admission again, under the same request id.
+    Admission,
+    /// Its ending, for the first time or again.
+    Ending,
+    /// Another kind of ending than the one that the store has confirmed.
+    OtherEnding,
+}
+
+/// What the gate said to an [`Ask`].
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[expect(missing_docs)]
+pub enum Answer {
+    /// Renewed or admitted. Only an admission shows fences.
+    Held {
+        time_left: Option<Time>,
+        fences: Vec<(String, u64)>,
+    },
+    Lost,
+    /// Skipped, refused or rejected.
+    Denied,
+    Ended {
+        was_lost: bool,
+        /// The paused run, as text.
+        paused: Option<String>,
+    },
+    AlreadyEnded,
 }
 
 /// One rule of a call.

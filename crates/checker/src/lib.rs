@@ -4,6 +4,7 @@
 //! instant between its call and its answer, and one without an answer counts as either outcome. So
 //! a finding is something that no order of the steps can explain.
 
+mod call;
 mod calls;
 mod checks;
 mod disturbances;
@@ -12,7 +13,9 @@ mod report;
 #[cfg(test)]
 mod tests;
 
-pub use history::{Algorithm, Entry, Event, How, Id, Mode, Rate, Rule, Time};
+pub use history::{
+    Algorithm, Answer, Ask, Entry, Event, How, Id, Lease, Loss, Mode, PermitKind, Rate, Rule, Time,
+};
 pub use report::{Finding, Guarantee, Report};
 
 /// The bounds within which a history was made.
@@ -22,6 +25,8 @@ pub struct Terms {
     pub store_timeout: Time,
     /// Whatever an undisturbed client leaves behind is gone within this time.
     pub linger: Time,
+    /// Calls are served again within this time of a flood's end.
+    pub recovery: Time,
 }
 
 /// Judges a history. Each call's events, and the resource's writes, must be in their own order.

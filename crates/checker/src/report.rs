@@ -39,6 +39,18 @@ pub enum Guarantee {
     TicketOrder,
     /// An issue makes one ticket at most.
     IssuedOnce,
+    /// A lease that is released, past `max_hold` or not renewable is never prolonged, and ends.
+    LeaseEnds,
+    /// An ending that follows a loss reports it.
+    LossIsReported,
+    /// A detached permit's admission or ending gets the first answer again when it is repeated.
+    SameAnswer,
+    /// A call gets a lock or slots ahead of an earlier waiter only if it leaves room for that one.
+    WaiterOrder,
+    /// A flood alone costs no holder its lease.
+    FloodSparesHolders,
+    /// Calls are served again soon after a flood.
+    FloodPasses,
     /// Once the faults stop, calls are served and every ticket ends or is loudly expired.
     Progress,
     /// Nothing is held or awaited at the end.
@@ -78,6 +90,7 @@ impl Report {
                 Event::Denied { reason, .. } => report.count(reason),
                 Event::GaveUp { .. } => report.count("without a verdict"),
                 Event::Finished { was_lost: true, .. } => report.count("ended after a loss"),
+                Event::Flood { .. } => add(&mut report.faults, "flood", 1),
                 Event::Issued { .. } => report.count("tickets"),
                 Event::Wrote { is_accepted, .. } if *is_accepted => report.count("writes accepted"),
                 Event::Wrote { .. } => report.count("writes fenced off"),

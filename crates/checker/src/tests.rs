@@ -6,6 +6,13 @@ use crate::*;
 const TERMS: Terms = Terms {
     store_timeout: 20,
     linger: 50,
+    recovery: 30,
+};
+
+const LEASE: Lease = Lease {
+    ttl: 40,
+    is_renewable: true,
+    max_hold: None,
 };
 
 #[derive(Default, Clone)]
@@ -16,11 +23,43 @@ fn lock() -> Rule {
     Rule::Lock { key, shared }
 }
 
+fn shared_lock() -> Rule {
+    let (key, shared) = ("k".into(), true);
+    Rule::Lock { key, shared }
+}
+
+fn slots(weight: u64, limit: u64) -> Rule {
+    let key = "k".into();
+    Rule::Semaphore { key, limit, weight }
+}
+
+fn period() -> Rule {
+    let (key, span) = ("k".into(), 100);
+    Rule::Period { key, span }
+}
+
+/// The answer to a renewal, or with a fence to a repeated admission.
+fn held(time_left: Time, fence: Option<u64>) -> Answer {
+    Answer::Held {
+        time_left: Some(time_left),
+        fences: Vec::from_iter(fence.map(|fence| ("k".into(), fence))),
+    }
+}
+
+fn ended(was_lost: bool) -> Answer {
+    let paused = None;
+    Answer::Ended { was_lost, paused }
+}
+
 fn rate(algorithm: Algorithm) -> Rule {
+    rate_of(algorithm, 2)
+}
+
+fn rate_of(algorithm: Algorithm, limit: u64) -> Rule {
     Rule::Rate(Rate {
         key: "k".into(),
         algorithm,
-        limit: 2,
+        limit,
         span: 100,
         cost: 1,
     })
@@ -43,6 +82,8 @@ impl History {
             call: at as Id,
             client: 0,
             rules: vec![rule],
+            lease: LEASE,
+            kind: PermitKind::InProcess,
             parent: None,
             resumes: None,
             must_pass: false,
@@ -61,15 +102,93 @@ impl History {
     }
 
     fn ended(self, call: Time, at: Time) -> History {
-        let (call, until, how) = (call as Id, at + 9, How::Success);
+        self.holds(call, at, at + 9)
+            .ended_as(call, at, How::Success, false)
+    }
+
+    fn holds(self, call: Time, at: Time, until: Time) -> History {
+        let call = call as Id;
+        self.at(at, Event::Holds { call, until })
+    }
+
+    fn ended_as(self, call: Time, at: Time, how: How, was_lost: bool) -> History {
+        let call = call as Id;
         let finished = Event::Finished {
             call,
             is_recorded: true,
-            was_lost: false,
+            was_lost,
         };
-        self.at(at, Event::Holds { call, until })
-            .at(at, Event::Ending { call, how })
+        self.at(at, Event::Ending { call, how })
             .at(at + 1, finished)
+    }
+
+    /// Changes what the latest call asked for.
+    fn asking_for(
+        mut self,
+        change: impl FnOnce(&mut PermitKind, &mut Lease, &mut Vec<Rule>),
+    ) -> History {
+        for entry in self.0.iter_mut().rev() {
+            if let Event::Called {
+                kind, lease, rules, ..
+            } = &mut entry.event
+            {
+                change(kind, lease, rules);
+                break;
+            }
+        }
+        self
+    }
+
+    /// Call 10 has a detached permit with a request id and the fence 1, which it holds to the end of its lease.
+    fn detached(self, rule: Rule, terms: Lease) -> History {
+        self.admitted(10, rule, 1, 2)
+            .asking_for(|kind, lease, _| (*kind, *lease) = (PermitKind::Repeatable, terms))
+            .holds(10, 11, 10 + terms.max_hold.unwrap_or(terms.ttl))
+    }
+
+    /// A request of call 10's.
+    fn asked(self, at: Time, ask: Ask, answer: Answer) -> History {
+        let call = 10;
+        self.at(at, Event::Asking { call, ask })
+            .at(at + 1, Event::Answered { call, answer })
+    }
+
+    /// A loss of call 10's.
+    fn lost(self, at: Time, cause: Loss) -> History {
+        self.at(at, Event::Lost { call: 10, cause })
+    }
+
+    fn released(self, asked_at: Time) -> History {
+        let key = "k".into();
+        self.at(asked_at + 1, Event::Released { key, asked_at })
+    }
+
+    /// Call 10 is told at each of `times` that it waits, and then goes.
+    fn waited(self, rule: Rule, times: &[Time], is_first: bool) -> History {
+        let reason = match rule {
+            Rule::Lock { .. } => "lock_held",
+            _ => "semaphore_full",
+        };
+        let waiting = Event::Waiting {
+            call: 10,
+            reason: reason.into(),
+            key: "k".into(),
+            is_first,
+        };
+        let report = |history: History, at: &Time| history.at(*at, waiting.clone());
+        let history = times.iter().fold(self.called(10, rule), report);
+        history.at(99, Event::GaveUp { call: 10 })
+    }
+
+    fn store_failed(self, at: Time) -> History {
+        let call = at as Id;
+        self.called(at, lock())
+            .at(at + 1, Event::StoreFailed { call })
+            .at(at + 1, Event::GaveUp { call })
+    }
+
+    fn flood(self, at: Time, until: Time) -> History {
+        self.at(at, Event::Flood { until })
     }
 
     fn ran(self, from: Time, to: Time, rule: Rule) -> History {
@@ -138,11 +257,7 @@ fn an_overlap_is_a_violation_unless_the_store_may_have_lost_the_first_lease() {
 
 #[test]
 fn a_semaphore_holds_its_limit_and_no_more() {
-    let slot = || Rule::Semaphore {
-        key: "k".into(),
-        limit: 2,
-        weight: 1,
-    };
+    let slot = || slots(1, 2);
     let full = History::default().ran(10, 30, slot()).ran(12, 30, slot());
     assert_eq!(full.violations(), []);
     assert_eq!(full.ran(14, 30, slot()).violations(), [SemaphoreLimit]);
@@ -253,10 +368,6 @@ fn only_a_fault_explains_quota_that_no_admitted_call_spent() {
 
 #[test]
 fn a_bucket_runs_once_and_is_skipped_only_after_that() {
-    let period = || Rule::Period {
-        key: "k".into(),
-        span: 100,
-    };
     let done = History::default().ran(10, 20, period());
     let skipped_at = |at| done.clone().denied(at, period(), "period_done");
     assert_eq!(skipped_at(30).violations(), []);
@@ -282,4 +393,253 @@ fn a_run_that_stalls_or_leaves_something_behind_does_not_pass() {
     let report = check(&history.at(99, Event::Audited { left }).0, TERMS);
     let found: Vec<_> = report.violations.iter().map(|it| it.guarantee).collect();
     assert_eq!(found, [Progress, Progress, Progress, NothingLeft]);
+}
+
+const SHORT_HOLD: Lease = Lease {
+    max_hold: Some(20),
+    ..LEASE
+};
+
+const ONE_TTL: Lease = Lease {
+    is_renewable: false,
+    ..LEASE
+};
+
+#[test]
+fn a_released_lease_is_prolonged_neither_by_a_renewal_nor_by_a_repeat() {
+    let permit = || History::default().detached(lock(), LEASE);
+    for (ask, fence) in [(Ask::Renewal, None), (Ask::Admission, Some(1))] {
+        let prolonged = permit().asked(30, ask, held(40, fence));
+        assert_eq!(prolonged.clone().released(20).violations(), [LeaseEnds]);
+        assert_eq!(prolonged.clone().released(5).violations(), []);
+        assert_eq!(prolonged.clone().released(30).violations(), []);
+        assert_eq!(prolonged.released(20).fault(25, true).violations(), []);
+        let told = permit().released(20).asked(30, ask, Answer::Lost);
+        assert_eq!(told.violations(), []);
+    }
+}
+
+#[test]
+fn no_answer_promises_more_than_max_hold_or_a_ttl_that_is_not_renewed() {
+    for (lease, end) in [(SHORT_HOLD, 30), (ONE_TTL, 50)] {
+        let repeat = |at, time_left, fence| {
+            let permit = History::default().detached(lock(), lease);
+            permit
+                .asked(at, Ask::Admission, held(time_left, Some(fence)))
+                .violations()
+        };
+        assert_eq!(repeat(20, end - 20, 1), []);
+        assert_eq!(repeat(20, 40, 1), [LeaseEnds]);
+        assert_eq!(repeat(60, 0, 1), [LeaseEnds]);
+        // Another fence is a new grant.
+        assert_eq!(repeat(60, 20, 2), []);
+    }
+}
+
+#[test]
+fn a_lease_that_must_end_is_gone_a_ttl_after_its_last_possible_renewal() {
+    let permit = || History::default().detached(lock(), SHORT_HOLD);
+    let still_there = |at| permit().asked(at, Ask::Admission, Answer::Lost);
+    assert_eq!(still_there(80).violations(), []);
+    assert_eq!(still_there(100).violations(), [LeaseEnds]);
+    assert_eq!(still_there(100).fault(50, false).violations(), []);
+    assert_eq!(permit().holds(10, 60, 100).violations(), [LeaseEnds]);
+
+    let refused_at = |at| still_there(80).denied(at, lock(), "lock_held");
+    assert_eq!(refused_at(85).violations(), []);
+    assert_eq!(refused_at(100).violations(), [RefusalHasCause]);
+}
+
+#[test]
+fn an_ending_reports_a_loss_that_the_gate_had_told_of() {
+    let lost = |cause| History::default().detached(lock(), LEASE).lost(20, cause);
+    let ending = |history: History, was_lost| {
+        history
+            .ended_as(10, 30, How::Failure, was_lost)
+            .violations()
+    };
+    assert_eq!(ending(lost(Loss::Revoked), true), []);
+    assert_eq!(ending(lost(Loss::Revoked), false), [LossIsReported]);
+    assert_eq!(ending(lost(Loss::Unrenewed), false), []);
+    assert_eq!(ending(lost(Loss::MaxHold), false), [LossIsReported]);
+    // Once the lease has ended, a late copy of the admission can be granted afresh.
+    for cause in [Loss::Revoked, Loss::MaxHold] {
+        assert_eq!(ending(lost(cause).fault(10, false), false), []);
+    }
+}
+
+#[test]
+fn a_failure_after_a_loss_does_not_fail_its_ticket() {
+    let running = History::default()
+        .issued(1, "a", 1)
+        .detached(ticket("a"), LEASE);
+    let fails = |history: History, was_lost| {
+        let history = history.ended_as(10, 30, How::Failure, was_lost);
+        history
+            .denied(40, ticket("a"), "ticket_failed")
+            .violations()
+    };
+    assert_eq!(fails(running.clone(), false), []);
+    assert_eq!(fails(running.clone(), true), [SkipHasCause]);
+    assert_eq!(
+        fails(running.lost(20, Loss::MaxHold), false),
+        [SkipHasCause, LossIsReported]
+    );
+}
+
+#[test]
+fn a_repeated_admission_gets_the_same_grant_while_its_lease_lasts() {
+    let repeat = |at, answer| {
+        let permit = History::default().detached(lock(), LEASE);
+        permit.asked(at, Ask::Admission, answer)
+    };
+    assert_eq!(repeat(20, held(40, Some(1))).violations(), []);
+    for other in [held(40, Some(2)), Answer::Denied] {
+        assert_eq!(repeat(20, other.clone()).violations(), [SameAnswer]);
+        assert_eq!(repeat(20, other.clone()).fault(15, true).violations(), []);
+        assert_eq!(repeat(60, other).violations(), []);
+    }
+}
+
+#[test]
+fn a_repeated_admission_is_charged_only_if_it_may_be_a_new_call() {
+    let fixed = || rate_of(Algorithm::Fixed, 3);
+    let charged_twice = |repeated_at, fence| {
+        let permit = History::default().detached(fixed(), LEASE);
+        let repeated = permit.asked(repeated_at, Ask::Admission, held(40, Some(fence)));
+        repeated.admitted(80, fixed(), 0, 0).violations()
+    };
+    assert_eq!(charged_twice(20, 1), [FreeRefusal]);
+    assert_eq!(charged_twice(60, 2), []);
+
+    // Without a fence, a grant from a store that forgot the first looks just like it.
+    let after_a_fault = |may_lose_writes, fence| {
+        let permit = History::default().detached(fixed(), LEASE);
+        let repeated = permit.asked(30, Ask::Admission, held(40, fence));
+        let history = repeated.admitted(80, fixed(), 0, 0);
+        history.fault(20, may_lose_writes).violations()
+    };
+    assert_eq!(after_a_fault(false, Some(1)), [FreeRefusal]);
+    assert_eq!(after_a_fault(true, Some(1)), [FreeRefusal]);
+    assert_eq!(after_a_fault(true, None), []);
+}
+
+#[test]
+fn the_first_ending_stands() {
+    let permit = || History::default().detached(lock(), LEASE);
+    let refused = permit().asked(20, Ask::Ending, Answer::AlreadyEnded);
+    assert_eq!(refused.violations(), [SameAnswer]);
+
+    let then = |ask, answer| {
+        permit()
+            .asked(20, Ask::Ending, ended(false))
+            .asked(30, ask, answer)
+    };
+    assert_eq!(then(Ask::Ending, ended(false)).violations(), []);
+    assert_eq!(then(Ask::Ending, ended(true)).violations(), [SameAnswer]);
+    assert_eq!(
+        then(Ask::Ending, ended(true)).fault(25, true).violations(),
+        []
+    );
+    for (ask, answer) in [
+        (Ask::OtherEnding, ended(false)),
+        (Ask::Admission, held(40, Some(1))),
+    ] {
+        assert_eq!(then(ask, Answer::AlreadyEnded).violations(), []);
+        assert_eq!(then(ask, answer).violations(), [SameAnswer]);
+    }
+}
+
+#[test]
+fn a_request_id_that_was_resent_in_another_bucket_may_stand_in_its_own_way() {
+    let refused = |history: History| {
+        let history = history.denied(10, lock(), "lock_held");
+        let history = history.asking_for(|kind, _, rules| {
+            *kind = PermitKind::Repeatable;
+            rules.push(period());
+        });
+        history.violations()
+    };
+    assert_eq!(refused(History::default()), [RefusalHasCause]);
+    assert_eq!(refused(History::default().fault(10, false)), []);
+}
+
+#[test]
+fn a_later_call_does_not_pass_a_waiter_between_two_of_its_reports() {
+    let passes_at = |at, reports: &[Time]| {
+        let waiting = History::default().waited(lock(), reports, true);
+        waiting.ran(at, at + 2, lock()).violations()
+    };
+    assert_eq!(passes_at(25, &[20, 30]), [WaiterOrder]);
+    assert_eq!(passes_at(29, &[20, 30, 40]), [WaiterOrder]);
+    assert_eq!(passes_at(19, &[20, 30]), []);
+    assert_eq!(passes_at(35, &[20, 30]), []);
+    // After so long a silence the store may have taken it for dead.
+    assert_eq!(passes_at(25, &[20, 60]), []);
+}
+
+#[test]
+fn a_later_call_passes_a_waiter_only_if_it_leaves_room() {
+    let passes = |history: History, waiter, later| {
+        let waiting = history.waited(waiter, &[20, 30], true);
+        waiting.ran(25, 27, later).violations()
+    };
+    let empty = History::default;
+    assert_eq!(passes(empty(), shared_lock(), shared_lock()), []);
+    assert_eq!(passes(empty(), lock(), shared_lock()), [WaiterOrder]);
+    assert_eq!(passes(empty(), slots(2, 3), slots(1, 3)), []);
+    assert_eq!(passes(empty(), slots(2, 2), slots(1, 3)), [WaiterOrder]);
+    let one_taken = empty().ran(5, 40, slots(1, 3));
+    assert_eq!(passes(one_taken, slots(2, 3), slots(1, 3)), [WaiterOrder]);
+}
+
+#[test]
+fn another_clients_fault_excuses_passing_a_waiter_only_if_that_was_not_first() {
+    let passed = |is_first| {
+        History::default()
+            .waited(lock(), &[20, 30], is_first)
+            .ran(25, 27, lock())
+    };
+    let of_another = Event::Fault {
+        name: "fault".into(),
+        client: Some(1),
+        until: 6,
+        may_lose_writes: false,
+    };
+    assert_eq!(passed(false).violations(), [WaiterOrder]);
+    assert_eq!(passed(false).at(5, of_another.clone()).violations(), []);
+    assert_eq!(passed(true).at(5, of_another).violations(), [WaiterOrder]);
+    assert_eq!(passed(true).fault(22, false).violations(), []);
+    assert_eq!(passed(true).flood(0, 5).violations(), []);
+}
+
+#[test]
+fn a_flood_alone_costs_no_lease_that_can_outlast_a_slow_answer() {
+    let lost = |lease, cause| {
+        History::default()
+            .detached(lock(), lease)
+            .flood(20, 60)
+            .lost(45, cause)
+    };
+    assert_eq!(
+        lost(LEASE, Loss::Expired).violations(),
+        [FloodSparesHolders]
+    );
+    assert_eq!(
+        lost(LEASE, Loss::Unrenewed).violations(),
+        [FloodSparesHolders]
+    );
+    assert_eq!(lost(LEASE, Loss::Revoked).violations(), []);
+    assert_eq!(lost(LEASE, Loss::Expired).fault(30, false).violations(), []);
+    for lease in [Lease { ttl: 39, ..LEASE }, ONE_TTL, SHORT_HOLD] {
+        assert_eq!(lost(lease, Loss::Unrenewed).violations(), []);
+    }
+}
+
+#[test]
+fn store_errors_stop_soon_after_a_flood() {
+    let failed_at = |at| History::default().flood(10, 20).store_failed(at);
+    assert_eq!(failed_at(49).violations(), []);
+    assert_eq!(failed_at(50).violations(), [FloodPasses]);
+    assert_eq!(failed_at(50).fault(40, false).violations(), []);
 }

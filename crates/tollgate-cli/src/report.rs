@@ -4,7 +4,8 @@ use std::fmt::Display;
 use std::io;
 
 use serde::Serialize;
-use tollgate::{Error, InvalidInput, Objection, Reason, RuleKind};
+use serde_json::{Map, Value, json};
+use tollgate::{Error, InvalidInput, Objection, Reason};
 
 use crate::output;
 
@@ -75,7 +76,7 @@ impl From<Error> for Failure {
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Verdict {
+pub enum Headline {
     Admitted,
     Skipped,
     Refused,
@@ -87,64 +88,52 @@ pub enum Verdict {
 /// The one line that `run` or `check` says about a call.
 #[derive(Serialize)]
 pub struct Report {
-    verdict: Verdict,
-    reason: Option<Reason>,
-    key: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    rule: Option<RuleKind>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    holder: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    bucket: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    retry_after_ms: Option<u128>,
+    verdict: Headline,
+    /// An objection's fields that have a value. `reason` and `key` are there in any case.
+    #[serde(flatten)]
+    why: Map<String, Value>,
     message: String,
 }
 
 impl Report {
-    pub fn new(verdict: Verdict, message: impl Into<String>) -> Self {
+    pub fn new(verdict: Headline, message: impl Into<String>) -> Self {
+        let why = ["reason", "key"].map(|field| (field.to_owned(), Value::Null));
         Self {
             verdict,
-            reason: None,
-            key: None,
-            rule: None,
-            holder: None,
-            bucket: None,
-            retry_after_ms: None,
+            why: why.into_iter().collect(),
             message: message.into(),
         }
     }
 
     pub fn skipped(objection: &Objection) -> Self {
-        Self::objection(Verdict::Skipped, "skipped", objection)
+        Self::objection(Headline::Skipped, "skipped", objection)
     }
 
     /// Bad input is no verdict, so it stays a failure.
     pub fn of_error(error: Error) -> Result<Self, Failure> {
         match &error {
-            Error::Refused(why) => Ok(Self::objection(Verdict::Refused, "refused", why)),
-            Error::Rejected(why) => Ok(Self::objection(Verdict::Rejected, "rejected", why)),
-            Error::Store(_) => Ok(Self::new(Verdict::StoreError, error.to_string())),
+            Error::Refused(why) => Ok(Self::objection(Headline::Refused, "refused", why)),
+            Error::Rejected(why) => Ok(Self::objection(Headline::Rejected, "rejected", why)),
+            Error::Store(_) => Ok(Self::new(Headline::StoreError, error.to_string())),
             _ => Err(error.into()),
         }
     }
 
-    fn objection(verdict: Verdict, word: &str, objection: &Objection) -> Self {
-        let retry_after = objection.retry_after();
-        Self {
+    fn objection(verdict: Headline, word: &str, objection: &Objection) -> Self {
+        let mut report = Self::new(
             verdict,
-            reason: Some(objection.reason()),
-            key: Some(objection.key().to_owned()),
-            rule: Some(objection.rule()),
-            holder: objection.holder().map(str::to_owned),
-            bucket: objection.bucket().map(str::to_owned),
-            retry_after_ms: retry_after.map(|wait| wait.as_micros().div_ceil(1000)),
-            message: format!("{word} ({}): {objection}", objection.reason()),
+            format!("{word} ({}): {objection}", objection.reason()),
+        );
+        if let Value::Object(fields) = json!(objection) {
+            let has_value = |(_, value): &(String, Value)| !value.is_null() && *value != json!([]);
+            report.why.extend(fields.into_iter().filter(has_value));
         }
+        report
     }
 
-    pub fn with_key(self, key: Option<String>) -> Self {
-        Self { key, ..self }
+    pub fn with_key(mut self, key: Option<String>) -> Self {
+        self.why["key"] = key.into();
+        self
     }
 }
 
@@ -191,21 +180,21 @@ impl Reporting {
 
     fn shows(&self, report: &Report) -> bool {
         let is_routine = match report.verdict {
-            Verdict::Admitted | Verdict::Refused => true,
-            Verdict::Skipped => report.reason != Some(Reason::OrderedLockChainFailed),
-            Verdict::Rejected | Verdict::StoreError | Verdict::LeaseLost => false,
+            Headline::Admitted | Headline::Refused => true,
+            Headline::Skipped => report.why["reason"] != Reason::OrderedLockChainFailed.as_str(),
+            Headline::Rejected | Headline::StoreError | Headline::LeaseLost => false,
         };
         !(self.quiet && is_routine)
     }
 
     fn code(&self, report: &Report) -> u8 {
         match report.verdict {
-            Verdict::Admitted => 0,
-            Verdict::Skipped => self.skipped_exit_code,
-            Verdict::Refused => self.refused_exit_code,
-            Verdict::Rejected => exit::REJECTED,
-            Verdict::StoreError => exit::STORE_ERROR,
-            Verdict::LeaseLost => exit::LEASE_LOST,
+            Headline::Admitted => 0,
+            Headline::Skipped => self.skipped_exit_code,
+            Headline::Refused => self.refused_exit_code,
+            Headline::Rejected => exit::REJECTED,
+            Headline::StoreError => exit::STORE_ERROR,
+            Headline::LeaseLost => exit::LEASE_LOST,
         }
     }
 }

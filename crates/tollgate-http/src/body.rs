@@ -8,7 +8,7 @@ use bytes::Bytes;
 use http_body::{Body, Frame, SizeHint};
 use tollgate::Slot;
 
-use crate::hold::Hold;
+use crate::permit::RequestPermit;
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -20,17 +20,21 @@ pin_project_lite::pin_project! {
         inner: Option<B>,
         own: Option<Bytes>,
         slot: Option<Slot>,
-        hold: Option<Hold>,
+        permit: Option<RequestPermit>,
     }
 }
 
 impl<B> GuardedBody<B> {
-    pub(crate) fn new(inner: B, slot: Option<Slot>, hold: Option<Hold>) -> GuardedBody<B> {
+    pub(crate) fn new(
+        inner: B,
+        slot: Option<Slot>,
+        permit: Option<RequestPermit>,
+    ) -> GuardedBody<B> {
         GuardedBody {
             inner: Some(inner),
             own: None,
             slot,
-            hold,
+            permit,
         }
     }
 
@@ -39,7 +43,7 @@ impl<B> GuardedBody<B> {
             inner: None,
             own: Some(bytes),
             slot: None,
-            hold: None,
+            permit: None,
         }
     }
 }
@@ -59,18 +63,20 @@ where
         let Some(mut inner) = this.inner.as_mut().as_pin_mut() else {
             return Poll::Ready(this.own.take().map(|bytes| Ok(Frame::data(bytes))));
         };
-        if let Some(Poll::Ready(cause)) = this.hold.as_mut().map(|hold| hold.poll_lost(context)) {
+        if let Some(Poll::Ready(cause)) =
+            this.permit.as_mut().map(|permit| permit.poll_lost(context))
+        {
             this.inner.set(None);
-            *this.hold = None;
+            *this.permit = None;
             return Poll::Ready(Some(Err(cause.into())));
         }
         let frame = ready!(inner.as_mut().poll_frame(context));
-        if let (Some(Err(_)), Some(hold)) = (&frame, this.hold.as_mut()) {
-            hold.failed();
+        if let (Some(Err(_)), Some(permit)) = (&frame, this.permit.as_mut()) {
+            permit.failed();
         }
         if !matches!(frame, Some(Ok(_))) || inner.is_end_stream() {
             *this.slot = None;
-            *this.hold = None;
+            *this.permit = None;
         }
         Poll::Ready(frame.map(|frame| frame.map_err(Into::into)))
     }

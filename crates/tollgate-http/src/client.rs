@@ -1,5 +1,6 @@
 //! A guard around outgoing requests.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::time::{Duration, SystemTime};
 
@@ -7,16 +8,20 @@ use http::header::{DATE, RETRY_AFTER};
 use http::{Extensions, HeaderMap, StatusCode};
 use reqwest::{Body, Request, Response, ResponseBuilderExt};
 use reqwest_middleware::{Middleware, Next};
-use tollgate::{Admission, Error, Gate, Guard, Objection, RuleKind};
+use tollgate::{Admission, Error, Gate, Guard, Objection, Window};
 
 use crate::GuardedBody;
-use crate::hold::Hold;
+use crate::coolable::coolable_call;
+use crate::permit::RequestPermit;
 
 /// A `reqwest-middleware` that waits for a guard before each request, and holds the permit until
 /// the response's body has been read or dropped.
 ///
-/// An upstream 429 cools down each rate key of the guard, for every process on the store, and is
-/// then returned like any response. The permit's [`Context`](tollgate::Context) is among the
+/// An upstream 429, or a 503 with a `Retry-After`, cools down each rate key of the guard, for every
+/// process on the store, and is then returned like any response. A guard with no rate limit is
+/// given one on `retry-after:<key>` for each of its keys, which cools only for a `Retry-After`.
+///
+/// The permit's [`Context`](tollgate::Context) is among the
 /// response's extensions, to settle a cost with.
 ///
 /// A request that is not admitted gives an error in which [`NotSent::of`] finds the cause. One whose
@@ -31,6 +36,7 @@ pub struct GuardMiddleware<I> {
     wait: Option<Duration>,
     default_cool_down: Duration,
     max_cool_down: Duration,
+    frees_at_headers: bool,
 }
 
 /// Why a [`GuardMiddleware`] did not send a request.
@@ -55,7 +61,7 @@ impl NotSent {
     /// How long a rate limit's refusal lasts, as [`Objection::retry_after`] says.
     pub fn retry_after(&self) -> Option<Duration> {
         match self {
-            NotSent::Gate(error) => error.objection()?.retry_after(),
+            NotSent::Gate(error) => error.retry_after(),
             NotSent::Skipped(_) => None,
         }
     }
@@ -71,6 +77,7 @@ impl<I> GuardMiddleware<I> {
         GuardMiddleware {
             gate: gate.clone(),
             guard: guard.clone(),
+            frees_at_headers: false,
             input: Box::new(input),
             wait: Some(Duration::MAX),
             default_cool_down: Duration::from_secs(1),
@@ -98,15 +105,22 @@ impl<I> GuardMiddleware<I> {
         self
     }
 
-    async fn cool_rate_keys(&self, input: I, headers: &HeaderMap) {
-        let asked = retry_after(headers).map(|length| length.min(self.max_cool_down));
-        let length = asked.unwrap_or(self.default_cool_down);
-        // The same input has just been admitted, so it is valid.
-        for (key, rule) in self.guard.rules_for(&input).unwrap_or_default() {
-            if rule.kind() == RuleKind::RateLimit {
-                // The gate logs a store error, and the caller still needs the response.
-                let _ = self.gate.cool_down(&key, length).await;
-            }
+    /// Ends the permit when the response's headers arrive, rather than when its body has been read.
+    ///
+    /// Use it where responses are collected before any is read, as by `join_all`, which otherwise
+    /// hangs once there are more of them than a semaphore has slots.
+    pub fn free_at_headers(mut self) -> Self {
+        self.frees_at_headers = true;
+        self
+    }
+
+    /// For how long the server has asked to be left alone.
+    fn cool_down_after(&self, response: &Response, has_own_rate: bool) -> Option<Duration> {
+        let asked = retry_after(response.headers()).map(|length| length.min(self.max_cool_down));
+        match response.status() {
+            StatusCode::TOO_MANY_REQUESTS if has_own_rate => asked.or(Some(self.default_cool_down)),
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => asked,
+            _ => None,
         }
     }
 }
@@ -133,7 +147,7 @@ impl<I: Send + 'static> Middleware for GuardMiddleware<I> {
     ) -> reqwest_middleware::Result<Response> {
         let not_sent = reqwest_middleware::Error::middleware::<NotSent>;
         let input = (self.input)(&request);
-        let mut call = self.gate.call(&self.guard, &input);
+        let (mut call, has_own_rate) = coolable_call(&self.gate, &self.guard, &input);
         if let Some(wait) = self.wait {
             call = call.wait(wait);
         }
@@ -143,28 +157,33 @@ impl<I: Send + 'static> Middleware for GuardMiddleware<I> {
             Err(error) => return Err(not_sent(NotSent::Gate(error))),
         };
         let context = permit.context();
-        let mut hold = Hold::new(permit, self.guard.on_lost());
-        let mut response = match hold.cover(next.run(request, extensions)).await {
-            Ok(result) => result?,
-            Err(cause) => return Err(reqwest_middleware::Error::middleware(cause)),
-        };
-        hold.answered(response.status());
-        if response.status() == StatusCode::TOO_MANY_REQUESTS {
-            // While the permit is held, so that whoever waits for its slot finds the key cooling.
-            self.cool_rate_keys(input, response.headers()).await;
+        let mut permit = RequestPermit::new(permit);
+        let sent = context.cover(next.run(request, extensions)).await;
+        let mut response = sent.map_err(reqwest_middleware::Error::middleware)??;
+        permit.answered(response.status());
+        // While the permit is held, so that whoever waits for its slot finds the key cooling.
+        if let Some(length) = self.cool_down_after(&response, has_own_rate) {
+            let windows = context.windows();
+            for key in BTreeSet::from_iter(windows.iter().map(Window::key)) {
+                // The gate logs a store error, and the caller still needs the response.
+                let _ = self.gate.cool_down(key, length).await;
+            }
         }
         response.extensions_mut().insert(context);
-        Ok(held_until_read(response, hold))
+        match self.frees_at_headers {
+            true => Ok(response),
+            false => Ok(held_until_read(response, permit)),
+        }
     }
 }
 
-fn held_until_read(response: Response, hold: Hold) -> Response {
+fn held_until_read(response: Response, permit: RequestPermit) -> Response {
     // The URL survives the conversions only as an extension, which only a builder can make.
     let mut carrier = http::Response::builder().url(response.url().clone());
     let url = carrier.extensions_mut().map(std::mem::take);
     let mut response = http::Response::<Body>::from(response);
     response.extensions_mut().extend(url.unwrap_or_default());
-    let guarded = |body| Body::wrap(GuardedBody::new(body, None, Some(hold)));
+    let guarded = |body| Body::wrap(GuardedBody::new(body, None, Some(permit)));
     response.map(guarded).into()
 }
 

@@ -8,15 +8,15 @@ use std::time::Duration;
 
 use http::request::Parts;
 use http::{HeaderName, Request, Response};
-use tollgate::{Admission, Call, Error, Gate, Guard, OnLost, Permit, Ticket};
+use tollgate::{Admission, Call, Error, Gate, Guard, Permit, Ticket};
 use tower_layer::Layer;
 use tower_service::Service;
 
-use crate::hold::Hold;
-use crate::refusal::{Allowance, Refusal};
+use crate::permit::RequestPermit;
+use crate::refusal::{Allowance, ErrorResponse};
 use crate::{GuardedBody, RequestKey};
 
-type Prepare = dyn Fn(&Parts) -> Result<Call, Refusal> + Send + Sync;
+type Prepare = dyn Fn(&Parts) -> Result<Call, ErrorResponse> + Send + Sync;
 
 /// Puts each request through a guard, and holds the permit until the response's body ends.
 ///
@@ -29,7 +29,6 @@ type Prepare = dyn Fn(&Parts) -> Result<Call, Refusal> + Send + Sync;
 #[must_use]
 pub struct GuardLayer {
     prepare: Arc<Prepare>,
-    on_lost: OnLost,
     wait: Option<Duration>,
     ticket_header: Option<HeaderName>,
 }
@@ -39,7 +38,6 @@ impl GuardLayer {
     pub fn new<K: RequestKey>(gate: &Gate, guard: &Guard<K::Key>, key: K) -> GuardLayer {
         let (gate, guard) = (gate.clone(), guard.clone());
         GuardLayer {
-            on_lost: guard.on_lost(),
             prepare: Arc::new(move |request| Ok(gate.call(&guard, &key.key(request)?))),
             wait: None,
             ticket_header: None,
@@ -58,7 +56,7 @@ impl GuardLayer {
         self
     }
 
-    fn call(&self, request: &Parts) -> Result<Call, Refusal> {
+    fn call(&self, request: &Parts) -> Result<Call, ErrorResponse> {
         let mut call = (self.prepare)(request)?;
         if let Some(wait) = self.wait {
             call = call.wait(wait);
@@ -66,7 +64,7 @@ impl GuardLayer {
         let header = self.ticket_header.as_ref();
         if let Some(value) = header.and_then(|name| request.headers.get(name)) {
             let ticket = String::from_utf8_lossy(value.as_bytes()).parse::<Ticket>();
-            call = call.ticket(&ticket.map_err(Error::Invalid)?);
+            call = call.ticket(&ticket.map_err(<Error>::Invalid)?);
         }
         Ok(call)
     }
@@ -113,36 +111,39 @@ where
 
     fn call(&mut self, request: Request<In>) -> Self::Future {
         let (mut head, body) = request.into_parts();
-        let (call, on_lost) = (self.layer.call(&head), self.layer.on_lost);
+        let call = self.layer.call(&head);
         let mut inner = self.inner.clone();
         Box::pin(async move {
             let permit = match acquire(call).await {
                 Ok(permit) => permit,
-                Err(refusal) => return Ok(refusal.into_response()),
+                Err(refusal) => return Ok(refusal.into_guarded()),
             };
             let allowance = Allowance::tightest(&permit.windows());
-            head.extensions.insert(permit.context());
-            let mut hold = Hold::new(permit, on_lost);
+            let context = permit.context();
+            head.extensions.insert(context.clone());
+            let mut permit = RequestPermit::new(permit);
             let serve = async move {
                 std::future::poll_fn(|context| inner.poll_ready(context)).await?;
                 inner.call(Request::from_parts(head, body)).await
             };
-            let mut response = match hold.cover(serve).await {
-                Ok(result) => result.inspect_err(|_| hold.failed())?,
-                Err(cause) => return Ok(Refusal::from(Error::LeaseLost(cause)).into_response()),
+            let mut response = match context.cover(serve).await {
+                Ok(result) => result.inspect_err(|_| permit.failed())?,
+                Err(cause) => {
+                    return Ok(ErrorResponse::from(<Error>::LeaseLost(cause)).into_guarded());
+                }
             };
-            hold.answered(response.status());
+            permit.answered(response.status());
             if let Some(allowance) = allowance {
                 allowance.write(response.headers_mut());
             }
-            Ok(response.map(|body| GuardedBody::new(body, None, Some(hold))))
+            Ok(response.map(|body| GuardedBody::new(body, None, Some(permit))))
         })
     }
 }
 
-async fn acquire(call: Result<Call, Refusal>) -> Result<Permit, Refusal> {
+async fn acquire(call: Result<Call, ErrorResponse>) -> Result<Permit, ErrorResponse> {
     match call?.acquire().await? {
         Admission::Admitted(permit) => Ok(permit),
-        Admission::Skipped(objection) => Err(Refusal::skipped(&objection)),
+        Admission::Skipped(objection) => Err(ErrorResponse::skipped(&objection)),
     }
 }

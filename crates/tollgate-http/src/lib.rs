@@ -17,9 +17,11 @@ mod body;
 #[cfg(feature = "reqwest")]
 mod client;
 mod client_ip;
+#[cfg(feature = "reqwest")]
+mod coolable;
 mod guard;
-mod hold;
 mod key;
+mod permit;
 mod refusal;
 mod throttle;
 
@@ -29,6 +31,7 @@ pub use client::{GuardMiddleware, NotSent};
 pub use client_ip::{ClientIp, InvalidNetwork};
 pub use guard::{GuardLayer, GuardService};
 pub use key::{NoKey, RequestKey};
+pub use refusal::ErrorResponse;
 pub use throttle::{ThrottleFuture, ThrottleLayer, ThrottleService};
 
 #[cfg(all(doctest, feature = "axum", feature = "reqwest"))]

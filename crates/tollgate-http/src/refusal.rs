@@ -56,18 +56,27 @@ impl Allowance {
     }
 }
 
+/// The answer that the layers give for a call that did not pass, for a handler to give too.
+///
+/// It is made [`From`] an [`Error`], so `?` does that, and with the `axum` feature a handler can
+/// return it. The work's own error is a 500 that does not show it, so take that out first if
+/// clients should see more.
 #[derive(Debug)]
-pub(crate) struct Refusal {
+pub struct ErrorResponse {
     status: StatusCode,
     reason: &'static str,
     detail: String,
-    pub retry_after: Option<Duration>,
-    pub allowance: Option<Allowance>,
+    pub(crate) retry_after: Option<Duration>,
+    pub(crate) allowance: Option<Allowance>,
 }
 
-impl Refusal {
-    pub fn new(status: StatusCode, reason: &'static str, detail: impl Into<String>) -> Refusal {
-        Refusal {
+impl ErrorResponse {
+    pub(crate) fn new(
+        status: StatusCode,
+        reason: &'static str,
+        detail: impl Into<String>,
+    ) -> ErrorResponse {
+        ErrorResponse {
             status,
             reason,
             detail: detail.into(),
@@ -76,28 +85,34 @@ impl Refusal {
         }
     }
 
-    fn objecting(status: StatusCode, objection: &Objection, detail: &str) -> Refusal {
+    fn objecting(status: StatusCode, objection: &Objection, detail: &str) -> ErrorResponse {
         let objecting_window = Allowance::tightest(objection.window());
-        Refusal {
+        ErrorResponse {
             retry_after: objection.retry_after(),
             allowance: objecting_window.or_else(|| Allowance::tightest(objection.windows())),
-            ..Refusal::new(status, objection.reason().as_str(), detail)
+            ..ErrorResponse::new(status, objection.reason().as_str(), detail)
         }
     }
 
-    pub fn skipped(objection: &Objection) -> Refusal {
+    /// The 409 for a call that was skipped.
+    pub fn skipped(objection: &Objection) -> ErrorResponse {
         let detail = "this work is not to be run again";
-        Refusal::objecting(StatusCode::CONFLICT, objection, detail)
+        ErrorResponse::objecting(StatusCode::CONFLICT, objection, detail)
     }
 
-    pub fn into_response<B>(self) -> Response<GuardedBody<B>> {
+    pub(crate) fn into_guarded<B>(self) -> Response<GuardedBody<B>> {
+        self.into_http().map(GuardedBody::own)
+    }
+
+    /// The response, with a body of `application/problem+json` and the rate-limit headers.
+    pub fn into_http<B: From<String>>(self) -> Response<B> {
         let problem = serde_json::json!({
             "status": self.status.as_u16(),
             "title": self.status.canonical_reason(),
             "reason": self.reason,
             "detail": self.detail,
         });
-        let mut response = Response::new(GuardedBody::own(problem.to_string().into()));
+        let mut response = Response::new(B::from(problem.to_string()));
         *response.status_mut() = self.status;
         let headers = response.headers_mut();
         let json = HeaderValue::from_static("application/problem+json");
@@ -115,33 +130,47 @@ impl Refusal {
     }
 }
 
-impl From<NoKey> for Refusal {
-    fn from(no_key: NoKey) -> Refusal {
-        Refusal::new(no_key.status, "no_key", no_key.to_string())
+impl From<NoKey> for ErrorResponse {
+    fn from(no_key: NoKey) -> ErrorResponse {
+        ErrorResponse::new(no_key.status, "no_key", no_key.to_string())
     }
 }
 
-impl From<Error> for Refusal {
-    fn from(error: Error) -> Refusal {
+#[cfg(feature = "axum")]
+impl axum::response::IntoResponse for ErrorResponse {
+    fn into_response(self) -> axum::response::Response {
+        self.into_http()
+    }
+}
+
+impl<E> From<Error<E>> for ErrorResponse {
+    fn from(error: Error<E>) -> ErrorResponse {
         let unavailable = StatusCode::SERVICE_UNAVAILABLE;
         match error {
-            Error::Refused(objection) => {
-                Refusal::objecting(StatusCode::TOO_MANY_REQUESTS, &objection, "try again later")
-            }
+            Error::Refused(objection) => ErrorResponse::objecting(
+                StatusCode::TOO_MANY_REQUESTS,
+                &objection,
+                "try again later",
+            ),
             Error::Rejected(objection) => {
                 let detail = "this request can never pass";
-                Refusal::objecting(StatusCode::UNPROCESSABLE_ENTITY, &objection, detail)
+                ErrorResponse::objecting(StatusCode::UNPROCESSABLE_ENTITY, &objection, detail)
             }
             Error::Invalid(error) => {
                 // The cause can name a key or the gate's limits, so only the log gets it.
                 tracing::warn!(%error, "a request made an invalid call");
                 let detail = "the request's key or ticket is missing or cannot be used here";
-                Refusal::new(StatusCode::BAD_REQUEST, "invalid", detail)
+                ErrorResponse::new(StatusCode::BAD_REQUEST, "invalid", detail)
             }
             Error::LeaseLost(_) => {
-                Refusal::new(unavailable, "lease_lost", "the work was stopped part way")
+                ErrorResponse::new(unavailable, "lease_lost", "the work was stopped part way")
             }
-            _ => Refusal::new(unavailable, "store_error", "the limits cannot be checked"),
+            Error::Work { .. } => ErrorResponse::new(
+                StatusCode::INTERNAL_SERVER_ERROR,
+                "work_failed",
+                "the work failed",
+            ),
+            _ => ErrorResponse::new(unavailable, "store_error", "the limits cannot be checked"),
         }
     }
 }

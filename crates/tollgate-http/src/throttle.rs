@@ -12,7 +12,7 @@ use tollgate::{CapacityExceeded, Slot, Throttle, Throttled};
 use tower_layer::Layer;
 use tower_service::Service;
 
-use crate::refusal::{Allowance, Refusal};
+use crate::refusal::{Allowance, ErrorResponse};
 use crate::{GuardedBody, RequestKey};
 
 /// Longer actors are refused, or a minute's worth of them could fill the memory.
@@ -59,7 +59,7 @@ impl<K: RequestKey<Key: AsRef<str>>> ThrottleLayer<K> {
         self
     }
 
-    fn admit(&self, request: &Parts) -> Result<(Slot, Option<Allowance>), Refusal> {
+    fn admit(&self, request: &Parts) -> Result<(Slot, Option<Allowance>), ErrorResponse> {
         let Some(budget) = self.per_minute else {
             return Ok((self.throttle.try_slot(self.at_once).map_err(full)?, None));
         };
@@ -67,7 +67,11 @@ impl<K: RequestKey<Key: AsRef<str>>> ThrottleLayer<K> {
         let actor = key.as_ref();
         if actor.len() > LONGEST_ACTOR {
             let detail = "the request's key is longer than 1,024 bytes";
-            return Err(Refusal::new(StatusCode::BAD_REQUEST, "invalid", detail));
+            return Err(ErrorResponse::new(
+                StatusCode::BAD_REQUEST,
+                "invalid",
+                detail,
+            ));
         }
         let now = SystemTime::now();
         let second = now.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
@@ -84,7 +88,7 @@ impl<K: RequestKey<Key: AsRef<str>>> ThrottleLayer<K> {
             Err(Throttled::Capacity(exceeded)) => Err(full(exceeded)),
             Err(spent) => {
                 let status = StatusCode::TOO_MANY_REQUESTS;
-                let mut refusal = Refusal::new(status, "rate_limited", spent.to_string());
+                let mut refusal = ErrorResponse::new(status, "rate_limited", spent.to_string());
                 refusal.retry_after = spent.retry_after().or(Some(Duration::from_secs(60)));
                 refusal.allowance = Some(allowance(0));
                 Err(refusal)
@@ -93,9 +97,9 @@ impl<K: RequestKey<Key: AsRef<str>>> ThrottleLayer<K> {
     }
 }
 
-fn full(_: CapacityExceeded) -> Refusal {
+fn full(_: CapacityExceeded) -> ErrorResponse {
     let status = StatusCode::SERVICE_UNAVAILABLE;
-    Refusal::new(status, "capacity_exceeded", "the server is busy")
+    ErrorResponse::new(status, "capacity_exceeded", "the server is busy")
 }
 
 impl<K> Clone for ThrottleLayer<K> {
@@ -178,7 +182,7 @@ pin_project_lite::pin_project! {
     pub struct ThrottleFuture<F> {
         #[pin]
         inner: Option<F>,
-        verdict: Option<Result<(Slot, Option<Allowance>), Refusal>>,
+        verdict: Option<Result<(Slot, Option<Allowance>), ErrorResponse>>,
     }
 }
 
@@ -201,7 +205,7 @@ where
                 }
                 response.map(|body| GuardedBody::new(body, Some(slot), None))
             }),
-            (Some(Err(refusal)), _) => Ok(refusal.into_response()),
+            (Some(Err(refusal)), _) => Ok(refusal.into_guarded()),
             _ => panic!("a ThrottleFuture was polled after it had finished"),
         })
     }

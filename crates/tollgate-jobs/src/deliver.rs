@@ -6,12 +6,12 @@ use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use tollgate::{Admission, Error, Objection, OnLost, Permit, Reason, RuleKind};
+use tollgate::{Admission, Error, Objection, Permit, Reason, RuleKind};
 
 use crate::Run;
 use crate::admit::Asked;
 use crate::engine::{BoxError, Delivery, Dispatcher, Envelope, Fate, Snooze, unix_time};
-use crate::run::{CURRENT, EndOnDrop, Hold};
+use crate::run::{CURRENT, EndOnDrop, PermitState};
 
 impl<I: Sync> Dispatcher<I> {
     /// Asks the gate, runs the handler if it may, and says what is to become of the job.
@@ -66,9 +66,9 @@ impl<I: Sync> Dispatcher<I> {
                 let delay = self.policy.delay(None, 0);
                 self.snooze(envelope, delay, objection).await
             }
-            Err(error @ (Error::Refused(_) | Error::Store(_))) => {
-                self.snooze_counted(envelope, error).await
-            }
+            Err(Error::Refused(objection)) => self.snooze_counted(envelope, objection).await,
+            // It says nothing of the job, so however long it lasts it kills none.
+            Err(error @ Error::Store(_)) => self.snooze_in_outage(envelope, error),
             Err(error) => {
                 let fate = Fate::Rejected(self.name_in(error));
                 self.give_up(envelope, fate).await
@@ -86,7 +86,7 @@ impl<I: Sync> Dispatcher<I> {
         let run = EndOnDrop(Run::new(permit, attempt, envelope.paused.is_some()));
         let result = self.work(&run.0, &mut delivery).await;
         let (error, hold) = match (result, run.0.end()) {
-            (Ok(output), Hold::Permit(permit)) => {
+            (Ok(output), PermitState::Permit(permit)) => {
                 return match permit.succeed().await.store_error() {
                     // An acknowledged job would leave its ticket in the line's way.
                     Some(error) if envelope.ticket.is_some() => {
@@ -96,27 +96,32 @@ impl<I: Sync> Dispatcher<I> {
                     _ => Fate::Done(output),
                 };
             }
-            (Ok(output), Hold::Paused(_)) => return Fate::Done(output),
-            (Ok(_), Hold::Nothing) => ("the job's pause did not complete".into(), Hold::Nothing),
+            (Ok(output), PermitState::Paused(_)) => return Fate::Done(output),
+            (Ok(_), hold) => ("the job's pause did not complete".into(), hold),
             (Err(error), hold) => (error, hold),
         };
 
         if let Some(back_off) = delivery.back_off(&error) {
             self.announce_absence(&envelope, back_off).await;
-            if let Hold::Permit(permit) = hold {
+            if let PermitState::Permit(permit) = hold {
                 permit.retry().await;
             }
             return Fate::Retry(error);
         }
         match hold {
-            Hold::Permit(permit) => {
+            PermitState::Permit(permit) => {
                 let finish = permit.fail().await;
                 if finish.is_recorded() && finish.lease_lost().is_none() {
                     return Fate::Failed(error);
                 }
             }
-            Hold::Paused(paused) => envelope.paused = Some(paused),
-            Hold::Nothing => {}
+            PermitState::Paused(paused) => envelope.paused = Some(paused),
+            PermitState::Unheard(cause) => return self.snooze_in_outage(envelope, cause),
+            PermitState::Nothing => {}
+        }
+        // Such an attempt says nothing of the job.
+        if run.0.is_lost_to_outage() {
+            return self.snooze_in_outage(envelope, "the store did not renew the job's lease");
         }
         self.give_up(envelope, Fate::Failed(error)).await
     }
@@ -124,29 +129,21 @@ impl<I: Sync> Dispatcher<I> {
     /// Runs the handler. A panic or a lost lease is an error like any other.
     async fn work<D: Delivery>(&self, run: &Run, delivery: &mut D) -> Result<D::Output, BoxError> {
         let work = CURRENT.scope(run.clone(), async { delivery.work(run.clone()).await });
-        let stops_on_loss = self.guard.on_lost() != OnLost::Continue;
-        let lost = async {
-            let loss = run.lost().await;
-            (stops_on_loss && run.has_permit()).then_some(loss)
-        };
-        tokio::select! {
-            biased;
-            // First, so that work that was frozen past its lease gets no further step.
-            Some(loss) = lost => Err(format!("lease lost: {loss}").into()),
-            result = AssertUnwindSafe(work).catch_unwind() => result.map_err(describe_panic)?,
+        match run.cover(AssertUnwindSafe(work).catch_unwind()).await {
+            Ok(result) => result.map_err(describe_panic)?,
+            Err(loss) => Err(format!("lease lost: {loss}").into()),
         }
     }
 
-    async fn snooze_counted<T>(&self, mut envelope: Envelope, error: Error) -> Fate<T> {
+    async fn snooze_counted<T>(&self, mut envelope: Envelope, objection: Objection) -> Fate<T> {
         let snoozes = envelope.snoozes;
         if self.policy.max_snoozes.is_some_and(|max| snoozes >= max) {
-            let why = self.name_in(format!("gave up after {snoozes} snoozes; {error}"));
+            let why = self.name_in(format!(
+                "gave up after {snoozes} snoozes; refused: {objection}"
+            ));
             return self.give_up(envelope, Fate::Rejected(why)).await;
         }
         envelope.snoozes = snoozes.saturating_add(1);
-        let Error::Refused(objection) = error else {
-            return self.snooze_in_outage(envelope, error);
-        };
         let delay = self.policy.delay(objection.retry_after(), snoozes);
         self.snooze(envelope, delay, objection).await
     }

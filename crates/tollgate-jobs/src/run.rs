@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tollgate::{Context, Paused, Permit};
+use tollgate::{Context, Error, Paused, Permit, StoreError};
 
 tokio::task_local! {
     pub(crate) static CURRENT: Run;
@@ -18,15 +18,17 @@ tokio::task_local! {
 #[derive(Debug, Clone)]
 pub struct Run {
     context: Context,
-    hold: Arc<Mutex<Hold>>,
+    hold: Arc<Mutex<PermitState>>,
     attempt: u32,
     is_resumed: bool,
 }
 
 #[derive(Debug)]
-pub(crate) enum Hold {
+pub(crate) enum PermitState {
     Permit(Permit),
     Paused(Paused),
+    /// The store did not confirm its pause.
+    Unheard(StoreError),
     /// The job has ended, or its pause is under way or has failed.
     Nothing,
 }
@@ -40,14 +42,14 @@ pub enum PauseError {
     NotRunning,
     /// See [`Permit::pause`].
     #[error("the job could not pause: {0}")]
-    Gate(#[from] tollgate::Error),
+    Gate(#[from] Error),
 }
 
 impl Run {
     pub(crate) fn new(permit: Permit, attempt: u32, is_resumed: bool) -> Run {
         Run {
             context: permit.context(),
-            hold: Arc::new(Mutex::new(Hold::Permit(permit))),
+            hold: Arc::new(Mutex::new(PermitState::Permit(permit))),
             attempt,
             is_resumed,
         }
@@ -75,15 +77,19 @@ impl Run {
     /// once `max` has passed.
     pub async fn pause(&self, max: Duration) -> Result<Paused, PauseError> {
         let permit = self.take_permit().ok_or(PauseError::NotRunning)?;
-        let paused = permit.pause(max).await?;
-        *self.hold.lock() = Hold::Paused(paused.clone());
-        Ok(paused)
+        let paused = permit.pause(max).await;
+        *self.hold.lock() = match &paused {
+            Ok(paused) => PermitState::Paused(paused.clone()),
+            Err(Error::Store(error)) => PermitState::Unheard(error.clone()),
+            Err(_) => PermitState::Nothing,
+        };
+        Ok(paused?)
     }
 
     fn take_permit(&self) -> Option<Permit> {
         let mut hold = self.hold.lock();
-        match mem::replace(&mut *hold, Hold::Nothing) {
-            Hold::Permit(permit) => Some(permit),
+        match mem::replace(&mut *hold, PermitState::Nothing) {
+            PermitState::Permit(permit) => Some(permit),
             other => {
                 *hold = other;
                 None
@@ -91,12 +97,8 @@ impl Run {
         }
     }
 
-    pub(crate) fn has_permit(&self) -> bool {
-        matches!(*self.hold.lock(), Hold::Permit(_))
-    }
-
-    pub(crate) fn end(&self) -> Hold {
-        mem::replace(&mut *self.hold.lock(), Hold::Nothing)
+    pub(crate) fn end(&self) -> PermitState {
+        mem::replace(&mut *self.hold.lock(), PermitState::Nothing)
     }
 }
 

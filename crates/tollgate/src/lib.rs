@@ -34,57 +34,50 @@
 
 // What is `doc(hidden)` serves the command, which depends on this exact version.
 
-pub mod blocking;
-mod calendar;
-mod call;
-mod clock;
-mod detached;
-#[cfg(doctest)]
-mod doctests;
-mod error;
-#[cfg(fuzzing)]
-pub mod fuzzing;
+// docs/architecture.md gives the order of these layers, and a test checks it.
+mod admission;
+mod base;
+mod engine;
 mod gate;
 mod guard;
-mod limits;
-#[doc(hidden)]
-pub mod parse;
-mod paused;
-mod permit;
 #[cfg(feature = "policy")]
 mod policy;
-#[cfg(feature = "postgres")]
-pub mod postgres;
 mod protocol;
 mod rules;
-mod short_cut;
-#[cfg(test)]
-mod simulation;
-pub mod status;
 mod store;
-#[cfg(test)]
-mod suite;
 mod telemetry;
 mod throttle;
-mod ticket;
 mod token;
 mod verdict;
 
-pub use calendar::Every;
-pub use call::Call;
-pub use clock::ManualClock;
+#[cfg(test)]
+mod simulation;
+#[cfg(test)]
+mod suite;
+mod testing;
+
 #[doc(hidden)]
-pub use detached::{DetachedPermit, PermitToken};
-pub use error::{Error, InvalidInput, LeaseLost, StoreError};
-pub use gate::{Gate, GateBuilder};
-pub use guard::{
-    Algorithm, Guard, GuardBuilder, Lock, NamedRateLimit, OnLost, OnStoreError, OrderedLock,
-    Period, RateLimit, Rule, RuleKind, Semaphore,
+pub use base::parse;
+pub use base::{
+    Algorithm, Every, InvalidInput, LeaseLost, ManualClock, OnLost, Reason, RuleKind, StoreError,
 };
-pub use paused::Paused;
-pub use permit::{Context, Permit};
+pub use gate::{Admission, Call, Context, Gate, GateBuilder, Permit, blocking};
+#[doc(hidden)]
+pub use gate::{DetachedPermit, PermitToken};
+pub use guard::{
+    Guard, GuardBuilder, Lock, NamedRateLimit, OnStoreError, OrderedLock, Period, RateLimit, Rule,
+    Semaphore,
+};
 #[cfg(feature = "policy")]
 pub use policy::{Inputs, Policy};
+#[cfg(fuzzing)]
+pub use testing::fuzzing;
 pub use throttle::{BudgetExceeded, CapacityExceeded, Slot, Throttle, Throttled};
-pub use ticket::Ticket;
-pub use verdict::{Admission, Done, Finish, Objection, Outcome, Reason, Verdict, Window};
+pub use token::{Paused, Ticket};
+pub use verdict::{Done, Error, Finish, Objection, Outcome, Verdict, Window, status};
+
+/// Setting the PostgreSQL store up by hand.
+#[cfg(feature = "postgres")]
+pub mod postgres {
+    pub use crate::store::postgres::setup_sql;
+}

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::calls::{Call, Calls};
+use crate::call::Call;
+use crate::calls::Calls;
 use crate::{Entry, Event, Guarantee, Report};
 
 pub(super) fn check<'a>(history: &[Entry], calls: &'a Calls<'a>, report: &mut Report) {

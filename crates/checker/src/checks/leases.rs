@@ -2,7 +2,8 @@
 
 use std::fmt::Debug;
 
-use crate::calls::{Call, Calls, Denial, Groups};
+use crate::call::{Call, Denial};
+use crate::calls::{Calls, Groups};
 use crate::{Guarantee, Report, Rule, Time};
 
 pub(super) fn check<'a>(calls: &'a Calls<'a>, linger: Time, report: &mut Report) {
@@ -110,13 +111,13 @@ fn refusals_have_a_cause<T: Copy>(
                 .rev()
                 .filter(|(other, _)| other.id != call.id && other.gone_by >= call.called_at);
             let (mut weight, mut limit) = weight_and_limit(*terms);
-            let has_cause = rivals.any(|(_, terms)| {
+            let has_cause = rivals.any(|(rival, terms)| {
                 let (its_weight, its_limit) = weight_and_limit(*terms);
                 weight += its_weight;
                 limit = limit.min(its_limit);
-                weight > limit
+                weight > limit || rival.may_hold_twice()
             });
-            if !has_cause {
+            if !has_cause && !call.may_hold_twice() {
                 // A lease or a place comes back if the store loses its release.
                 report.violated_unless_lost(
                     Guarantee::RefusalHasCause,

@@ -1,11 +1,15 @@
 //! The checks, one file to a family of guarantees.
 
 mod fences;
+mod floods;
 mod leases;
+mod losses;
 mod once;
 mod progress;
 mod rates;
+mod repeats;
 mod tickets;
+mod waiters;
 
 use crate::calls::Calls;
 use crate::{Entry, Report, Terms};
@@ -21,5 +25,9 @@ pub(crate) fn all<'a>(
     rates::check(calls, report);
     once::check(calls, report);
     tickets::check(history, calls, report);
+    losses::check(calls, report);
+    repeats::check(calls, report);
+    waiters::check(history, calls, terms, report);
+    floods::check(history, calls, terms, report);
     progress::check(history, calls, report);
 }

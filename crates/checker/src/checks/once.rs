@@ -2,7 +2,8 @@
 
 use std::fmt::Debug;
 
-use crate::calls::{Call, Calls, Groups};
+use crate::call::Call;
+use crate::calls::{Calls, Groups};
 use crate::{Guarantee, How, Report, Time};
 
 pub(super) fn check<'a>(calls: &'a Calls<'a>, report: &mut Report) {

@@ -1,6 +1,7 @@
 //! What a rate limit admits, and what it charges.
 
-use crate::calls::{Call, Calls};
+use crate::call::Call;
+use crate::calls::Calls;
 use crate::{Algorithm, Guarantee, Rate, Report, Rule, Time};
 
 /// Stretches of up to this many spans are summed.

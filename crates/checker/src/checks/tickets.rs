@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::calls::{Call, Calls};
-use crate::{Entry, Event, Guarantee, How, Mode, Report, Rule, Time};
+use crate::call::Call;
+use crate::calls::Calls;
+use crate::{Entry, Event, Guarantee, How, Mode, Report, Time};
 
 /// Each ticket is compared with this many before it, which is more than a line ever holds.
 const COMPARED: usize = 64;
@@ -134,9 +135,7 @@ impl Ticket<'_> {
                 call.began(How::Success)
             };
             self.done_from = self.done_from.min(done_from.unwrap_or(NEVER));
-            self.failed_from = self
-                .failed_from
-                .min(call.began(How::Failure).unwrap_or(NEVER));
+            self.failed_from = self.failed_from.min(call.began_to_fail().unwrap_or(NEVER));
 
             let was_refused = call.denied_at("not_your_turn").is_some();
             if call.admitted_at.is_some() || was_refused {
@@ -149,13 +148,9 @@ impl Ticket<'_> {
 
     /// A skip ends a ticket, whether or not its caller hears of it.
     fn may_have_been_skipped(&self, call: &Call) -> bool {
-        let has_period = call
-            .rules
-            .iter()
-            .any(|it| matches!(it, Rule::Period { .. }));
         call.denied_at("period_done").is_some()
             || call.denied_at("ordered_lock_chain_failed").is_some()
-            || (call.is_in_doubt && (has_period || self.mode == Mode::Strict))
+            || (call.is_in_doubt && (call.has_period() || self.mode == Mode::Strict))
     }
 
     /// From when it may have been passed over.

@@ -30,7 +30,7 @@ pub fn main(args: Args, settings: Settings, matches: &ArgMatches) -> Result<u8, 
     let request = args.rules.request("check", &config, matches)?;
     let gate = config.policy.gate()?;
     let report = match pollster::block_on(request.call(&gate).check()) {
-        Ok(Verdict::Admitted(_)) => Report::new(report::Verdict::Admitted, "admitted"),
+        Ok(Verdict::Admitted(_)) => Report::new(report::Headline::Admitted, "admitted"),
         Ok(Verdict::Skipped(why)) => Report::skipped(&why),
         Ok(Verdict::Refused(why)) => Report::of_error(Error::Refused(why))?,
         Ok(Verdict::Rejected(why)) => Report::of_error(Error::Rejected(why))?,

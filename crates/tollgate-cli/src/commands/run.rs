@@ -14,10 +14,10 @@ use nix::unistd::{getpgrp, tcgetpgrp};
 use tollgate::{Admission, Error, Gate, LeaseLost, Objection, Permit, parse};
 
 use crate::output;
-use crate::report::{Failure, Report, Reporting, Verdict, exit};
-use crate::rule_flags::{Request, RuleFlags};
+use crate::report::{Failure, Headline, Report, Reporting, exit};
+use crate::rule_flags::{FlaggedCall, RuleFlags};
 use crate::settings::Settings;
-use crate::supervise::{Ending, Supervisor};
+use crate::supervise::{CommandEnd, Supervisor};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -58,7 +58,7 @@ pub struct Args {
 struct Run {
     program: OsString,
     gate: Gate,
-    request: Request,
+    request: FlaggedCall,
     reporting: Reporting,
     supervisor: Supervisor,
 }
@@ -135,9 +135,9 @@ impl Run {
         let (ttl, on_lost) = (self.request.shortest_ttl(), self.request.on_lost());
         let ending = self.supervisor.run(&env, &permit, ttl, on_lost);
         let code = match &ending {
-            Ending::Exited(status) | Ending::Interrupted(status) => exit_code(*status),
-            Ending::LeaseLost => exit::LEASE_LOST,
-            Ending::NotStarted(error) => {
+            CommandEnd::Exited(status) | CommandEnd::Interrupted(status) => exit_code(*status),
+            CommandEnd::LeaseLost => exit::LEASE_LOST,
+            CommandEnd::NotStarted(error) => {
                 output::say(&format!("cannot run {:?}: {error}", self.program));
                 match error.kind() {
                     io::ErrorKind::NotFound => exit::NOT_FOUND,
@@ -148,8 +148,8 @@ impl Run {
 
         let finish = self.supervisor.unless_signalled(async {
             match ending {
-                Ending::Exited(_) if code == 0 => permit.succeed().await,
-                Ending::Exited(_) if code != exit::REFUSED => permit.fail().await,
+                CommandEnd::Exited(_) if code == 0 => permit.succeed().await,
+                CommandEnd::Exited(_) if code != exit::REFUSED => permit.fail().await,
                 _ => permit.retry().await,
             }
         });
@@ -159,7 +159,7 @@ impl Run {
             Err(_) => (None, pollster::block_on(self.gate.clone().close()).err()),
         };
 
-        if matches!(ending, Ending::LeaseLost) {
+        if matches!(ending, CommandEnd::LeaseLost) {
             return self.report_loss(loss.unwrap_or(LeaseLost::Expired), "was stopped");
         }
         if let Some(loss) = loss {
@@ -168,14 +168,14 @@ impl Run {
         if let Some(error) = store_error {
             let message = format!("store error: the command's end was not recorded: {error}");
             self.reporting
-                .say(&Report::new(Verdict::StoreError, message));
+                .say(&Report::new(Headline::StoreError, message));
         }
         code
     }
 
     fn report_loss(&self, loss: LeaseLost, fate: &str) -> u8 {
         let message = format!("lease lost: {loss}; the command {fate}");
-        let report = Report::new(Verdict::LeaseLost, message);
+        let report = Report::new(Headline::LeaseLost, message);
         self.reporting
             .say(&report.with_key(self.request.leased_key()))
     }

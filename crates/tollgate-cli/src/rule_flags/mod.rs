@@ -109,7 +109,7 @@ enum LostAction {
 }
 
 /// What the flags ask of a gate.
-pub struct Request {
+pub struct FlaggedCall {
     guard: Guard,
     rules: Vec<Keyed>,
     ticket: Option<Ticket>,
@@ -123,7 +123,7 @@ impl RuleFlags {
         name: &str,
         config: &Config,
         matches: &ArgMatches,
-    ) -> Result<Request, Failure> {
+    ) -> Result<FlaggedCall, Failure> {
         let mut builder = Guard::builder(self.guard.as_deref().unwrap_or(name));
         let mut rules = Vec::new();
         let mut max_hold = self.max_hold;
@@ -148,7 +148,7 @@ impl RuleFlags {
             Some(LostAction::Continue) => builder.on_lost(OnLost::Continue),
             None => builder,
         };
-        Ok(Request {
+        Ok(FlaggedCall {
             guard: rules.iter().cloned().fold(builder, declare).build()?,
             rules,
             ticket: self.ticket,
@@ -210,16 +210,7 @@ impl RuleFlags {
 }
 
 fn declare(builder: GuardBuilder<()>, (key, rule): Keyed) -> GuardBuilder<()> {
-    let key = move |(): &()| key.clone();
-    match rule {
-        Rule::Lock(rule) => builder.with_lock(rule, key),
-        Rule::Semaphore(rule) => builder.with_semaphore(rule, key),
-        Rule::RateLimit(rule) => builder.with_rate_limit(rule, key),
-        Rule::NamedRateLimit(rule) => builder.with_named_rate_limit(rule),
-        Rule::Period(rule) => builder.with_period(rule, key),
-        Rule::OrderedLock(rule) => builder.with_ordered_lock(rule, key),
-        other => unreachable!("neither a flag nor a filled-in guard gives {other:?}"),
-    }
+    builder.with_rule(rule, move |()| key.clone())
 }
 
 fn lease_ttl(rule: &Rule) -> Option<Duration> {
@@ -232,7 +223,7 @@ fn lease_ttl(rule: &Rule) -> Option<Duration> {
     }
 }
 
-impl Request {
+impl FlaggedCall {
     pub fn call(&self, gate: &Gate) -> Call {
         let mut call = gate.call(&self.guard, &());
         if let Some(ticket) = &self.ticket {

@@ -4,12 +4,11 @@ use std::time::Duration;
 
 use hyper::StatusCode;
 use serde::Deserialize;
-use serde_json::json;
 use tollgate::{Admission, Call, Error, Inputs, Paused, Ticket, Verdict};
 
 use super::reply::{self, Problem, Reply};
 use super::request::{self, Caller};
-use super::verdict::{Admitted, Window};
+use super::verdict::Admitted;
 
 /// How long a call may go on once the service is stopping: enough for one that is not in line.
 const DRAIN_GRACE: Duration = Duration::from_secs(1);
@@ -69,9 +68,7 @@ pub async fn resume(caller: Caller<'_>, body: Resume) -> Reply {
 /// It takes an admission's body, so that a client can ask about the very request it would send.
 pub async fn check(caller: Caller<'_>, body: Admit) -> Reply {
     match body.call(&caller)?.check().await? {
-        Verdict::Admitted(windows) => {
-            reply::json(&json!({ "verdict": "admitted", "windows": Window::list(&windows) }))
-        }
+        verdict @ Verdict::Admitted(_) => reply::json(&verdict),
         Verdict::Skipped(objection) => Err(Problem::skipped(objection)),
         Verdict::Refused(objection) => Err(Error::Refused(objection).into()),
         Verdict::Rejected(objection) => Err(Error::Rejected(objection).into()),
@@ -132,7 +129,7 @@ async fn detach(
     match admission? {
         Admission::Admitted(permit) => {
             let token = caller.sign(permit.token());
-            reply::json(&Admitted::new(&permit, token, &permit.windows()))
+            reply::json(&Admitted::new(&permit, token))
         }
         Admission::Skipped(objection) => Err(Problem::skipped(objection)),
     }

@@ -38,26 +38,26 @@ pub async fn settle(caller: Caller<'_>, body: Settle) -> Reply {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Finish {
+pub struct FinishBody {
     permit: String,
-    outcome: Outcome,
+    outcome: WorkResult,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Outcome {
+enum WorkResult {
     Success,
     Failure,
     Retry,
 }
 
-pub async fn finish(caller: Caller<'_>, body: Finish) -> Reply {
+pub async fn finish(caller: Caller<'_>, body: FinishBody) -> Reply {
     let permit: PermitToken = caller.verify(&body.permit)?;
     let gate = &caller.service.gate;
     let loss = match body.outcome {
-        Outcome::Success => permit.succeed(gate).await?,
-        Outcome::Failure => permit.fail(gate).await?,
-        Outcome::Retry => permit.retry(gate).await?,
+        WorkResult::Success => permit.succeed(gate).await?,
+        WorkResult::Failure => permit.fail(gate).await?,
+        WorkResult::Retry => permit.retry(gate).await?,
     };
     reply::json(&json!({ "lease_lost": loss.is_some() }))
 }

@@ -1,15 +1,11 @@
 //! JSON replies, and problems as in RFC 9457.
 
-use std::time::Duration;
-
 use http_body_util::Full;
 use hyper::StatusCode;
 use hyper::body::Bytes;
 use hyper::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
 use serde::Serialize;
 use tollgate::{Error, InvalidInput, Objection};
-
-use super::verdict::Why;
 
 pub type Response = hyper::Response<Full<Bytes>>;
 pub type Reply = Result<Response, Problem>;
@@ -35,10 +31,6 @@ pub fn json(value: &impl Serialize) -> Reply {
     Ok(content("application/json", to_json(value)))
 }
 
-pub fn millis_up(length: Duration) -> u64 {
-    length.as_micros().div_ceil(1_000) as u64
-}
-
 /// Any answer but a success. So a client that looks only at the status never runs unadmitted work.
 pub struct Problem {
     status: StatusCode,
@@ -54,10 +46,12 @@ struct ProblemBody<'a> {
     title: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     verdict: Option<&'static str>,
-    reason: &'static str,
+    /// An objection brings its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'static str>,
     detail: &'a str,
     #[serde(flatten)]
-    why: Option<Why<'a>>,
+    objection: Option<&'a Objection>,
 }
 
 impl Problem {
@@ -93,9 +87,9 @@ impl Problem {
             status: self.status.as_u16(),
             title: self.status.canonical_reason(),
             verdict: self.verdict,
-            reason: self.reason,
+            reason: self.objection.is_none().then_some(self.reason),
             detail: &self.detail[..self.detail.floor_char_boundary(LONGEST_DETAIL)],
-            why: self.objection.as_ref().map(Why::new),
+            objection: self.objection.as_ref(),
         };
         let mut response = content("application/problem+json", to_json(&body));
         *response.status_mut() = self.status;
@@ -103,7 +97,7 @@ impl Problem {
         match self.status {
             StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
                 let wait = self.objection.and_then(|it| it.retry_after());
-                let seconds = wait.map_or(1, |wait| millis_up(wait).div_ceil(1_000));
+                let seconds = wait.map_or(1, |wait| wait.as_micros().div_ceil(1_000_000) as u64);
                 headers.insert(RETRY_AFTER, seconds.into());
             }
             StatusCode::UNAUTHORIZED => {

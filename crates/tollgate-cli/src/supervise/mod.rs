@@ -42,7 +42,7 @@ const MAX_GRACE: Duration = Duration::from_secs(10);
 
 /// How a command ended.
 #[derive(Debug)]
-pub enum Ending {
+pub enum CommandEnd {
     /// It could not be started.
     NotStarted(io::Error),
     /// It ended by itself.
@@ -131,7 +131,7 @@ impl Supervisor {
         lease: &Context,
         shortest_ttl: Option<Duration>,
         on_lost: OnLost,
-    ) -> Ending {
+    ) -> CommandEnd {
         // The library gives a lease up this long before it ends. A degraded permit holds none.
         let margin = lease.time_left().and(shortest_ttl).map(|ttl| ttl / 6);
         let grace = margin.map_or(MAX_GRACE, |margin| MAX_GRACE.min(margin / 2));
@@ -140,12 +140,12 @@ impl Supervisor {
 
         // The wrapper may have been frozen since it was admitted.
         if watched.is_some_and(|margin| time_left(lease) <= margin) {
-            return Ending::LeaseLost;
+            return CommandEnd::LeaseLost;
         }
         self.tell_warden(Message::Grace(grace));
         let mut next_report = watched.map(|margin| self.report_deadline(lease, margin));
         if let Err(error) = launcher::start(&self.launcher, env) {
-            return Ending::NotStarted(error);
+            return CommandEnd::NotStarted(error);
         }
         self.started = true;
 
@@ -182,10 +182,10 @@ impl Supervisor {
         }
 
         match launcher::failure(&self.launcher) {
-            Some(error) => Ending::NotStarted(error),
-            None if stopped => Ending::LeaseLost,
-            None if interrupted && !status.success() => Ending::Interrupted(status),
-            None => Ending::Exited(status),
+            Some(error) => CommandEnd::NotStarted(error),
+            None if stopped => CommandEnd::LeaseLost,
+            None if interrupted && !status.success() => CommandEnd::Interrupted(status),
+            None => CommandEnd::Exited(status),
         }
     }
 
@@ -240,9 +240,9 @@ impl Supervisor {
     }
 
     /// Someone killed the warden. Its descendants are now ours, and must not run unwatched.
-    fn take_over_from_warden(&self) -> Ending {
+    fn take_over_from_warden(&self) -> CommandEnd {
         tree::kill_all();
-        Ending::Interrupted(ExitStatus::from_raw(Signal::SIGKILL as i32))
+        CommandEnd::Interrupted(ExitStatus::from_raw(Signal::SIGKILL as i32))
     }
 
     fn tell_warden(&self, message: Message) {

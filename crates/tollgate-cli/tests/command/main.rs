@@ -1,6 +1,7 @@
 //! The `tollgate` binary, driven as a user drives it: real processes, signals and terminals.
 
 mod bad_input;
+mod file_limit;
 mod leases;
 mod operator;
 mod policy;
@@ -11,5 +12,7 @@ mod rules;
 mod sandbox;
 mod service;
 mod sqlite;
+mod stores;
 mod supervision;
 mod terminal;
+mod unrecorded;

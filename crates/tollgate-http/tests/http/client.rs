@@ -1,10 +1,11 @@
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
 use axum::Router;
 use axum::routing::get;
 use http::{HeaderMap, StatusCode};
 use reqwest_middleware::{ClientBuilder, ClientWithMiddleware};
-use tollgate::{Context, Every, Gate, Guard, LeaseLost, ManualClock, RateLimit, Semaphore};
+use tollgate::{Context, Every, Gate, Guard, LeaseLost, Lock, ManualClock, RateLimit, Semaphore};
 use tollgate_http::{GuardMiddleware, NotSent};
 
 use crate::site::{Site, await_counts, client, ok, streams};
@@ -22,13 +23,17 @@ fn guarded(gate: &Gate, wait: impl Into<Option<Duration>>) -> ClientWithMiddlewa
     ClientBuilder::new(client()).with(middleware).build()
 }
 
-/// A server that says 429 with the `Retry-After` that it is asked for.
+/// A server that says 429, or 503, with the `Retry-After` that it is asked for.
 async fn strict_site() -> Site {
     let refuse = async |mut headers: HeaderMap| {
         headers.insert("date", "Sun, 06 Nov 1994 08:49:00 GMT".parse().unwrap());
         (StatusCode::TOO_MANY_REQUESTS, headers)
     };
-    Site::serve(Router::new().route("/", get(refuse)).route("/ok", ok())).await
+    let shed = async |headers: HeaderMap| (StatusCode::SERVICE_UNAVAILABLE, headers);
+    let app = Router::new()
+        .route("/", get(refuse))
+        .route("/503", get(shed));
+    Site::serve(app.route("/ok", ok())).await
 }
 
 #[tokio::test]
@@ -73,6 +78,57 @@ async fn an_upstream_429_cools_the_key_down_for_everyone() {
         let quoted = NotSent::of(&error).and_then(NotSent::retry_after);
         assert_eq!(quoted, Some(Duration::from_millis(millis)), "{error}");
     }
+}
+
+#[tokio::test]
+async fn retry_after_is_honoured_on_a_503_and_by_a_guard_with_no_rate() {
+    let site = strict_site().await;
+    let no_rate = Guard::builder("upstream").with_semaphore(Semaphore::new(1), |_| "connections");
+    let no_rate = no_rate.build().unwrap();
+    let requests = AtomicU64::new(0);
+    let own_lock_first = Guard::builder("upstream")
+        .with_lock(Lock::new(), move |_| requests.fetch_add(1, Relaxed))
+        .with_semaphore(Semaphore::new(1), |_| "connections");
+    let rate_left_out = Guard::builder("upstream")
+        .with_rule_on_each(RateLimit::new(1, Every::Year), |_| None::<&str>);
+    for (guard, path, asked) in [
+        (guard(), "/503", Some(7)),
+        (guard(), "/503", None),
+        (no_rate.clone(), "/", Some(7)),
+        (no_rate.clone(), "/503", Some(7)),
+        (no_rate, "/", None),
+        (own_lock_first.build().unwrap(), "/503", Some(7)),
+        (rate_left_out.build().unwrap(), "/503", Some(7)),
+    ] {
+        let gate = Gate::memory_with_clock(&ManualClock::new(SystemTime::now()));
+        let get = |path| {
+            let middleware = GuardMiddleware::new(&gate, &guard, |_| ()).wait(None);
+            let client = ClientBuilder::new(client()).with(middleware).build();
+            client.get(format!("{}{path}", site.0))
+        };
+        let request = asked.iter().fold(get(path), |get, seconds| {
+            get.header("retry-after", *seconds)
+        });
+        drop(request.send().await.unwrap());
+
+        let error = get("/ok").send().await.err();
+        let quoted = error.map(|error| NotSent::of(&error).unwrap().retry_after().unwrap());
+        assert_eq!(quoted, asked.map(Duration::from_secs), "{path}");
+    }
+}
+
+#[tokio::test]
+async fn responses_past_the_cap_can_be_collected_when_permits_end_at_the_headers() {
+    let gate = Gate::memory();
+    let (route, _bodies) = streams();
+    let site = Site::serve(Router::new().route("/", route)).await;
+    let middleware = GuardMiddleware::new(&gate, &guard(), |_| ()).free_at_headers();
+    let client = ClientBuilder::new(client()).with(middleware).build();
+
+    let send = || client.get(&site.0).send();
+    let responses = tokio::try_join!(send(), send(), send());
+    assert!(responses.is_ok());
+    await_counts(&gate, 0, 0).await;
 }
 
 #[tokio::test]

@@ -4,5 +4,6 @@
 mod client;
 mod client_ip;
 mod guard;
+mod handler;
 mod site;
 mod throttle;

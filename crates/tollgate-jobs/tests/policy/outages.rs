@@ -35,14 +35,69 @@ async fn after_healing(world: &World, link: &Proxy, mut envelope: Envelope) -> F
 }
 
 #[tokio::test]
-async fn a_store_error_snoozes_and_counts() {
+async fn an_outage_snoozes_a_job_without_counting() {
     let locked = Guard::builder("job").with_lock(Lock::new(), |_| "key");
-    let (world, link, _redis) = start(locked, JobPolicy::new().max_snoozes(1)).await;
+    let (world, link, _redis) = start(locked, JobPolicy::new().max_snoozes(0)).await;
     link.cut();
     let mut envelope = Envelope::default();
     let (least, most) = world.snooze(&mut envelope).await;
     assert!(most >= secs(5) && least <= secs(10));
-    assert_dead(world.deliver(&envelope).await, "store error");
+    world.snooze(&mut envelope).await;
+    assert_done(after_healing(&world, &link, envelope).await);
+}
+
+#[tokio::test]
+async fn a_last_attempt_whose_lease_an_outage_takes_away_gets_another() {
+    let locked = Guard::builder("job").with_lock(Lock::new().ttl(secs(2)), |_| "key");
+    let (world, link, _redis) = start(locked, impatient()).await;
+    let outlast_the_link = |_| async {
+        link.cut();
+        std::future::pending().await
+    };
+    let fate = world
+        .try_with(&Envelope::default(), None, outlast_the_link)
+        .await;
+    assert_done(after_healing(&world, &link, snoozed(fate).envelope().clone()).await);
+}
+
+#[tokio::test]
+async fn so_does_one_whose_outage_is_over_when_it_ends() {
+    let locked = Guard::builder("job").with_lock(Lock::new().ttl(secs(2)), |_| "key");
+    let (world, link, _redis) = start(locked.on_lost(OnLost::Continue), impatient()).await;
+    let fail_for_the_loss = async |run: Run| {
+        link.cut();
+        let loss = run.lost().await;
+        link.heal();
+        Err(loss.into())
+    };
+    let fate = world
+        .try_with(&Envelope::default(), None, fail_for_the_loss)
+        .await;
+    assert_done(after_healing(&world, &link, snoozed(fate).envelope().clone()).await);
+}
+
+#[tokio::test]
+async fn so_does_one_that_an_outage_keeps_from_pausing() {
+    let locked = Guard::builder("job").with_lock(Lock::new().ttl(secs(2)), |_| "key");
+    let (world, link, _redis) = start(locked, impatient()).await;
+    let pause_unheard = async |run: Run| {
+        link.cut();
+        Err(run.pause(secs(1)).await.unwrap_err().into())
+    };
+    let fate = world
+        .try_with(&Envelope::default(), None, pause_unheard)
+        .await;
+    assert_done(after_healing(&world, &link, snoozed(fate).envelope().clone()).await);
+}
+
+#[tokio::test]
+async fn a_last_attempt_that_outlasts_a_lease_without_auto_extend_gets_no_other() {
+    let never_renewed = Lock::new().ttl(secs(1)).auto_extend(false);
+    let locked = Guard::builder("job").with_lock(never_renewed, |_| "key");
+    let (world, _link, _redis) = start(locked, impatient()).await;
+    let hang = |_| std::future::pending();
+    let fate = world.try_with(&Envelope::default(), None, hang).await;
+    assert!(matches!(fate, Fate::Failed(_)), "{fate:?}");
 }
 
 #[tokio::test]

@@ -1,17 +1,13 @@
 //! Setting a gate up.
 
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use compact_str::format_compact;
-
-use super::executor::Executor;
-use super::{Core, Gate};
-use crate::clock::Clock;
-use crate::limits;
+use super::Gate;
+use crate::base::{Clock, InvalidInput, debug_fields, invalid, limits};
+use crate::engine::{Engine, Scope};
 use crate::store::{self, Attachment, Store};
-use crate::{Error, InvalidInput};
+use crate::verdict::Error;
 
 /// A gate's settings, from [`Gate::builder`].
 #[derive(Clone)]
@@ -21,6 +17,8 @@ pub struct GateBuilder {
     namespace: String,
     store_timeout: Duration,
     pub(crate) clock: Clock,
+    /// For a simulation, in which nothing may be left to chance.
+    pub(crate) gate_id: Option<u64>,
 }
 
 impl GateBuilder {
@@ -30,6 +28,7 @@ impl GateBuilder {
             namespace: "tollgate".to_owned(),
             store_timeout: Duration::from_secs(2),
             clock: Clock::System,
+            gate_id: None,
         }
     }
 
@@ -76,53 +75,17 @@ impl GateBuilder {
         }
         if self.namespace.contains(['{', '}']) {
             // Redis Cluster would read them as a hash tag.
-            return Err(InvalidInput::new("the namespace may not contain braces"));
+            return Err(invalid!("the namespace may not contain braces"));
         }
         let store_timeout = limits::check_length("store_timeout", self.store_timeout)?;
 
-        let random = getrandom::u64().expect("the system has no source of random numbers");
-        #[cfg(test)]
-        let random = match &self.clock {
-            Clock::Simulated(process) => process.random(),
-            _ => random,
-        };
-        let attachment = Attachment {
-            gate: format_compact!("{:015x}", random >> 4),
-            wakes: Arc::default(),
-            clock: self.clock.clone(),
-        };
+        let attachment = Engine::attachment(self.gate_id, self.clock.clone());
         let store = open(attachment.clone())?;
-        let host = gethostname::gethostname();
-        let user = Arc::new(());
-        let core = Core {
-            id: attachment.gate,
-            process: format_compact!("{}:{}", host.display(), std::process::id()),
-            ids_given: 0.into(),
-            executor: Executor::new(attachment.clock, store.is_immediate()),
-            store,
-            store_timeout,
-            store_lead: 0.into(),
-            keeper: Default::default(),
-            lines: Default::default(),
-            wakes: attachment.wakes,
-            named_limits: Default::default(),
-            kept_rates: Default::default(),
-            users: Arc::downgrade(&user),
-        };
-        Ok(Gate::on(
-            Arc::new(core),
-            self.namespace.as_str().into(),
-            user,
-        ))
+        let engine = Engine::new(attachment, store, store_timeout);
+        let scope = Arc::new(Scope::new(engine, self.namespace.as_str().into()));
+        Ok(Gate { scope })
     }
 }
 
-impl fmt::Debug for GateBuilder {
-    // The URL may hold a password.
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("GateBuilder")
-            .field("namespace", &self.namespace)
-            .field("store_timeout", &self.store_timeout)
-            .finish_non_exhaustive()
-    }
-}
+// The URL may hold a password.
+debug_fields! { GateBuilder, |it| namespace = it.namespace, store_timeout = it.store_timeout }

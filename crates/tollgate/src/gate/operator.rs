@@ -1,14 +1,12 @@
 //! What an operator does: look, release and reset.
 
-use tokio::sync::oneshot;
-
 use super::Gate;
-use super::link::unexpected;
-use crate::limits::{self, MAX_KEY_BYTES};
-use crate::protocol::{Answer, Kind, Name, Step};
-use crate::status::{KeyStatus, Status, split_bucket};
+use crate::base::{MAX_KEY_BYTES, RuleKind, invalid, limits};
+use crate::engine::Answered;
+use crate::protocol::{Answer, Kind, Name, Reply, Step};
 use crate::store::{Names, Scan};
-use crate::{Error, InvalidInput, RuleKind, StoreError};
+use crate::verdict::Error;
+use crate::verdict::status::{KeyStatus, Status, split_bucket};
 
 const LARGEST_PAGE: usize = 1_000;
 
@@ -19,10 +17,9 @@ impl Gate {
     pub async fn status(&self, prefix: &str) -> Result<Status, Error> {
         let mut status = self.status_page(prefix, None, LARGEST_PAGE).await?;
         while let Some(cursor) = status.next.take() {
-            let mut page = self
-                .status_page(prefix, Some(&cursor), LARGEST_PAGE)
-                .await?;
-            status.keys.append(&mut page.keys);
+            let page = self.status_page(prefix, Some(&cursor), LARGEST_PAGE);
+            let page = page.await?;
+            status.keys.extend(page.keys);
             status.next = page.next;
         }
         status.sort();
@@ -43,34 +40,21 @@ impl Gate {
             limits::check_key("a key's prefix", prefix)?;
         }
         if cursor.is_some_and(|cursor| cursor.len() > 2 * MAX_KEY_BYTES || cursor.contains('\0')) {
-            return Err(InvalidInput::new("the cursor is not one that status gave").into());
+            return Err(invalid!("the cursor is not one that status gave").into());
         }
         let Names { names, next } = self.scan(prefix, cursor, limit).await?;
 
-        // All are sent before any is awaited, so that the store can batch them.
-        let mut replies = Vec::with_capacity(names.len());
-        for name in &names {
-            let (gate, step) = (self.clone(), Step::Inspect { name: name.clone() });
-            let (send, receive) = oneshot::channel();
-            self.core.executor.start(async move {
-                let mut exchange = gate.core.exchange(&gate.namespace, step);
-                drop(send.send(exchange.send().await));
-            });
-            replies.push(receive);
-        }
+        // A batch is sent before any of it is awaited, and each batch has the timeout to itself.
         let mut keys = Vec::with_capacity(names.len());
-        for (name, reply) in names.iter().zip(replies) {
-            let reply = reply.await.expect("the gate's task panicked")?;
-            match reply.answer {
-                Answer::Inspected(Some(view)) => keys.push(KeyStatus::new(name, *view, reply.now)),
-                Answer::Inspected(None) => {}
-                answer => return Err(unexpected(&answer).into()),
+        for batch in names.chunks(self.scope.store.spare_turns()) {
+            for inspection in Vec::from_iter(batch.iter().map(|name| self.inspect(name.clone()))) {
+                keys.extend(inspection.await?);
             }
         }
         keys.retain(|key| key.key.starts_with(prefix));
         let mut status = Status {
-            store: self.core.store.describe(),
-            namespace: self.namespace.to_string(),
+            store: self.scope.store.describe(),
+            namespace: self.scope.namespace.to_string(),
             keys,
             next,
         };
@@ -78,24 +62,26 @@ impl Gate {
         Ok(status)
     }
 
-    async fn scan(
-        &self,
-        prefix: &str,
-        cursor: Option<&str>,
-        limit: usize,
-    ) -> Result<Names, StoreError> {
+    /// It is sent at once. `None` if the store has no such record.
+    pub(super) fn inspect(&self, name: Name) -> impl Future<Output = Answered<Option<KeyStatus>>> {
+        let reply = self.ask(Step::Inspect { name: name.clone() });
+        async move {
+            let Reply { answer, now, .. } = reply.await?;
+            match answer {
+                Answer::Inspected(view) => Ok(view.map(|view| KeyStatus::new(&name, *view, now))),
+                answer => Err(answer.unexpected()),
+            }
+        }
+    }
+
+    async fn scan(&self, prefix: &str, cursor: Option<&str>, limit: usize) -> Answered<Names> {
         let scan = Scan {
-            namespace: self.namespace.clone(),
+            namespace: self.scope.namespace.clone(),
             prefix: prefix.into(),
             cursor: cursor.map(str::to_owned),
             limit: limit.clamp(1, LARGEST_PAGE),
         };
-        let core = self.core.clone();
-        let task = async move {
-            let send = || core.store.scan(scan.clone());
-            core.persist(core.step_deadline(), &mut false, send).await
-        };
-        self.core.executor.run(task).await
+        self.scope.here().scan(scan).await
     }
 
     /// Revokes the leases on the lock and the semaphore of `key`, and gives their number.
@@ -119,13 +105,13 @@ impl Gate {
         let mut total = 0;
         for kind in [Kind::Lock, Kind::Semaphore] {
             let step = Step::Release {
-                receipt: self.core.new_id(),
+                receipt: self.scope.here().new_id(),
                 name: kind.of(key),
                 force,
             };
             match self.ask(step).await?.answer {
                 Answer::Released(count) => total += count as u64,
-                answer => return Err(unexpected(&answer).into()),
+                answer => return Err(answer.unexpected().into()),
             }
         }
         Ok(total)
@@ -139,25 +125,22 @@ impl Gate {
     pub async fn reset(&self, rule: RuleKind, key: &str) -> Result<bool, Error> {
         limits::check_key("a key", key)?;
         let names = match rule {
-            RuleKind::Lock => vec![Kind::Lock.of(key)],
-            RuleKind::Semaphore => vec![Kind::Semaphore.of(key)],
-            RuleKind::RateLimit => vec![Kind::Rate.of(key)],
-            RuleKind::OrderedLock => vec![Kind::Ordered.of(key)],
             RuleKind::Period => self.buckets_of(key).await?,
-            RuleKind::Pause => {
-                let message = "a paused run cannot be reset; cancel it instead";
-                return Err(InvalidInput::new(message).into());
+            RuleKind::Pause => Err(invalid!("a paused run cannot be reset; cancel it instead"))?,
+            _ => {
+                let kinds = Kind::listed().filter(|kind| kind.rule() == Some(rule));
+                kinds.map(|kind| kind.of(key)).collect()
             }
         };
         let mut found = false;
         for name in names {
-            let receipt = self.core.new_id();
+            let receipt = self.scope.here().new_id();
             found |= self.ask(Step::Reset { receipt, name }).await?.answer == Answer::Found(true);
         }
         Ok(found)
     }
 
-    async fn buckets_of(&self, key: &str) -> Result<Vec<Name>, StoreError> {
+    async fn buckets_of(&self, key: &str) -> Answered<Vec<Name>> {
         let prefix = format!("{key}:");
         let is_bucket = |name: &Name| split_bucket(name).0 == key;
         let mut buckets = Vec::new();

@@ -1,46 +1,15 @@
 //! Tickets and paused runs, outside any call.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use super::Gate;
-use super::link::unexpected;
-use crate::detached::request;
-use crate::limits;
-use crate::protocol::{Answer, Cancel, Step, TicketRef};
-use crate::rules::RECEIPT_LIFE;
-use crate::status::{KeyStatus, Line};
-use crate::{Admission, Call, Error, Guard, Objection, Paused, StoreError, Ticket};
-
-/// A ticket that has not reached its caller. Dropped, it is cancelled so as not to block its line.
-struct Undelivered {
-    gate: Gate,
-    ticket: Option<TicketRef>,
-}
-
-impl Drop for Undelivered {
-    fn drop(&mut self) {
-        let Some(ticket) = self.ticket.take() else {
-            return;
-        };
-        let (core, namespace) = (Arc::clone(&self.gate.core), self.gate.namespace.clone());
-        let unflushed = core.executor.unflushed();
-        self.gate.core.executor.start(async move {
-            let deadline = core.executor.now() + RECEIPT_LIFE;
-            let step = Step::Cancel {
-                request: core.new_id(),
-                ticket,
-                how: Cancel::Done,
-            };
-            // Each error has been logged, and nobody is left to return it to.
-            let _ = core
-                .exchange(&namespace, step)
-                .insist(deadline, || true)
-                .await;
-            drop(unflushed);
-        });
-    }
-}
+use super::{Admission, Call, Gate};
+use crate::admission::digest;
+use crate::base::{InvalidInput, limits};
+use crate::guard::Guard;
+use crate::protocol::{Answer, Cancel, Step};
+use crate::token::{Paused, Ticket};
+use crate::verdict::status::Line;
+use crate::verdict::{Error, Objection};
 
 impl Gate {
     /// Issues the next ticket of `guard`'s ordered lock. Do it when the work is enqueued, and
@@ -52,14 +21,7 @@ impl Gate {
         guard: &Guard<I>,
         input: &I,
     ) -> impl Future<Output = Result<Ticket, Error>> + Send + use<I> {
-        let (gate, rule) = (self.clone(), guard.plan_ticket(input));
-        async move {
-            let (send, receive) = tokio::sync::oneshot::channel();
-            let task = gate.clone().issue_for(rule?.ticket, send);
-            gate.core.executor.start(task);
-            let mut issued = receive.await.expect("the gate's task panicked")?;
-            Ok(Ticket(issued.ticket.take().expect("it was just issued")))
-        }
+        self.issue_under(guard, input, Ok(None))
     }
 
     /// As [`Gate::issue`], but for five minutes a repeat of `request_id` for the same key gives the
@@ -73,62 +35,21 @@ impl Gate {
         input: &I,
         request_id: &str,
     ) -> impl Future<Output = Result<Ticket, Error>> + Send + use<I> {
-        let gate = self.clone();
-        let planned = limits::check_key("a request id", request_id).and_then(|()| {
-            let blank = guard.plan_ticket(input)?.ticket;
-            Ok((request::digest(&(request_id, &blank.key)), blank))
-        });
-        async move {
-            let (receipt, blank) = planned?;
-            let step = Step::Issue {
-                receipt,
-                key: blank.key.clone(),
-                terms: blank.terms,
-            };
-            match gate.ask(step).await?.answer {
-                Answer::Issued { id, number } => Ok(Ticket(TicketRef {
-                    id,
-                    number,
-                    ..blank
-                })),
-                answer => Err(unexpected(&answer).into()),
-            }
-        }
+        let checked = limits::check_key("a request id", request_id);
+        self.issue_under(guard, input, checked.map(|()| Some(request_id.to_owned())))
     }
 
-    fn issue_for(
-        self,
-        blank: TicketRef,
-        caller: tokio::sync::oneshot::Sender<Result<Undelivered, StoreError>>,
-    ) -> impl Future<Output = ()> + Send {
-        let unflushed = self.core.executor.unflushed();
+    fn issue_under<I: ?Sized>(
+        &self,
+        guard: &Guard<I>,
+        input: &I,
+        request_id: Result<Option<String>, InvalidInput>,
+    ) -> impl Future<Output = Result<Ticket, Error>> + Send + use<I> {
+        let (gate, rule) = (self.clone(), guard.plan_ticket(input));
         async move {
-            let _unflushed = unflushed;
-            let step = Step::Issue {
-                receipt: self.core.new_id(),
-                key: blank.key.clone(),
-                terms: blank.terms,
-            };
-            let issued = |answer| match answer {
-                Answer::Issued { id, number } => Ok(Undelivered {
-                    gate: self.clone(),
-                    ticket: Some(TicketRef {
-                        id,
-                        number,
-                        ..blank.clone()
-                    }),
-                }),
-                answer => Err(unexpected(&answer)),
-            };
-            // Past its receipt's life, a resend would issue a second ticket.
-            let deadline = self.core.executor.now() + RECEIPT_LIFE / 2;
-            let mut exchange = self.core.exchange(&self.namespace, step);
-            let result = exchange.send().await.and_then(|reply| issued(reply.answer));
-            let is_in_doubt = result.is_err() && exchange.is_in_doubt;
-            drop(caller.send(result));
-            if is_in_doubt && let Ok(reply) = exchange.insist(deadline, || true).await {
-                drop(issued(reply.answer));
-            }
+            let (request_id, blank) = (request_id?, rule?.ticket);
+            let receipt = request_id.map(|id| digest(&(id, &blank.key)));
+            Ok(Ticket(gate.scope.here().issue(blank, receipt).await?))
         }
     }
 
@@ -147,14 +68,8 @@ impl Gate {
     ///
     /// Gives `None` if the store has no record of that line. Cancelling costs nothing.
     pub async fn line(&self, ticket: &Ticket) -> Result<Option<Line>, Error> {
-        let name = ticket.0.line();
-        let reply = self.ask(Step::Inspect { name: name.clone() }).await?;
-        match reply.answer {
-            Answer::Inspected(view) => {
-                Ok(view.and_then(|view| KeyStatus::new(&name, *view, reply.now).ordered_lock))
-            }
-            answer => Err(unexpected(&answer).into()),
-        }
+        let status = self.inspect(ticket.0.line()).await?;
+        Ok(status.and_then(|status| status.ordered_lock))
     }
 
     /// Ends a ticket without running it and without failing the chain. Earlier ones still run.
@@ -183,14 +98,14 @@ impl Gate {
 
     async fn end_ticket(&self, ticket: &Ticket, how: Cancel) -> Result<bool, Error> {
         let step = Step::Cancel {
-            request: self.core.new_id(),
+            request: self.scope.here().new_id(),
             ticket: ticket.0.clone(),
             how,
         };
         match self.ask(step).await?.answer {
             Answer::Found(found) => Ok(found),
-            Answer::Running(by) => Err(Error::Refused(Objection::ticket_running(ticket, by))),
-            answer => Err(unexpected(&answer).into()),
+            Answer::Running(by) => Err(Error::Refused(Objection::ticket_running(&ticket.0, by))),
+            answer => Err(answer.unexpected().into()),
         }
     }
 
@@ -199,16 +114,12 @@ impl Gate {
     /// Gives false if it had already ended, and is refused while a resume runs. If cancelled, the
     /// run is either ended or still paused.
     pub async fn cancel_paused(&self, paused: &Paused) -> Result<bool, Error> {
-        let plan = paused.plan(|rule| !rule.is_lock_or_semaphore());
+        let mut plan = *paused.0.clone();
+        plan.retain(|rule| !rule.is_lock_or_semaphore());
         let call = Call::new(self, Ok(plan)).wait(Duration::ZERO);
         let Admission::Admitted(permit) = call.acquire().await? else {
             return Ok(false);
         };
-        let finish = permit.fail().await;
-        match (finish.store_error, finish.lease_lost) {
-            (Some(error), _) => Err(error.into()),
-            (None, Some(loss)) => Err(Error::LeaseLost(loss)),
-            (None, None) => Ok(true),
-        }
+        permit.fail().await.require_clean().map(|()| true)
     }
 }

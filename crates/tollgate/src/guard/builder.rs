@@ -1,18 +1,16 @@
 //! Declaring a guard.
 
-use std::any::Any;
-use std::fmt::{self, Display};
+use std::convert::Infallible;
+use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
-use compact_str::ToCompactString;
-
 use super::{
-    Conduct, Declared, FromInput, Guard, Lock, LoneRate, NamedRateLimit, OnLost, OnStoreError,
-    OrderedLock, Period, RateLimit, Rule, RuleKind, Semaphore, Settings, WriteKey,
+    Declared, Guard, Lock, NamedRateLimit, OnStoreError, OrderedLock, Period, RateLimit, Rule,
+    RuleSource, Semaphore,
 };
-use crate::InvalidInput;
-use crate::limits::{self, MAX_RULES};
+use crate::base::{InvalidInput, MAX_RULES, OnLost, RuleKind, debug_fields, invalid, limits};
+use crate::protocol::Conduct;
 
 /// Builds a [`Guard`]. Each rule comes with a function from the work's input to the rule's key.
 ///
@@ -27,20 +25,6 @@ pub struct GuardBuilder<I: ?Sized> {
     on_lost: Option<OnLost>,
     on_store_error: Option<OnStoreError>,
     max_hold: Option<Duration>,
-}
-
-fn key_from<I: ?Sized, K: Display + 'static>(
-    key: impl Fn(&I) -> K + Send + Sync + 'static,
-) -> WriteKey<I> {
-    Arc::new(move |input, text| {
-        let key = key(input);
-        // `to_compact_string` skips the formatter for strings and numbers, but not for this one.
-        match (&key as &dyn Any).downcast_ref::<&str>() {
-            Some(key) => *text = (*key).into(),
-            None => *text = key.to_compact_string(),
-        }
-        Ok(())
-    })
 }
 
 impl<I: ?Sized> GuardBuilder<I> {
@@ -76,7 +60,7 @@ impl<I: ?Sized> GuardBuilder<I> {
         lock: Lock,
         key: impl Fn(&I) -> K + Send + Sync + 'static,
     ) -> Self {
-        self.with_fixed(Rule::Lock(lock), key_from(key))
+        self.with_rule(lock, key)
     }
 
     /// Adds a semaphore.
@@ -85,7 +69,7 @@ impl<I: ?Sized> GuardBuilder<I> {
         semaphore: Semaphore,
         key: impl Fn(&I) -> K + Send + Sync + 'static,
     ) -> Self {
-        self.with_fixed(Rule::Semaphore(semaphore), key_from(key))
+        self.with_rule(semaphore, key)
     }
 
     /// Adds a semaphore whose limit or weight depends on the input.
@@ -94,8 +78,7 @@ impl<I: ?Sized> GuardBuilder<I> {
         semaphore: impl Fn(&I) -> Semaphore + Send + Sync + 'static,
         key: impl Fn(&I) -> K + Send + Sync + 'static,
     ) -> Self {
-        let rule = move |input: &I| Ok(Rule::Semaphore(semaphore(input)));
-        self.with_computed(RuleKind::Semaphore, Arc::new(rule), key_from(key))
+        self.with_one_from(RuleKind::Semaphore, semaphore, key)
     }
 
     /// Adds a rate limit.
@@ -104,7 +87,7 @@ impl<I: ?Sized> GuardBuilder<I> {
         limit: RateLimit,
         key: impl Fn(&I) -> K + Send + Sync + 'static,
     ) -> Self {
-        self.with_fixed(Rule::RateLimit(limit), key_from(key))
+        self.with_rule(limit, key)
     }
 
     /// Adds a rate limit whose windows or cost depend on the input.
@@ -113,13 +96,12 @@ impl<I: ?Sized> GuardBuilder<I> {
         limit: impl Fn(&I) -> RateLimit + Send + Sync + 'static,
         key: impl Fn(&I) -> K + Send + Sync + 'static,
     ) -> Self {
-        let rule = move |input: &I| Ok(Rule::RateLimit(limit(input)));
-        self.with_computed(RuleKind::RateLimit, Arc::new(rule), key_from(key))
+        self.with_one_from(RuleKind::RateLimit, limit, key)
     }
 
     /// Adds a rate limit that is [registered](crate::Gate::register_rate_limit) on the gate.
     pub fn with_named_rate_limit(self, limit: impl Into<NamedRateLimit>) -> Self {
-        self.with_fixed(Rule::NamedRateLimit(limit.into()), key_from(|_| ""))
+        self.with_rule(limit.into(), |_| "")
     }
 
     /// Adds a registered rate limit whose name or cost depends on the input.
@@ -127,8 +109,7 @@ impl<I: ?Sized> GuardBuilder<I> {
         self,
         limit: impl Fn(&I) -> NamedRateLimit + Send + Sync + 'static,
     ) -> Self {
-        let rule = move |input: &I| Ok(Rule::NamedRateLimit(limit(input)));
-        self.with_computed(RuleKind::RateLimit, Arc::new(rule), key_from(|_| ""))
+        self.with_one_from(RuleKind::RateLimit, limit, |_| "")
     }
 
     /// Sets the period.
@@ -137,7 +118,7 @@ impl<I: ?Sized> GuardBuilder<I> {
         period: Period,
         key: impl Fn(&I) -> K + Send + Sync + 'static,
     ) -> Self {
-        self.with_fixed(Rule::Period(period), key_from(key))
+        self.with_rule(period, key)
     }
 
     /// Sets a period whose [`at`](Period::at) or zone depends on the input.
@@ -146,8 +127,7 @@ impl<I: ?Sized> GuardBuilder<I> {
         period: impl Fn(&I) -> Period + Send + Sync + 'static,
         key: impl Fn(&I) -> K + Send + Sync + 'static,
     ) -> Self {
-        let rule = move |input: &I| Ok(Rule::Period(period(input)));
-        self.with_computed(RuleKind::Period, Arc::new(rule), key_from(key))
+        self.with_one_from(RuleKind::Period, period, key)
     }
 
     /// Sets the ordered lock. Each call then needs a [ticket](crate::Call::ticket).
@@ -156,7 +136,7 @@ impl<I: ?Sized> GuardBuilder<I> {
         ordered_lock: OrderedLock,
         key: impl Fn(&I) -> K + Send + Sync + 'static,
     ) -> Self {
-        self.with_fixed(Rule::OrderedLock(ordered_lock), key_from(key))
+        self.with_rule(ordered_lock, key)
     }
 
     /// What happens to work whose lease is lost.
@@ -177,36 +157,26 @@ impl<I: ?Sized> GuardBuilder<I> {
         self
     }
 
-    /// Adds any rule, with a key that may be missing from the input.
-    pub(crate) fn with_fixed(mut self, rule: Rule, key: WriteKey<I>) -> Self {
-        let settings = Settings::Fixed(rule.check());
-        self.own.push(Arc::new(Declared {
-            rule,
-            key,
-            settings,
-        }));
-        self
+    fn with_one_from<R: Into<Rule>, K: Display>(
+        self,
+        kind: RuleKind,
+        rule: impl Fn(&I) -> R + Send + Sync + 'static,
+        key: impl Fn(&I) -> K + Send + Sync + 'static,
+    ) -> Self {
+        self.with_rules_from(kind, move |input| {
+            Ok::<_, Infallible>([(key(input), rule(input))])
+        })
     }
 
-    /// Adds any rule, with a key and settings that may be missing from the input.
-    pub(crate) fn with_computed(
-        mut self,
-        kind: RuleKind,
-        rule: FromInput<I, Rule>,
-        key: WriteKey<I>,
-    ) -> Self {
-        self.own.push(Arc::new(Declared {
-            rule: Rule::Computed(kind),
-            key,
-            settings: Settings::Computed(rule),
-        }));
+    pub(super) fn declare(mut self, rule: Rule, source: RuleSource<I>) -> Self {
+        self.own.push(Arc::new(Declared { rule, source }));
         self
     }
 
     /// Checks everything that does not depend on the input.
     pub fn build(self) -> Result<Guard<I>, InvalidInput> {
         limits::check_key("a guard's name", &self.name)?;
-        let in_guard = |error| InvalidInput::new(format!("guard {:?}: {error}", self.name));
+        let in_guard = |error| invalid!("guard {:?}: {error}", self.name);
         let conduct = self.conduct().map_err(in_guard)?;
 
         let is_replaced = |kind| {
@@ -219,12 +189,14 @@ impl<I: ?Sized> GuardBuilder<I> {
         });
         let rules: Arc<[_]> = inherited.chain(&self.own).cloned().collect();
         check_rules(&rules, conduct).map_err(in_guard)?;
-        Ok(Guard {
-            lone_rate: LoneRate::of(&self.name, &rules, conduct).map(Arc::new),
+        let mut guard = Guard {
             name: self.name.into(),
             rules,
             conduct,
-        })
+            lone_rate: None,
+        };
+        guard.lone_rate = guard.plan_lone_rate().map(Arc::new);
+        Ok(guard)
     }
 
     fn conduct(&self) -> Result<Conduct, InvalidInput> {
@@ -247,17 +219,19 @@ fn check_rules<I: ?Sized>(
     conduct: Conduct,
 ) -> Result<(), InvalidInput> {
     let fail = |message: String| Err(InvalidInput::new(message));
-    if rules.len() > MAX_RULES {
-        return fail(format!(
-            "it has {} rules; it may have {MAX_RULES}",
-            rules.len()
-        ));
+    let count = rules.len();
+    if count > MAX_RULES {
+        return fail(format!("it has {count} rules; it may have {MAX_RULES}"));
     }
     for (index, declared) in rules.iter().enumerate() {
-        if let Settings::Fixed(Err(error)) = &declared.settings {
-            return Err(error.clone());
-        }
         let kind = declared.rule.kind();
+        match (&declared.source, &declared.rule) {
+            (RuleSource::Computed(_), _) if kind == RuleKind::OrderedLock => {
+                return fail("its ordered lock must be the same for every input".into());
+            }
+            (RuleSource::Computed(_), Rule::Computed(_)) => {}
+            (_, rule) => drop(rule.check()?),
+        }
         if conduct.allow_on_store_error
             && !matches!(kind, RuleKind::RateLimit | RuleKind::Semaphore)
         {
@@ -282,10 +256,4 @@ fn check_rules<I: ?Sized>(
     Ok(())
 }
 
-impl<I: ?Sized> fmt::Debug for GuardBuilder<I> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("GuardBuilder")
-            .field("name", &self.name)
-            .finish_non_exhaustive()
-    }
-}
+debug_fields! { GuardBuilder<I>, |it| name = it.name }

@@ -2,17 +2,23 @@
 
 use std::time::Duration;
 
+use serde::Deserialize;
+
+use super::reading;
 use super::rule::{DEFAULT_TTL, check_lease, settings};
-use crate::limits::{self, Text};
-use crate::{InvalidInput, protocol};
+use crate::base::{InvalidInput, Text, limits};
+use crate::protocol;
 
 /// One holder for each key, or any number of shared ones.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[must_use]
 pub struct Lock {
     shared: bool,
+    #[serde(deserialize_with = "reading::duration")]
     ttl: Duration,
     auto_extend: bool,
+    #[serde(deserialize_with = "reading::wait")]
     wait: Duration,
 }
 
@@ -49,8 +55,8 @@ impl Lock {
         wait / get_wait: Duration;
     }
 
-    pub(super) fn check(&self) -> Result<protocol::Rule, InvalidInput> {
-        Ok(protocol::Rule::Lock(protocol::LockRule {
+    pub(super) fn check(&self) -> Result<protocol::KeyedRule, InvalidInput> {
+        Ok(protocol::KeyedRule::Lock(protocol::LockRule {
             key: Text::default(),
             shared: self.shared,
             lease: check_lease(self.ttl, self.auto_extend)?,
@@ -65,13 +71,22 @@ impl Default for Lock {
 }
 
 /// Holders whose weights add up to at most a limit.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[must_use]
 pub struct Semaphore {
-    limit: u64,
-    weight: u64,
+    #[serde(deserialize_with = "reading::count")]
+    pub(crate) limit: u64,
+    #[serde(default = "reading::one", deserialize_with = "reading::count")]
+    pub(crate) weight: u64,
+    #[serde(
+        default = "reading::default_ttl",
+        deserialize_with = "reading::duration"
+    )]
     ttl: Duration,
+    #[serde(default = "reading::yes")]
     auto_extend: bool,
+    #[serde(default, deserialize_with = "reading::wait")]
     wait: Duration,
 }
 
@@ -94,11 +109,6 @@ impl Semaphore {
         self.limit
     }
 
-    #[cfg(feature = "policy")]
-    pub(crate) fn with_limit(self, limit: u64) -> Semaphore {
-        Semaphore { limit, ..self }
-    }
-
     settings! {
         /// How many slots a call takes.
         weight / get_weight: u64;
@@ -110,8 +120,8 @@ impl Semaphore {
         wait / get_wait: Duration;
     }
 
-    pub(super) fn check(&self) -> Result<protocol::Rule, InvalidInput> {
-        Ok(protocol::Rule::Semaphore(protocol::SemaphoreRule {
+    pub(super) fn check(&self) -> Result<protocol::KeyedRule, InvalidInput> {
+        Ok(protocol::KeyedRule::Semaphore(protocol::SemaphoreRule {
             key: Text::default(),
             limit: limits::check_count("a semaphore's limit", self.limit)?,
             weight: limits::check_positive("a semaphore's weight", self.weight)?,

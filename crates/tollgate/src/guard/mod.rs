@@ -2,13 +2,14 @@
 
 mod builder;
 mod concurrency;
+mod data;
 mod lone_rate;
 mod plan;
 mod rate;
+mod reading;
 mod rule;
 mod schedule;
 
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,27 +17,15 @@ use serde::{Deserialize, Serialize};
 
 pub use builder::GuardBuilder;
 pub use concurrency::{Lock, Semaphore};
-pub(crate) use lone_rate::{KeptRates, LoneRate, RateRef};
-pub(crate) use plan::{NamedLimits, Plan};
-pub use rate::{Algorithm, NamedRateLimit, RateLimit};
-pub use rule::{Rule, RuleKind};
+pub(crate) use lone_rate::LoneRate;
+pub(crate) use plan::NamedLimits;
+pub use rate::{NamedRateLimit, RateLimit};
+pub use rule::Rule;
 pub use schedule::{OrderedLock, Period};
 
-use crate::InvalidInput;
-use crate::limits::{self, Micros, Text};
+use crate::base::{InvalidInput, OnLost, Text, debug_fields, invalid, limits};
+use crate::protocol::Conduct;
 use rule::Checked;
-
-/// What [`Call::run`](crate::Call::run) does with work whose lease is lost.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum OnLost {
-    /// Drop the work, and return [`Error::LeaseLost`](crate::Error::LeaseLost).
-    #[default]
-    Stop,
-    /// Let the work finish, and report the loss with its result.
-    Continue,
-}
 
 /// What a call does when the store gives no verdict.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,29 +39,21 @@ pub enum OnStoreError {
     Allow,
 }
 
-/// A guard's settings that are not rules.
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
-pub(crate) struct Conduct {
-    pub on_lost: OnLost,
-    pub max_hold: Option<Micros>,
-    pub allow_on_store_error: bool,
-}
-
-type FromInput<I, T> = Arc<dyn Fn(&I) -> Result<T, InvalidInput> + Send + Sync>;
+/// Gives any number of rules, each with its key.
+type RulesFor<I> = Box<dyn Fn(&I) -> Result<Vec<(String, Rule)>, InvalidInput> + Send + Sync>;
 
 /// Writes a key into an empty string. Returning one would cost the short cut a third of its time.
-type WriteKey<I> = Arc<dyn Fn(&I, &mut Text) -> Result<(), InvalidInput> + Send + Sync>;
+type WriteKey<I> = Box<dyn Fn(&I, &mut Text) -> Result<(), InvalidInput> + Send + Sync>;
 
 /// A rule, with what it takes from the input.
 struct Declared<I: ?Sized> {
     rule: Rule,
-    key: WriteKey<I>,
-    settings: Settings<I>,
+    source: RuleSource<I>,
 }
 
-enum Settings<I: ?Sized> {
-    Fixed(Result<Checked, InvalidInput>),
-    Computed(FromInput<I, Rule>),
+enum RuleSource<I: ?Sized> {
+    Fixed(Result<Checked, InvalidInput>, WriteKey<I>),
+    Computed(RulesFor<I>),
 }
 
 /// A named set of rules for work whose input is an `I`. Cloning is cheap.
@@ -91,7 +72,7 @@ pub struct Guard<I: ?Sized = ()> {
     name: Text,
     rules: Arc<[Arc<Declared<I>>]>,
     conduct: Conduct,
-    lone_rate: Option<Arc<LoneRate>>,
+    pub(crate) lone_rate: Option<Arc<LoneRate>>,
 }
 
 impl<I: ?Sized> Guard<I> {
@@ -111,15 +92,14 @@ impl<I: ?Sized> Guard<I> {
     }
 
     /// Each rule's key and settings for one input, in the order of [`Guard::rules`].
+    ///
+    /// A rule that the input leaves out is missing, and one with a list of keys is there for each.
     pub fn rules_for(&self, input: &I) -> Result<Vec<(String, Rule)>, InvalidInput> {
-        let resolve = |declared: &Arc<Declared<I>>| {
-            let rule = match &declared.settings {
-                Settings::Fixed(_) => declared.rule.clone(),
-                Settings::Computed(compute) => compute(input)?,
-            };
-            Ok((declared.key_for(&rule, input)?.into(), rule))
-        };
-        self.rules.iter().map(resolve).collect()
+        let mut rules = Vec::with_capacity(self.rules.len());
+        for declared in self.rules.iter() {
+            rules.extend(declared.rules_for(input)?);
+        }
+        Ok(rules)
     }
 
     /// What happens to work whose lease is lost.
@@ -142,13 +122,24 @@ impl<I: ?Sized> Guard<I> {
 }
 
 impl<I: ?Sized> Declared<I> {
-    fn key_for(&self, rule: &Rule, input: &I) -> Result<Text, InvalidInput> {
-        let mut key = Text::default();
-        match rule {
-            Rule::NamedRateLimit(named) => key.push_str(named.name()),
-            _ => (self.key)(input, &mut key)?,
+    fn rules_for(&self, input: &I) -> Result<Vec<(String, Rule)>, InvalidInput> {
+        let mut rules = match &self.source {
+            RuleSource::Fixed(_, write_key) => {
+                let mut key = Text::default();
+                write_key(input, &mut key)?;
+                vec![(key.into(), self.rule.clone())]
+            }
+            RuleSource::Computed(compute) => compute(input)?,
+        };
+        for (key, rule) in &mut rules {
+            if rule.kind() != self.rule.kind() {
+                let (given, declared) = (rule.kind(), self.rule.kind());
+                return Err(invalid!("a {given} was given for a {declared}"));
+            } else if let Rule::NamedRateLimit(named) = rule {
+                named.name().clone_into(key);
+            }
         }
-        Ok(key)
+        Ok(rules)
     }
 }
 
@@ -163,11 +154,4 @@ impl<I: ?Sized> Clone for Guard<I> {
     }
 }
 
-impl<I: ?Sized> fmt::Debug for Guard<I> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Guard")
-            .field("name", &self.name)
-            .field("rules", &self.rules().collect::<Vec<_>>())
-            .finish_non_exhaustive()
-    }
-}
+debug_fields! { Guard<I>, |it| name = it.name, rules = Vec::from_iter(it.rules()) }

@@ -1,57 +1,35 @@
 //! The rules that bound how much runs over time.
 
-use std::fmt;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
+use super::reading;
 use super::rule::{Checked, settings};
-use crate::calendar::Calendar;
-use crate::limits::{self, MAX_WINDOWS, Text};
-use crate::protocol::{RateRule, Shape, Window};
-use crate::{Every, InvalidInput};
-
-/// How a rate limit's windows are metered.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Algorithm {
-    /// At most the limit in each calendar bucket. Twice that can pass around a boundary.
-    #[default]
-    Fixed,
-    /// At most the limit in any span of that length. It may refuse for a 64th of the span longer.
-    Sliding,
-    /// Evenly spaced, apart from a [burst](RateLimit::burst).
-    Paced,
-}
-
-impl fmt::Display for Algorithm {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Algorithm::Fixed => "fixed",
-            Algorithm::Sliding => "sliding",
-            Algorithm::Paced => "paced",
-        })
-    }
-}
+use crate::base::{Algorithm, Calendar, Every, InvalidInput, MAX_WINDOWS, Text, invalid, limits};
+use crate::protocol::{RateRule, Shape, WindowRule};
 
 /// One or more windows, such as 3 a second and 100 a minute, in all of which a cost must fit.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[must_use]
 pub struct RateLimit {
-    windows: Vec<(u64, Every)>,
-    algorithm: Algorithm,
-    burst: u64,
-    cost: u64,
-    zone: Option<String>,
-    wait: Duration,
+    pub(crate) windows: Vec<(u64, Every)>,
+    pub(super) algorithm: Algorithm,
+    pub(super) burst: u64,
+    pub(crate) cost: u64,
+    pub(super) zone: Option<String>,
+    pub(super) wait: Duration,
 }
 
 impl RateLimit {
     /// One fixed window in UTC, with a cost of 1 and no waiting. A limit of 0 refuses everything.
     pub fn new(limit: u64, every: impl Into<Every>) -> RateLimit {
+        RateLimit::of(vec![(limit, every.into())])
+    }
+
+    pub(crate) fn of(windows: Vec<(u64, Every)>) -> RateLimit {
         RateLimit {
-            windows: vec![(limit, every.into())],
+            windows,
             algorithm: Algorithm::Fixed,
             burst: 1,
             cost: 1,
@@ -69,12 +47,6 @@ impl RateLimit {
     /// Each window's limit and length.
     pub fn windows(&self) -> &[(u64, Every)] {
         &self.windows
-    }
-
-    #[cfg(feature = "policy")]
-    pub(crate) fn with_limit(mut self, window: usize, limit: u64) -> RateLimit {
-        self.windows[window].0 = limit;
-        self
     }
 
     /// The IANA time zone whose calendar fixed windows follow.
@@ -101,10 +73,10 @@ impl RateLimit {
 
     pub(super) fn check(&self) -> Result<RateRule, InvalidInput> {
         if self.burst != 1 && self.algorithm != Algorithm::Paced {
-            return Err(InvalidInput::new(format!(
+            return Err(invalid!(
                 "a burst needs the paced algorithm, but this rate limit is {}",
                 self.algorithm
-            )));
+            ));
         }
         let mut rule = RateRule {
             key: Text::default(),
@@ -113,7 +85,7 @@ impl RateLimit {
         for (limit, every) in &self.windows {
             let calendar = Calendar::new(*every, self.zone.as_deref())?;
             let needs_calendar = self.algorithm == Algorithm::Fixed && !calendar.is_regular();
-            rule.add(Window {
+            rule.add(WindowRule {
                 shape: Shape {
                     algorithm: self.algorithm,
                     period: every.code(),
@@ -131,19 +103,19 @@ impl RateLimit {
 }
 
 impl RateRule {
-    pub(super) fn add(&mut self, window: Window) -> Result<(), InvalidInput> {
-        let is_same = |other: &Window| other.shape.shares_usage_with(&window.shape);
+    pub(super) fn add(&mut self, window: WindowRule) -> Result<(), InvalidInput> {
+        let is_same = |other: &WindowRule| other.shape.shares_usage_with(&window.shape);
         if self.windows.iter().any(is_same) {
-            return Err(InvalidInput::new(format!(
+            return Err(invalid!(
                 "one key has two {} windows per {}; give each thing that is counted its own key",
                 window.shape.algorithm,
-                Every::from_code(window.shape.period),
-            )));
+                Every::from_code(window.shape.period)
+            ));
         }
         if self.windows.len() == MAX_WINDOWS {
-            return Err(InvalidInput::new(format!(
+            return Err(invalid!(
                 "one key has too many windows; it may have {MAX_WINDOWS}"
-            )));
+            ));
         }
         self.windows.push(window);
         Ok(())
@@ -153,11 +125,14 @@ impl RateRule {
 /// A use of the rate limit that is [registered](crate::Gate::register_rate_limit) under a name.
 ///
 /// The name is its key, and it is looked up at each call.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[must_use]
 pub struct NamedRateLimit {
     name: String,
-    cost: Option<u64>,
+    #[serde(default, deserialize_with = "reading::count")]
+    pub(crate) cost: Option<u64>,
+    #[serde(default, deserialize_with = "reading::wait")]
     wait: Option<Duration>,
 }
 
@@ -176,26 +151,11 @@ impl NamedRateLimit {
         &self.name
     }
 
-    /// What a call is charged.
-    pub fn cost(mut self, cost: u64) -> NamedRateLimit {
-        self.cost = Some(cost);
-        self
-    }
-
-    /// The value of [`Self::cost`], if it was set.
-    pub fn get_cost(&self) -> Option<u64> {
-        self.cost
-    }
-
-    /// How long after its start a call may still wait here. `Duration::MAX` is for ever.
-    pub fn wait(mut self, wait: Duration) -> NamedRateLimit {
-        self.wait = Some(wait);
-        self
-    }
-
-    /// The value of [`Self::wait`], if it was set.
-    pub fn get_wait(&self) -> Option<Duration> {
-        self.wait
+    settings! { Option:
+        /// What a call is charged.
+        cost / get_cost: u64;
+        /// How long after its start a call may still wait here. `Duration::MAX` is for ever.
+        wait / get_wait: Duration;
     }
 
     pub(super) fn check(&self) -> Result<Checked, InvalidInput> {

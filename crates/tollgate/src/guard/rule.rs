@@ -1,48 +1,17 @@
 //! A guard's rules, as they are read back.
 
-use std::fmt;
 use std::time::Duration;
 
-use serde::Serialize;
-
 use super::{Lock, NamedRateLimit, OrderedLock, Period, RateLimit, Semaphore};
-use crate::limits::{self, Micros};
-use crate::{InvalidInput, protocol};
-
-/// A kind of rule. They are judged in this order.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum RuleKind {
-    /// The paused run that a resume takes up. No guard declares one.
-    Pause,
-    /// An [`OrderedLock`].
-    OrderedLock,
-    /// A [`Period`].
-    Period,
-    /// A [`RateLimit`] or a [`NamedRateLimit`].
-    RateLimit,
-    /// A [`Lock`].
-    Lock,
-    /// A [`Semaphore`].
-    Semaphore,
-}
-
-impl fmt::Display for RuleKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            RuleKind::Pause => "pause",
-            RuleKind::OrderedLock => "ordered lock",
-            RuleKind::Period => "period",
-            RuleKind::RateLimit => "rate limit",
-            RuleKind::Lock => "lock",
-            RuleKind::Semaphore => "semaphore",
-        })
-    }
-}
+use crate::base::{InvalidInput, Micros, RuleKind, invalid, limits};
+use crate::protocol::{KeyedRule, LeaseTerms};
 
 /// One rule of a guard, without its key.
-#[derive(Debug, Clone, PartialEq, Eq)]
+///
+/// It deserializes from a table under the name of its kind, such as `{"lock": {"ttl": "30s"}}`, with
+/// the names of its setters as fields. A rate limit may be just its text: `{"rate_limit": "3/s"}`.
+#[derive(Debug, Clone, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Rule {
     /// A lock.
@@ -58,14 +27,15 @@ pub enum Rule {
     /// An ordered lock.
     OrderedLock(OrderedLock),
     /// A rule whose settings depend on the input. See [`Guard::rules_for`](crate::Guard::rules_for).
+    #[serde(skip)]
     Computed(RuleKind),
 }
 
 /// A rule whose settings are within the limits.
 #[derive(Debug, Clone)]
 pub(crate) enum Checked {
-    /// Its key is still empty.
-    Keyless { rule: protocol::Rule, wait: Micros },
+    /// With its wait. Its key is still empty.
+    Keyless(KeyedRule, Micros),
     Named {
         cost: Option<i64>,
         wait: Option<Micros>,
@@ -89,42 +59,42 @@ impl Rule {
         let (rule, wait) = match self {
             Rule::Lock(lock) => (lock.check()?, lock.get_wait()),
             Rule::Semaphore(semaphore) => (semaphore.check()?, semaphore.get_wait()),
-            Rule::RateLimit(limit) => (protocol::Rule::Rate(limit.check()?), limit.get_wait()),
+            Rule::RateLimit(limit) => (KeyedRule::Rate(limit.check()?), limit.get_wait()),
             Rule::Period(period) => (period.check()?, period.get_wait()),
             Rule::OrderedLock(ordered) => (ordered.check()?, ordered.get_wait()),
             Rule::NamedRateLimit(named) => return named.check(),
-            Rule::Computed(kind) => {
-                return Err(InvalidInput::new(format!("a {kind} has no settings")));
-            }
+            Rule::Computed(kind) => return Err(invalid!("a {kind} has no settings")),
         };
-        let wait = limits::micros(wait);
-        Ok(Checked::Keyless { rule, wait })
+        Ok(Checked::Keyless(rule, limits::micros(wait)))
     }
 }
 
 pub(super) const DEFAULT_TTL: Duration = Duration::from_secs(60);
 
-pub(super) fn check_lease(
-    ttl: Duration,
-    auto_extend: bool,
-) -> Result<protocol::LeaseTerms, InvalidInput> {
+pub(super) fn check_lease(ttl: Duration, auto_extend: bool) -> Result<LeaseTerms, InvalidInput> {
     let ttl = limits::check_length("a lease's ttl", ttl)?;
-    Ok(protocol::LeaseTerms { ttl, auto_extend })
+    Ok(LeaseTerms { ttl, auto_extend })
 }
 
-/// Defines a chainable setter and its getter for each field.
+/// Defines a chainable setter and its getter for each field. `Option:` is for those that may be unset.
 macro_rules! settings {
-    ($($(#[$doc:meta])* $field:ident / $getter:ident: $type:ty;)*) => {$(
+    (Option: $($(#[$doc:meta])* $field:ident / $getter:ident: $type:ty;)*) => {
+        $(settings!(@one $(#[$doc])* $field / $getter: $type => Option<$type>);)*
+    };
+    ($($(#[$doc:meta])* $field:ident / $getter:ident: $type:ty;)*) => {
+        $(settings!(@one $(#[$doc])* $field / $getter: $type => $type);)*
+    };
+    (@one $(#[$doc:meta])* $field:ident / $getter:ident: $type:ty => $stored:ty) => {
         $(#[$doc])*
         pub fn $field(mut self, $field: $type) -> Self {
-            self.$field = $field;
+            self.$field = $field.into();
             self
         }
 
         #[doc = concat!("The value of [`Self::", stringify!($field), "`].")]
-        pub fn $getter(&self) -> $type {
+        pub fn $getter(&self) -> $stored {
             self.$field
         }
-    )*};
+    };
 }
 pub(super) use settings;

@@ -2,24 +2,37 @@
 
 use std::time::{Duration, SystemTime};
 
+use serde::Deserialize;
+
+use super::reading;
 use super::rule::{DEFAULT_TTL, check_lease, settings};
-use crate::calendar::{Bounds, Calendar};
-use crate::limits::{self, DAY, Micros, SECOND, Text};
+use crate::base::{
+    Bounds, Calendar, DAY, Every, InvalidInput, Micros, SECOND, Text, invalid, limits,
+};
 use crate::protocol::{self, Mode, TicketRef, TicketTerms};
-use crate::{Every, InvalidInput};
 
 /// The first instant of 2200, which leaves room below 2^53 for a bucket and its marker.
 const LATEST_AT: Micros = 84_006 * DAY;
+const AT_OUT_OF_RANGE: &str = "a period's `at` must be in the years 1970 to 2199";
 
 /// At most one successful run for each key and calendar bucket.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[must_use]
 pub struct Period {
+    #[serde(deserialize_with = "reading::every")]
     every: Every,
     zone: Option<String>,
-    at: Option<SystemTime>,
+    #[serde(skip)]
+    pub(crate) at: Option<SystemTime>,
+    #[serde(default, deserialize_with = "reading::duration")]
     retain: Option<Duration>,
+    #[serde(
+        default = "reading::default_ttl",
+        deserialize_with = "reading::duration"
+    )]
     lease_ttl: Duration,
+    #[serde(default, deserialize_with = "reading::wait")]
     wait: Duration,
 }
 
@@ -52,27 +65,12 @@ impl Period {
         self.zone.as_deref().unwrap_or("UTC")
     }
 
-    /// Uses the bucket of this instant, from 1970 to 2199, instead of the bucket of admission.
-    pub fn at(mut self, instant: SystemTime) -> Period {
-        self.at = Some(instant);
-        self
-    }
-
-    /// The value of [`Self::at`], if it was set.
-    pub fn get_at(&self) -> Option<SystemTime> {
-        self.at
-    }
-
-    /// For how long a success is remembered, from then or from its bucket's end if that is later.
-    /// The default is two periods.
-    pub fn retain(mut self, retain: Duration) -> Period {
-        self.retain = Some(retain);
-        self
-    }
-
-    /// The value of [`Self::retain`], if it was set.
-    pub fn get_retain(&self) -> Option<Duration> {
-        self.retain
+    settings! { Option:
+        /// Uses the bucket of this instant, from 1970 to 2199, instead of the bucket of admission.
+        at / get_at: SystemTime;
+        /// For how long a success is remembered, from then or from its bucket's end if that is
+        /// later. The default is two periods.
+        retain / get_retain: Duration;
     }
 
     settings! {
@@ -82,13 +80,13 @@ impl Period {
         wait / get_wait: Duration;
     }
 
-    pub(super) fn check(&self) -> Result<protocol::Rule, InvalidInput> {
+    pub(super) fn check(&self) -> Result<protocol::KeyedRule, InvalidInput> {
         let calendar = Calendar::new(self.every, self.zone.as_deref())?;
         if self.every.span() % SECOND != 0 {
-            return Err(InvalidInput::new(format!(
+            return Err(invalid!(
                 "a period is {}; it must be a whole number of seconds",
                 self.every
-            )));
+            ));
         }
         let mut rule = protocol::PeriodRule {
             key: Text::default(),
@@ -105,25 +103,26 @@ impl Period {
         match self.at.map(limits::unix_micros) {
             None => rule.calendar = Some(calendar),
             Some(at @ 0..LATEST_AT) => (rule.bucket, rule.bounds) = calendar.bucket(at),
-            Some(_) => {
-                return Err(InvalidInput::new(
-                    "a period's `at` must be in the years 1970 to 2199",
-                ));
-            }
+            Some(_) => return Err(InvalidInput::new(AT_OUT_OF_RANGE)),
         }
-        Ok(protocol::Rule::Period(rule))
+        Ok(protocol::KeyedRule::Period(rule))
     }
 }
 
 /// Tickets that run one at a time, in the order of their [issue](crate::Gate::issue).
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[must_use]
 pub struct OrderedLock {
+    #[serde(deserialize_with = "reading::duration")]
     poison_pill_timeout: Duration,
+    #[serde(deserialize_with = "reading::duration")]
     ttl: Duration,
     strict: bool,
     halt: bool,
+    #[serde(deserialize_with = "reading::duration")]
     lease_ttl: Duration,
+    #[serde(deserialize_with = "reading::wait")]
     wait: Duration,
 }
 
@@ -156,12 +155,10 @@ impl OrderedLock {
         wait / get_wait: Duration;
     }
 
-    pub(super) fn check(&self) -> Result<protocol::Rule, InvalidInput> {
+    pub(super) fn check(&self) -> Result<protocol::KeyedRule, InvalidInput> {
+        let timeout = self.poison_pill_timeout;
         let terms = TicketTerms {
-            poison_pill_timeout: limits::check_length(
-                "a poison pill timeout",
-                self.poison_pill_timeout,
-            )?,
+            poison_pill_timeout: limits::check_length("a poison pill timeout", timeout)?,
             ttl: limits::check_length("an ordered lock's ttl", self.ttl)?,
             mode: match (self.halt, self.strict) {
                 (true, _) => Mode::Halt,
@@ -169,13 +166,8 @@ impl OrderedLock {
                 (false, false) => Mode::Lenient,
             },
         };
-        Ok(protocol::Rule::Ticket(protocol::TicketRule {
-            ticket: TicketRef {
-                key: Text::default(),
-                id: 0,
-                number: 0,
-                terms,
-            },
+        Ok(protocol::KeyedRule::Ticket(protocol::TicketRule {
+            ticket: TicketRef::new(Text::default(), 0, 0, terms),
             lease: check_lease(self.lease_ttl, true)?,
         }))
     }

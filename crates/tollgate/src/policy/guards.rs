@@ -7,9 +7,9 @@ use std::time::Duration;
 use super::node::{Node, Read};
 use super::rules::{self, Written};
 use super::{Inputs, look_up};
-use crate::limits::Text;
-use crate::parse::quote;
-use crate::{Guard, InvalidInput, OnLost, OnStoreError, RateLimit, RuleKind};
+use crate::base::parse::quote;
+use crate::base::{InvalidInput, OnLost, RuleKind, invalid};
+use crate::guard::{Guard, OnStoreError, RateLimit};
 
 const KINDS: [(&str, RuleKind); 5] = [
     ("lock", RuleKind::Lock),
@@ -30,7 +30,7 @@ const ON_STORE_ERROR: [(&str, OnStoreError); 2] =
     [("deny", OnStoreError::Deny), ("allow", OnStoreError::Allow)];
 
 /// One guard's table.
-struct Table<'a> {
+struct GuardTable<'a> {
     node: Node<'a>,
     extends: Option<Node<'a>>,
     without: Vec<RuleKind>,
@@ -51,17 +51,15 @@ pub(super) fn read(
 ) -> Read<BTreeMap<String, Guard<Inputs>>> {
     let mut tables = BTreeMap::new();
     for entry in guards.entries()? {
-        tables.insert(entry.name.to_owned(), Table::read(entry.value, named)?);
+        tables.insert(entry.name.to_owned(), GuardTable::read(entry.value, named)?);
     }
 
     let mut resolved: BTreeMap<&str, Contents> = BTreeMap::new();
     let mut built = BTreeMap::new();
     let nothing = Contents::default();
     for name in tables.keys() {
-        for name in unresolved_ancestry(name, &tables, &resolved)?
-            .into_iter()
-            .rev()
-        {
+        let ancestry = unresolved_ancestry(name, &tables, &resolved)?;
+        for name in ancestry.into_iter().rev() {
             let table = &tables[name];
             let parent = match &table.extends {
                 Some(parent) => &resolved[parent.string()?],
@@ -82,7 +80,7 @@ pub(super) fn read(
 /// a file can hold a chain that is deeper than the stack.
 fn unresolved_ancestry<'a>(
     mut name: &'a str,
-    tables: &'a BTreeMap<String, Table<'_>>,
+    tables: &'a BTreeMap<String, GuardTable<'_>>,
     resolved: &BTreeMap<&str, Contents>,
 ) -> Read<Vec<&'a str>> {
     let mut ancestry = Vec::new();
@@ -100,8 +98,8 @@ fn unresolved_ancestry<'a>(
     Ok(ancestry)
 }
 
-impl<'a> Table<'a> {
-    fn read(node: Node<'a>, named: &BTreeMap<String, RateLimit>) -> Read<Table<'a>> {
+impl<'a> GuardTable<'a> {
+    fn read(node: Node<'a>, named: &BTreeMap<String, RateLimit>) -> Read<GuardTable<'a>> {
         let fields = node.fields(&[KINDS.map(|(name, _)| name), SETTINGS].concat())?;
         let extends = fields.get("extends").cloned();
         if let (Some(without), None) = (fields.get("without"), &extends) {
@@ -114,7 +112,7 @@ impl<'a> Table<'a> {
             fields.each("period", rules::period)?,
             fields.each("ordered_lock", rules::ordered_lock)?,
         ];
-        Ok(Table {
+        Ok(GuardTable {
             extends,
             without: fields.each("without", |node| node.choice(&KINDS))?,
             own: Contents {
@@ -150,9 +148,7 @@ impl<'a> Table<'a> {
 impl Contents {
     fn build(&self, name: &str) -> Result<Guard<Inputs>, InvalidInput> {
         if self.rules.is_empty() {
-            return Err(InvalidInput::new(
-                "it has no rule, so it would guard nothing",
-            ));
+            return Err(invalid!("it has no rule, so it would guard nothing"));
         }
         let mut guard = Guard::builder(name)
             .on_lost(self.on_lost.unwrap_or_default())
@@ -164,25 +160,19 @@ impl Contents {
         let names = self.rules.iter().flat_map(|written| written.inputs());
         let known: Arc<BTreeSet<String>> = Arc::new(names.map(str::to_owned).collect());
         for written in &self.rules {
-            let (for_key, known_to_key) = (written.clone(), known.clone());
-            let key = Arc::new(move |inputs: &Inputs, text: &mut Text| {
-                inputs.allow_only(&known_to_key)?;
-                let key = for_key
-                    .key
-                    .as_ref()
-                    .map(|key| key.render(|name| inputs.require(name)));
-                *text = key.transpose()?.unwrap_or_default().into();
-                Ok(())
-            });
-            guard = if written.variables.is_empty() {
-                guard.with_fixed(written.rule.clone(), key)
-            } else {
-                let (for_rule, known) = (written.clone(), known.clone());
-                let rule = Arc::new(move |inputs: &Inputs| {
+            let (rule, is_fixed) = (written.rule.clone(), written.variables.is_empty());
+            let (written, known) = (written.clone(), known.clone());
+            guard = if is_fixed {
+                guard.with_fallible_key(rule, move |inputs: &Inputs| {
                     inputs.allow_only(&known)?;
-                    for_rule.rule_for(inputs)
-                });
-                guard.with_computed(written.rule.kind(), rule, key)
+                    written.key_for(inputs)
+                })
+            } else {
+                guard.with_rules_from(rule.kind(), move |inputs: &Inputs| {
+                    inputs.allow_only(&known)?;
+                    let rule = written.rule_for(inputs)?;
+                    written.key_for(inputs).map(|key| [(key, rule)])
+                })
             };
         }
         guard.build()

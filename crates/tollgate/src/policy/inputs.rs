@@ -5,8 +5,8 @@ use std::fmt::Display;
 
 use serde::{Deserialize, Serialize};
 
-use crate::InvalidInput;
-use crate::parse::{quote, suggest};
+use crate::base::parse::{quote, suggest};
+use crate::base::{InvalidInput, invalid};
 
 /// The input of a [`Policy`](crate::Policy)'s guards: a value for each `{name}` in the guard.
 ///
@@ -43,10 +43,7 @@ impl Inputs {
             Some("") => "empty",
             Some(value) => return Ok(value),
         };
-        Err(InvalidInput::new(format!(
-            "the input {} is {fault}",
-            quote(name)
-        )))
+        Err(invalid!("the input {} is {fault}", quote(name)))
     }
 
     pub(super) fn allow_only(&self, known: &BTreeSet<String>) -> Result<(), InvalidInput> {
@@ -54,10 +51,7 @@ impl Inputs {
             return Ok(());
         };
         let advice = suggest(unknown, known.iter().map(String::as_str));
-        Err(InvalidInput::new(format!(
-            "unknown input {}; {advice}",
-            quote(unknown)
-        )))
+        Err(invalid!("unknown input {}; {advice}", quote(unknown)))
     }
 }
 

@@ -9,7 +9,6 @@ mod template;
 mod tests;
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::fs::File;
 use std::io::Read as _;
 use std::path::Path;
@@ -21,8 +20,10 @@ use toml::de::{DeTable, DeValue};
 pub use inputs::Inputs;
 use node::{Node, Problem, Read};
 
-use crate::parse::{quote, suggest};
-use crate::{Gate, Guard, InvalidInput, RateLimit, limits};
+use crate::base::parse::{quote, suggest};
+use crate::base::{InvalidInput, debug_fields, invalid, limits};
+use crate::gate::Gate;
+use crate::guard::{Guard, RateLimit};
 
 const MAX_BYTES: usize = 1 << 20;
 const TOO_LARGE: &str = "a policy may be 1 MiB at most";
@@ -67,12 +68,12 @@ impl Policy {
         let mut bytes = Vec::new();
         File::open(path)
             .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
-            .map_err(|error| InvalidInput::new(format!("cannot read {name}: {error}")))?;
+            .map_err(|error| invalid!("cannot read {name}: {error}"))?;
         if bytes.len() > MAX_BYTES {
-            return Err(InvalidInput::new(format!("{name}: {TOO_LARGE}")));
+            return Err(invalid!("{name}: {TOO_LARGE}"));
         }
         let text = String::from_utf8(bytes)
-            .map_err(|_| InvalidInput::new(format!("{name} is not UTF-8; save it as UTF-8")))?;
+            .map_err(|_| invalid!("{name} is not UTF-8; save it as UTF-8"))?;
         let mut policy = Policy::read(&text, &name.to_string())?;
         policy.store = policy.store.map(|url| anchor_store(url, path));
         Ok(policy)
@@ -85,7 +86,7 @@ impl Policy {
             let before = &text[..text.floor_char_boundary(offset)];
             let line = before.matches('\n').count() + 1;
             let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
-            InvalidInput::new(format!("{name}:{line}:{column}: {message}"))
+            invalid!("{name}:{line}:{column}: {message}")
         })
     }
 
@@ -102,22 +103,17 @@ impl Policy {
         let fields = Node::root(&root).fields(&known)?;
 
         let mut rate_limits = BTreeMap::new();
-        for entry in fields
-            .optional("rate_limits", Node::entries)?
-            .unwrap_or_default()
-        {
+        let entries = fields.optional("rate_limits", Node::entries)?;
+        for entry in entries.unwrap_or_default() {
             limits::check_key("a rate limit's name", entry.name)
                 .map_err(|error| entry.value.problem(error))?;
             rate_limits.insert(entry.name.to_owned(), rules::named_limit(&entry.value)?);
         }
         let guards = fields.optional("guards", |guards| guards::read(guards, &rate_limits))?;
+        let text = |field| fields.optional(field, Node::string);
         Ok(Policy {
-            store: fields
-                .optional("store", Node::string)?
-                .map(|url| url.trim().to_owned()),
-            namespace: fields
-                .optional("namespace", Node::string)?
-                .map(str::to_owned),
+            store: text("store")?.map(|url| url.trim().to_owned()),
+            namespace: text("namespace")?.map(str::to_owned),
             store_timeout: fields.optional("store_timeout", Node::duration)?,
             rate_limits,
             guards: guards.unwrap_or_default(),
@@ -150,7 +146,7 @@ impl Policy {
 
     /// Makes a gate on the policy's store, with its named rate limits. It does no I/O.
     pub fn gate(&self) -> Result<Gate, InvalidInput> {
-        let no_store = || InvalidInput::new("the policy names no store");
+        let no_store = || invalid!("the policy names no store");
         let mut builder = Gate::builder(self.store().ok_or_else(no_store)?);
         if let Some(namespace) = &self.namespace {
             builder = builder.namespace(namespace);
@@ -197,15 +193,9 @@ impl FromStr for Policy {
     }
 }
 
-impl fmt::Debug for Policy {
-    // The store's URL may hold a password.
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Policy")
-            .field("namespace", &self.namespace)
-            .field("rate_limits", &self.rate_limits)
-            .field("guards", &self.guards)
-            .finish_non_exhaustive()
-    }
+// The store's URL may hold a password.
+debug_fields! { Policy, |it|
+    namespace = it.namespace, rate_limits = it.rate_limits, guards = it.guards
 }
 
 fn syntax_problem(text: &str, error: &toml::de::Error) -> Problem {
@@ -231,10 +221,7 @@ fn look_up<'a, T>(
 ) -> Result<&'a T, InvalidInput> {
     known.get(name).ok_or_else(|| {
         let advice = suggest(name, known.keys().map(String::as_str));
-        InvalidInput::new(format!(
-            "the policy has no {what} {}; {advice}",
-            quote(name)
-        ))
+        invalid!("the policy has no {what} {}; {advice}", quote(name))
     })
 }
 

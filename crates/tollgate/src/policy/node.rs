@@ -7,8 +7,8 @@ use std::time::Duration;
 use toml::Spanned;
 use toml::de::DeValue;
 
-use crate::InvalidInput;
-use crate::parse::{self, quote, suggest};
+use crate::base::parse::{quote, suggest};
+use crate::base::{InvalidInput, parse};
 
 /// Something wrong at a byte of the file.
 #[derive(Debug)]
@@ -28,7 +28,7 @@ pub(super) struct Node<'a> {
 }
 
 /// One `name = value` of a table.
-pub(super) struct Entry<'a> {
+pub(super) struct TableEntry<'a> {
     pub name: &'a str,
     pub value: Node<'a>,
     name_offset: usize,
@@ -37,7 +37,7 @@ pub(super) struct Entry<'a> {
 /// A table whose field names have been checked.
 pub(super) struct Fields<'a> {
     table: Node<'a>,
-    entries: Vec<Entry<'a>>,
+    entries: Vec<TableEntry<'a>>,
 }
 
 impl<'a> Node<'a> {
@@ -83,16 +83,16 @@ impl<'a> Node<'a> {
     }
 
     /// A table's entries, in the order of the file.
-    pub fn entries(&self) -> Read<Vec<Entry<'a>>> {
+    pub fn entries(&self) -> Read<Vec<TableEntry<'a>>> {
         let table = self.value.as_table();
         let table = table.ok_or_else(|| self.expected("a table"))?;
         let dot = if self.path.is_empty() { "" } else { "." };
-        let mut entries: Vec<Entry<'a>> = table
+        let mut entries: Vec<TableEntry<'a>> = table
             .iter()
             .map(|(key, value)| {
                 let name: &str = key.get_ref();
                 let path = format!("{}{dot}{}", self.path, name.escape_debug());
-                Entry {
+                TableEntry {
                     name,
                     value: Self::child(value, path),
                     name_offset: key.span().start,

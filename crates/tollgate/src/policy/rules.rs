@@ -5,11 +5,9 @@ use std::collections::BTreeMap;
 use super::Inputs;
 use super::node::{Fields, Node, Read};
 use super::template::Template;
-use crate::parse::{self, quote};
-use crate::{
-    Every, InvalidInput, Lock, NamedRateLimit, OrderedLock, Period, RateLimit, Rule, Semaphore,
-    limits,
-};
+use crate::base::parse::quote;
+use crate::base::{Every, InvalidInput, invalid, limits, parse};
+use crate::guard::{Lock, NamedRateLimit, OrderedLock, Period, RateLimit, Rule, Semaphore};
 
 const WINDOW_FIELDS: [&str; 6] = ["limits", "limit", "period", "algorithm", "burst", "zone"];
 
@@ -76,13 +74,18 @@ impl Written {
         self.key.iter().chain(settings).flat_map(Template::inputs)
     }
 
+    pub fn key_for(&self, inputs: &Inputs) -> Result<String, InvalidInput> {
+        let render = |key: &Template| key.render(|name| inputs.require(name));
+        self.key.as_ref().map_or(Ok(String::new()), render)
+    }
+
     pub fn rule_for(&self, inputs: &Inputs) -> Result<Rule, InvalidInput> {
         let mut rule = self.rule.clone();
         for (setting, template) in &self.variables {
             let text = template.render(|name| inputs.require(name))?;
             rule = setting.apply(rule, &text).map_err(|error| {
                 let name = template.inputs().next().unwrap_or_default();
-                InvalidInput::new(format!("the input {}: {error}", quote(name)))
+                invalid!("the input {}: {error}", quote(name))
             })?;
         }
         Ok(rule)
@@ -90,24 +93,18 @@ impl Written {
 }
 
 impl Setting {
-    fn apply(self, rule: Rule, text: &str) -> Result<Rule, InvalidInput> {
+    fn apply(self, mut rule: Rule, text: &str) -> Result<Rule, InvalidInput> {
         let count = || parse::count(text);
-        Ok(match (self, rule) {
-            (Setting::Slots, Rule::Semaphore(rule)) => Rule::Semaphore(rule.with_limit(count()?)),
-            (Setting::Weight, Rule::Semaphore(rule)) => Rule::Semaphore(rule.weight(count()?)),
-            (Setting::WindowLimit(index), Rule::RateLimit(rule)) => {
-                Rule::RateLimit(rule.with_limit(index, count()?))
-            }
-            (Setting::Cost, Rule::RateLimit(rule)) => Rule::RateLimit(rule.cost(count()?)),
-            (Setting::Cost, Rule::NamedRateLimit(rule)) => {
-                Rule::NamedRateLimit(rule.cost(count()?))
-            }
-            (Setting::At, Rule::Period(rule)) => {
-                let at = parse::instant(text, rule.get_zone())?;
-                Rule::Period(rule.at(at))
-            }
+        match (self, &mut rule) {
+            (Setting::Slots, Rule::Semaphore(it)) => it.limit = count()?,
+            (Setting::Weight, Rule::Semaphore(it)) => it.weight = count()?,
+            (Setting::WindowLimit(index), Rule::RateLimit(it)) => it.windows[index].0 = count()?,
+            (Setting::Cost, Rule::RateLimit(it)) => it.cost = count()?,
+            (Setting::Cost, Rule::NamedRateLimit(it)) => it.cost = Some(count()?),
+            (Setting::At, Rule::Period(it)) => it.at = Some(parse::instant(text, it.get_zone())?),
             (setting, rule) => unreachable!("{rule:?} has no {setting:?}"),
-        })
+        }
+        Ok(rule)
     }
 }
 
@@ -234,14 +231,11 @@ fn windows(node: &Node<'_>, fields: &Fields<'_>, key: Option<&Node<'_>>) -> Read
         }
         (None, None) => {}
     }
-    let Some((&(limit, every), others)) = windows.split_first() else {
+    if windows.is_empty() {
         return Err(node.problem("it needs a window, such as limits = { minute = 100 }"));
-    };
-
-    let mut rate = RateLimit::new(limit, every);
-    for &(limit, every) in others {
-        rate = rate.and(limit, every);
     }
+
+    let mut rate = RateLimit::of(windows);
     set_from!(fields, rate; algorithm: |node| node.parsed(str::parse), burst: Node::count);
     set_from!(fields, rate; zone: read_zone, wait: Node::wait);
     let mut written = Written::new(Rule::RateLimit(rate), key)?;

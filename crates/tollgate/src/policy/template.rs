@@ -1,7 +1,7 @@
 //! Text with `{input}` placeholders.
 
-use crate::InvalidInput;
-use crate::parse::quote;
+use crate::base::InvalidInput;
+use crate::base::parse::quote;
 
 #[derive(Clone, Debug)]
 pub(super) struct Template(Vec<Part>);

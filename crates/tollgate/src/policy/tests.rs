@@ -1,9 +1,9 @@
+use std::fmt;
 use std::time::Duration;
 
 use super::*;
-use crate::{
-    Algorithm, Every, Lock, NamedRateLimit, OnLost, OrderedLock, Period, Rule, Semaphore, parse,
-};
+use crate::base::parse;
+use crate::{Algorithm, Every, Lock, NamedRateLimit, OnLost, OrderedLock, Period, Rule, Semaphore};
 
 const SHOP: &str = r#"
 store = "memory:"

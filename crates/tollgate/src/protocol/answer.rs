@@ -1,8 +1,7 @@
 //! What a store says about a step.
 
 use super::{Shape, TicketRef};
-use crate::Reason;
-use crate::limits::{Micros, Text};
+use crate::base::{Fault, Micros, Reason, StoreError, Text};
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Reply {
@@ -21,6 +20,8 @@ pub(crate) enum Answer {
     WrongBucket,
     /// The call has already finished, so this was a late copy of its admission, or another ending.
     Late,
+    /// A repeat of an admission, granted at this instant, whose leases may not be renewed.
+    Lost(Micros),
     /// The owner holds the lock at this rule index shared, and asked for it alone.
     Upgrade(usize),
     Granted(Grant),
@@ -35,6 +36,14 @@ pub(crate) enum Answer {
     },
     Released(i64),
     Inspected(Option<Box<View>>),
+}
+
+impl Answer {
+    /// For an answer that the step cannot have.
+    pub fn unexpected(&self) -> StoreError {
+        let message = format!("the store gave an unexpected answer: {self:?}");
+        StoreError::new(Fault::InDoubt, message)
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]

@@ -1,63 +1,15 @@
 //! A guard's rules with their keys worked out, as a store judges them.
 //!
-//! Tickets, paused runs and stored state embed these types by position, so the order of their
-//! fields and variants is part of those formats.
+//! The types that serialize are part of stored state, by the order of their fields and variants.
 
 use serde::{Deserialize, Serialize};
 
-use crate::calendar::{Bounds, Calendar};
-use crate::limits::{Micros, Text};
-use crate::{Algorithm, RuleKind};
-
-/// What a stored record is about. The numbers are part of the stored format.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-pub(crate) enum Kind {
-    Lock = 1,
-    Semaphore = 2,
-    Rate = 3,
-    /// A run's hold on a period's bucket, under `<key>:<bucket>`.
-    Claim = 4,
-    /// A finished bucket, under `<key>:<bucket>`.
-    Marker = 5,
-    Ordered = 6,
-    /// How a ticket ended, under `<id>:<key>`.
-    Ending = 7,
-    Pause = 8,
-    /// Proof that a request took effect, under its id.
-    Receipt = 9,
-    /// Proof that a gate with waiters is alive, under its id.
-    Presence = 10,
-}
-
-impl Kind {
-    /// The kinds that `status` shows, in its order.
-    pub const LISTED: [Kind; 6] = [
-        Kind::Lock,
-        Kind::Semaphore,
-        Kind::Rate,
-        Kind::Claim,
-        Kind::Marker,
-        Kind::Ordered,
-    ];
-
-    pub fn of(self, key: impl Into<Text>) -> Name {
-        Name {
-            kind: self,
-            key: key.into(),
-        }
-    }
-}
-
-/// The address of a record within a namespace.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-pub(crate) struct Name {
-    pub kind: Kind,
-    pub key: Text,
-}
+use super::{Kind, Name};
+use crate::base::{Algorithm, Bounds, Calendar, Micros, RuleKind, Text};
 
 /// One rule. A list of them is sorted in the order of judging: by variant, then by key.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) enum Rule {
+#[derive(Debug, Clone)]
+pub(crate) enum KeyedRule {
     Resume(ResumeRule),
     Ticket(TicketRule),
     Period(PeriodRule),
@@ -66,26 +18,26 @@ pub(crate) enum Rule {
     Semaphore(SemaphoreRule),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct LeaseTerms {
     pub ttl: Micros,
     pub auto_extend: bool,
 }
 
 /// Takes up a paused run.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub(crate) struct ResumeRule {
     pub pause: Text,
     pub lease: LeaseTerms,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub(crate) struct TicketRule {
     pub ticket: TicketRef,
     pub lease: LeaseTerms,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) struct TicketRef {
     pub key: Text,
     /// Rises with each ticket of the key and never repeats.
@@ -110,7 +62,7 @@ pub(crate) enum Mode {
     Halt,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub(crate) struct PeriodRule {
     pub key: Text,
     pub bucket: Text,
@@ -119,23 +71,21 @@ pub(crate) struct PeriodRule {
     pub pinned: bool,
     pub retain: Micros,
     pub lease: LeaseTerms,
-    #[serde(skip)]
     pub calendar: Option<Calendar>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub(crate) struct RateRule {
     pub key: Text,
-    pub windows: Vec<Window>,
+    pub windows: Vec<WindowRule>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Window {
+#[derive(Debug, Clone)]
+pub(crate) struct WindowRule {
     pub shape: Shape,
     pub cost: i64,
     /// The current bucket, for a fixed window that is not a whole span from the epoch.
     pub bounds: Option<Bounds>,
-    #[serde(skip)]
     pub calendar: Option<Calendar>,
 }
 
@@ -156,14 +106,14 @@ impl Shape {
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub(crate) struct LockRule {
     pub key: Text,
     pub shared: bool,
     pub lease: LeaseTerms,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub(crate) struct SemaphoreRule {
     pub key: Text,
     pub limit: i64,
@@ -172,6 +122,15 @@ pub(crate) struct SemaphoreRule {
 }
 
 impl TicketRef {
+    pub fn new(key: Text, id: i64, number: i64, terms: TicketTerms) -> TicketRef {
+        TicketRef {
+            key,
+            id,
+            number,
+            terms,
+        }
+    }
+
     pub fn line(&self) -> Name {
         Kind::Ordered.of(self.key.clone())
     }
@@ -191,49 +150,49 @@ impl PeriodRule {
     }
 }
 
-impl Rule {
+impl KeyedRule {
     /// The record that holds this rule's state and its line.
     pub fn name(&self) -> Name {
         match self {
-            Rule::Resume(rule) => Kind::Pause.of(rule.pause.clone()),
-            Rule::Ticket(rule) => rule.ticket.line(),
-            Rule::Period(rule) => rule.claim(),
-            Rule::Rate(rule) => Kind::Rate.of(rule.key.clone()),
-            Rule::Lock(rule) => Kind::Lock.of(rule.key.clone()),
-            Rule::Semaphore(rule) => Kind::Semaphore.of(rule.key.clone()),
+            KeyedRule::Resume(rule) => Kind::Pause.of(rule.pause.clone()),
+            KeyedRule::Ticket(rule) => rule.ticket.line(),
+            KeyedRule::Period(rule) => rule.claim(),
+            KeyedRule::Rate(rule) => Kind::Rate.of(rule.key.clone()),
+            KeyedRule::Lock(rule) => Kind::Lock.of(rule.key.clone()),
+            KeyedRule::Semaphore(rule) => Kind::Semaphore.of(rule.key.clone()),
         }
     }
 
     pub fn kind(&self) -> RuleKind {
         match self {
-            Rule::Resume(_) => RuleKind::Pause,
-            Rule::Ticket(_) => RuleKind::OrderedLock,
-            Rule::Period(_) => RuleKind::Period,
-            Rule::Rate(_) => RuleKind::RateLimit,
-            Rule::Lock(_) => RuleKind::Lock,
-            Rule::Semaphore(_) => RuleKind::Semaphore,
+            KeyedRule::Resume(_) => RuleKind::Pause,
+            KeyedRule::Ticket(_) => RuleKind::OrderedLock,
+            KeyedRule::Period(_) => RuleKind::Period,
+            KeyedRule::Rate(_) => RuleKind::RateLimit,
+            KeyedRule::Lock(_) => RuleKind::Lock,
+            KeyedRule::Semaphore(_) => RuleKind::Semaphore,
         }
     }
 
     pub fn key(&self) -> &Text {
         match self {
-            Rule::Resume(rule) => &rule.pause,
-            Rule::Ticket(rule) => &rule.ticket.key,
-            Rule::Period(rule) => &rule.key,
-            Rule::Rate(rule) => &rule.key,
-            Rule::Lock(rule) => &rule.key,
-            Rule::Semaphore(rule) => &rule.key,
+            KeyedRule::Resume(rule) => &rule.pause,
+            KeyedRule::Ticket(rule) => &rule.ticket.key,
+            KeyedRule::Period(rule) => &rule.key,
+            KeyedRule::Rate(rule) => &rule.key,
+            KeyedRule::Lock(rule) => &rule.key,
+            KeyedRule::Semaphore(rule) => &rule.key,
         }
     }
 
     pub fn key_mut(&mut self) -> &mut Text {
         match self {
-            Rule::Resume(rule) => &mut rule.pause,
-            Rule::Ticket(rule) => &mut rule.ticket.key,
-            Rule::Period(rule) => &mut rule.key,
-            Rule::Rate(rule) => &mut rule.key,
-            Rule::Lock(rule) => &mut rule.key,
-            Rule::Semaphore(rule) => &mut rule.key,
+            KeyedRule::Resume(rule) => &mut rule.pause,
+            KeyedRule::Ticket(rule) => &mut rule.ticket.key,
+            KeyedRule::Period(rule) => &mut rule.key,
+            KeyedRule::Rate(rule) => &mut rule.key,
+            KeyedRule::Lock(rule) => &mut rule.key,
+            KeyedRule::Semaphore(rule) => &mut rule.key,
         }
     }
 
@@ -244,27 +203,27 @@ impl Rule {
 
     pub fn lease(&self) -> Option<LeaseTerms> {
         match self {
-            Rule::Resume(rule) => Some(rule.lease),
-            Rule::Ticket(rule) => Some(rule.lease),
-            Rule::Period(rule) => Some(rule.lease),
-            Rule::Rate(_) => None,
-            Rule::Lock(rule) => Some(rule.lease),
-            Rule::Semaphore(rule) => Some(rule.lease),
+            KeyedRule::Resume(rule) => Some(rule.lease),
+            KeyedRule::Ticket(rule) => Some(rule.lease),
+            KeyedRule::Period(rule) => Some(rule.lease),
+            KeyedRule::Rate(_) => None,
+            KeyedRule::Lock(rule) => Some(rule.lease),
+            KeyedRule::Semaphore(rule) => Some(rule.lease),
         }
     }
 
     pub fn is_period(&self) -> bool {
-        matches!(self, Rule::Period(_))
+        matches!(self, KeyedRule::Period(_))
     }
 
     pub fn is_lock_or_semaphore(&self) -> bool {
-        matches!(self, Rule::Lock(_) | Rule::Semaphore(_))
+        matches!(self, KeyedRule::Lock(_) | KeyedRule::Semaphore(_))
     }
 
     /// Where a call that first waited at `arrival` stands in this rule's line.
     pub fn rank(&self, arrival: Micros) -> i64 {
         match self {
-            Rule::Ticket(rule) => rule.ticket.id,
+            KeyedRule::Ticket(rule) => rule.ticket.id,
             _ => arrival,
         }
     }
@@ -272,8 +231,8 @@ impl Rule {
     /// Whether every bucket that the gate worked out contains `now`.
     pub fn is_current(&self, now: Micros) -> bool {
         match self {
-            Rule::Period(rule) => rule.pinned || rule.bounds.contains(now),
-            Rule::Rate(rule) => rule.windows.iter().all(|window| match window.bounds {
+            KeyedRule::Period(rule) => rule.pinned || rule.bounds.contains(now),
+            KeyedRule::Rate(rule) => rule.windows.iter().all(|window| match window.bounds {
                 Some(bounds) => bounds.contains(now),
                 None => window.calendar.is_none(),
             }),
@@ -281,15 +240,30 @@ impl Rule {
         }
     }
 
+    /// A copy that is valid at any later time, since it checks no bucket against the clock.
+    pub fn pinned(&self) -> KeyedRule {
+        let mut rule = self.clone();
+        match &mut rule {
+            KeyedRule::Period(period) => (period.pinned, period.calendar) = (true, None),
+            KeyedRule::Rate(rate) => {
+                for window in &mut rate.windows {
+                    (window.bounds, window.calendar) = (None, None);
+                }
+            }
+            _ => {}
+        }
+        rule
+    }
+
     /// Moves to the buckets that contain `now`.
     pub fn move_to(&mut self, now: Micros) {
         match self {
-            Rule::Period(rule) => {
+            KeyedRule::Period(rule) => {
                 if let Some(calendar) = &rule.calendar {
                     (rule.bucket, rule.bounds) = calendar.bucket(now);
                 }
             }
-            Rule::Rate(rule) => {
+            KeyedRule::Rate(rule) => {
                 for window in &mut rule.windows {
                     if let Some(calendar) = &window.calendar {
                         window.bounds = Some(calendar.bucket(now).1);

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Name, RateRule, Rule, TicketRef, TicketTerms};
-use crate::limits::{Micros, Text};
+use super::{KeyedRule, Name, RateRule, TicketRef, TicketTerms};
+use crate::base::{Micros, Text};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Request {
@@ -16,14 +16,15 @@ pub(crate) struct Request {
 #[derive(Debug, Clone)]
 pub(crate) enum Step {
     /// Takes every rule or none.
-    Admit(Admit),
-    /// Extends a call's auto-extended leases, if it still holds all of its leases.
+    Admit(AdmitStep),
+    /// Extends a call's auto-extended leases, if it may keep all of its leases.
     Renew {
         call: Text,
-        rules: Arc<[Rule]>,
+        max_hold: Micros,
+        rules: Arc<[KeyedRule]>,
     },
     /// Ends whatever a call holds, and takes it out of every line.
-    Finish(Finish),
+    Finish(FinishStep),
     /// Keeps the gate's waiters alive and wakes those in one line who can go. Answers whether
     /// the waiter `probe` is still in the line.
     Watch {
@@ -76,13 +77,13 @@ pub(crate) enum Step {
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct Admit {
+pub(crate) struct AdmitStep {
     /// Names the call across all of its attempts, and then its leases.
     pub call: Text,
     pub owner: Text,
     /// Who is calling, for verdicts and `status`.
     pub label: Text,
-    pub rules: Arc<[Rule]>,
+    pub rules: Arc<[KeyedRule]>,
     /// The indexes of the rules on which the call would wait.
     pub waits_on: Vec<usize>,
     /// When the call first stood in a line.
@@ -93,15 +94,20 @@ pub(crate) struct Admit {
     pub check: bool,
     /// Leave a receipt of the grant, by which a repeat is known although it holds no lease.
     pub remember: bool,
+    /// A repeat renews the grant only while that is younger than this.
+    pub max_hold: Micros,
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct Finish {
+pub(crate) struct FinishStep {
     pub call: Text,
-    pub rules: Arc<[Rule]>,
+    pub rules: Arc<[KeyedRule]>,
     pub ending: Ending,
-    /// A copy of the call's admission or of this step may still come, and must then do nothing.
-    pub bar_late_copies: bool,
+    /// Records the end, so that a copy of the admission or of this step that comes later does nothing.
+    pub leaves_receipt: bool,
+    /// Set for a holder that no gate watches over. The store then takes its leases for lost if it
+    /// would not renew them: once they are this old, or an operator has released them.
+    pub max_hold: Option<Micros>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -121,19 +127,27 @@ pub(crate) enum Cancel {
 }
 
 impl Step {
+    /// Whether it is a holder's, and so goes ahead of admissions.
+    pub fn is_urgent(&self) -> bool {
+        matches!(
+            self,
+            Step::Renew { .. } | Step::Finish(_) | Step::Settle { .. }
+        )
+    }
+
     /// Whether the step may write what must outlive a power cut: marks, tickets and pauses.
     #[cfg(feature = "sqlite")]
     pub fn must_be_synced(&self) -> bool {
         match self {
             Step::Admit(admit) => {
-                let is_ticket = |rule: &Rule| matches!(rule, Rule::Ticket(_));
+                let is_ticket = |rule: &KeyedRule| matches!(rule, KeyedRule::Ticket(_));
                 !admit.check && admit.rules.iter().any(is_ticket)
             }
             Step::Finish(finish) => match finish.ending {
                 Ending::Retry => false,
                 Ending::Pause { .. } => true,
                 Ending::Success | Ending::Failure => {
-                    !finish.rules.iter().all(Rule::is_lock_or_semaphore)
+                    !finish.rules.iter().all(KeyedRule::is_lock_or_semaphore)
                 }
             },
             Step::Issue { .. } | Step::Snooze { .. } | Step::Cancel { .. } | Step::Reset { .. } => {

@@ -1,19 +1,17 @@
 //! Admission: judge every rule, then take all of them or none.
 
-use super::line::Waiter;
-use super::open::{Objection, Open, close_all, open_all};
-use super::receipt::{self, Stage};
+use super::finish::holds_all;
+use super::line::WaiterRow;
+use super::open::{Obstacle, Opened, close_all, open_all};
+use super::receipt::{self, CallStage};
 use super::state::{Row, Txn};
-use crate::Reason;
-use crate::limits::Micros;
-use crate::protocol::{Admit, Answer, Denial, Ending, Grant, Reading, Rule, Standing};
+use crate::base::{Micros, Reason};
+use crate::protocol::{AdmitStep, Answer, Denial, Ending, Grant, KeyedRule, Reading, Standing};
 
-type Opened<'a> = [Box<dyn Open + 'a>];
-
-pub(super) fn admit(txn: &mut Txn, admit: &Admit) -> Answer {
+pub(super) fn admit(txn: &mut Txn, admit: &AdmitStep) -> Answer {
     let remembered = match receipt::stage(txn, &admit.call) {
-        Some(Stage::Ended { .. }) => return Answer::Late,
-        Some(Stage::Granted { at }) => Some(at),
+        Some(CallStage::Ended { .. }) => return Answer::Late,
+        Some(CallStage::Granted { at }) => Some(at),
         None => None,
     };
     if !admit.rules.iter().all(|rule| rule.is_current(txn.now)) {
@@ -25,8 +23,17 @@ pub(super) fn admit(txn: &mut Txn, admit: &Admit) -> Answer {
     answer
 }
 
-fn decide(txn: &mut Txn, admit: &Admit, opened: &mut Opened, remembered: Option<Micros>) -> Answer {
+fn decide(
+    txn: &mut Txn,
+    admit: &AdmitStep,
+    opened: &mut Opened,
+    remembered: Option<Micros>,
+) -> Answer {
     if let Some(at) = remembered.or_else(|| earlier_grant(txn, admit, opened)) {
+        // A repeat renews the leases, so it must not where a renewal would be turned down.
+        if !holds_all(txn, &admit.call, &admit.rules, opened, Some(admit.max_hold)) {
+            return Answer::Lost(at);
+        }
         return grant(txn, admit, opened, at, |rule| rule.lease().is_some());
     }
     let upgrade = opened
@@ -36,21 +43,23 @@ fn decide(txn: &mut Txn, admit: &Admit, opened: &mut Opened, remembered: Option<
         leave_lines(txn, admit, opened, &[]);
         return Answer::Upgrade(index);
     }
-    match first_objection(txn, admit, opened) {
+    match first_obstacle(txn, admit, opened) {
         None => {
             let holds_nothing = || admit.rules.iter().all(|rule| rule.lease().is_none());
             if admit.remember && !admit.check && holds_nothing() {
-                receipt::set_stage(txn, &admit.call, Stage::Granted { at: txn.now });
+                receipt::set_stage(txn, &admit.call, CallStage::Granted { at: txn.now });
             }
             grant(txn, admit, opened, txn.now, |_| !admit.check)
         }
-        Some((_, objection)) if objection.reason.is_refusal() && txn.untidy => Answer::Again,
-        Some((index, objection)) => deny(txn, admit, opened, index, objection),
+        Some((_, obstacle)) if obstacle.reason.is_refusal() && txn.dead_rows_remain => {
+            Answer::Again
+        }
+        Some((index, obstacle)) => deny(txn, admit, opened, index, obstacle),
     }
 }
 
 /// Recognises the resend of an admission whose reply was lost.
-fn earlier_grant(txn: &mut Txn, admit: &Admit, opened: &mut Opened) -> Option<Micros> {
+fn earlier_grant(txn: &mut Txn, admit: &AdmitStep, opened: &mut Opened) -> Option<Micros> {
     let mut granted_at = None;
     let mut has_every_lease = true;
     for (rule, open) in admit.rules.iter().zip(opened.iter_mut()) {
@@ -69,11 +78,11 @@ fn earlier_grant(txn: &mut Txn, admit: &Admit, opened: &mut Opened) -> Option<Mi
     granted_at
 }
 
-fn first_objection(
+fn first_obstacle(
     txn: &mut Txn,
-    admit: &Admit,
+    admit: &AdmitStep,
     opened: &mut Opened,
-) -> Option<(usize, Objection)> {
+) -> Option<(usize, Obstacle)> {
     let first = opened
         .iter_mut()
         .enumerate()
@@ -91,10 +100,10 @@ fn first_objection(
 
 fn grant(
     txn: &mut Txn,
-    admit: &Admit,
+    admit: &AdmitStep,
     opened: &mut Opened,
     at: Micros,
-    takes: impl Fn(&Rule) -> bool,
+    takes: impl Fn(&KeyedRule) -> bool,
 ) -> Answer {
     let mut grant = Grant {
         at,
@@ -112,37 +121,37 @@ fn grant(
 
 fn deny(
     txn: &mut Txn,
-    admit: &Admit,
+    admit: &AdmitStep,
     opened: &mut Opened,
     index: usize,
-    objection: Objection,
+    obstacle: Obstacle,
 ) -> Answer {
     let mut standing = None;
-    if objection.reason.is_refusal() {
+    if obstacle.reason.is_refusal() {
         if admit.waits_on.contains(&index) {
-            standing = stand(txn, admit, opened, index, &objection);
+            standing = stand(txn, admit, opened, index, &obstacle);
         }
     } else if !admit.check {
         for rule in opened.iter_mut() {
-            rule.conclude(txn, &admit.call, objection.reason);
+            rule.conclude(txn, &admit.call, obstacle.reason);
         }
     }
     let lines = standing.as_ref().map_or(&[][..], |places| &places.lines);
     leave_lines(txn, admit, opened, lines);
 
-    let mut retry_at = objection.retry_at;
-    if objection.reason == Reason::RateLimited {
+    let mut retry_at = obstacle.retry_at;
+    if obstacle.reason == Reason::RateLimited {
         for rule in opened.iter() {
             retry_at = retry_at.zip(rule.room_at(txn.now)).map(|(a, b)| a.max(b));
         }
     }
     Answer::Denied(Denial {
         rule: index,
-        reason: objection.reason,
-        holder: objection.holder,
-        window: objection.window,
+        reason: obstacle.reason,
+        holder: obstacle.holder,
+        window: obstacle.window,
         retry_at,
-        look_again_at: objection.look_again_at,
+        look_again_at: obstacle.look_again_at,
         readings: readings(txn, opened),
         standing,
     })
@@ -155,10 +164,10 @@ fn deny(
 /// stuck on one key does not hold up another.
 fn stand(
     txn: &mut Txn,
-    admit: &Admit,
+    admit: &AdmitStep,
     opened: &mut Opened,
     blocker: usize,
-    objection: &Objection,
+    obstacle: &Obstacle,
 ) -> Option<Standing> {
     let blocked_demand = opened[blocker].demand(txn, admit)?;
     let mut places = Vec::new();
@@ -172,7 +181,7 @@ fn stand(
     places.push((blocker, blocked_demand));
 
     let mut arrival = admit.arrival;
-    if !matches!(admit.rules[blocker], Rule::Ticket(_)) {
+    if !matches!(admit.rules[blocker], KeyedRule::Ticket(_)) {
         // After a lost reply the line knows the arrival although the call does not.
         let line = opened[blocker].line();
         arrival = arrival.or_else(|| Some(line.find(txn, &admit.call)?.rank));
@@ -188,13 +197,13 @@ fn stand(
         let row = Row {
             id: admit.call.clone(),
             rank: admit.rules[*index].rank(arrival),
-            value: Waiter {
+            value: WaiterRow {
                 gate: txn.gate.clone(),
                 label: admit.label.clone(),
                 since: txn.now,
                 demand: *demand,
                 blocked,
-                alarm: objection.look_again_at.filter(|_| blocked).unwrap_or(0),
+                alarm: obstacle.look_again_at.filter(|_| blocked).unwrap_or(0),
             },
         };
         opened[*index].line().stand(txn, row);
@@ -207,7 +216,7 @@ fn stand(
     })
 }
 
-fn leave_lines(txn: &mut Txn, admit: &Admit, opened: &mut Opened, except: &[usize]) {
+fn leave_lines(txn: &mut Txn, admit: &AdmitStep, opened: &mut Opened, except: &[usize]) {
     for (index, rule) in opened.iter_mut().enumerate() {
         if !except.contains(&index) {
             rule.line().leave(txn, &admit.call);

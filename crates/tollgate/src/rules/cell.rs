@@ -3,30 +3,38 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::line::Line;
+use super::holders::Holders;
+use super::line::WaitLine;
 use super::state::{Record, Txn, encode};
-use crate::limits::Micros;
+use crate::base::Micros;
 use crate::protocol::{Name, View};
 
 /// What a rule keeps for a key.
 pub(super) trait Kept: Default + Serialize + DeserializeOwned {
     /// Drops what has expired.
-    fn tidy(&mut self, txn: &mut Txn, line: &mut Line);
+    fn tidy(&mut self, _txn: &mut Txn, _line: &mut WaitLine) {}
 
     /// Wakes the waiters who can go next.
-    fn wake(&self, txn: &mut Txn, line: &mut Line);
+    fn wake(&self, txn: &mut Txn, line: &mut WaitLine);
 
     /// Until when this state matters.
     fn needed_until(&self) -> Micros;
 
     /// Forgets everything, rows included.
-    fn reset(&mut self, txn: &mut Txn, name: &Name);
+    fn reset(&mut self, _txn: &mut Txn, _name: &Name) {
+        *self = Self::default();
+    }
 
     fn describe(&self, txn: &mut Txn, name: &Name, view: &mut View);
+
+    /// Its leases, if an operator can release them.
+    fn holders(&mut self) -> Option<&mut Holders> {
+        None
+    }
 }
 
 pub(super) struct Cell<T> {
-    pub line: Line,
+    pub line: WaitLine,
     pub kept: T,
     stored: Option<Record>,
 }
@@ -42,7 +50,11 @@ impl<T: Kept> Cell<T> {
             .as_ref()
             .and_then(|record| txn.decode(&name, &record.value))
             .unwrap_or_default();
-        let mut line = Line::new(name, totals);
+        let mut line = WaitLine {
+            name,
+            totals,
+            must_wake: false,
+        };
         line.drop_if_stalled(txn);
         kept.tidy(txn, &mut line);
         Cell { line, kept, stored }
@@ -58,7 +70,7 @@ impl<T: Kept> Cell<T> {
 
     /// Wakes whoever the step has made room for, and saves the record if it changed.
     pub fn close(&mut self, txn: &mut Txn) {
-        if self.line.stirred && !self.line.is_empty() {
+        if self.line.must_wake && !self.line.is_empty() {
             self.kept.wake(txn, &mut self.line);
         }
         let keep_until = self.keep_until();

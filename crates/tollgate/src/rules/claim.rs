@@ -2,13 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::open::Objection;
-use crate::Reason;
-use crate::limits::{Micros, Text};
-use crate::protocol::{Admit, Ending, HolderView};
+use super::open::Obstacle;
+use crate::base::{Micros, Reason, Text};
+use crate::protocol::{AdmitStep, Ending, HolderView};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-struct Lease {
+struct ClaimLease {
     call: Text,
     label: Text,
     since: Micros,
@@ -17,13 +16,13 @@ struct Lease {
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct Claim {
-    lease: Option<Lease>,
+    lease: Option<ClaimLease>,
     /// It outlasts a resume's lease, so that a resume that crashes leaves the run paused.
     paused_until: Micros,
 }
 
 impl Claim {
-    fn live_lease(&self, now: Micros) -> Option<&Lease> {
+    fn live_lease(&self, now: Micros) -> Option<&ClaimLease> {
         self.lease.as_ref().filter(|lease| lease.expires > now)
     }
 
@@ -52,16 +51,16 @@ impl Claim {
     }
 
     /// Refuses with `running` while a lease lives, and all but a resume while paused.
-    pub fn judge(&self, now: Micros, admit: &Admit, running: Reason) -> Result<(), Objection> {
+    pub fn judge(&self, now: Micros, admit: &AdmitStep, running: Reason) -> Result<(), Obstacle> {
         if let Some(lease) = self.live_lease(now) {
-            return Err(Objection {
+            return Err(Obstacle {
                 holder: Some(lease.label.clone()),
                 look_again_at: Some(lease.expires),
                 ..running.into()
             });
         }
         match self.paused_until(now) {
-            Some(until) if !admit.is_resume() => Err(Objection {
+            Some(until) if !admit.is_resume() => Err(Obstacle {
                 look_again_at: Some(until),
                 ..Reason::Paused.into()
             }),
@@ -69,8 +68,8 @@ impl Claim {
         }
     }
 
-    pub fn take(&mut self, now: Micros, admit: &Admit, ttl: Micros) {
-        self.lease = Some(Lease {
+    pub fn take(&mut self, now: Micros, admit: &AdmitStep, ttl: Micros) {
+        self.lease = Some(ClaimLease {
             call: admit.call.clone(),
             label: admit.label.clone(),
             since: self.taken_at(now, &admit.call).unwrap_or(now),

@@ -1,15 +1,15 @@
 //! What follows an admission: renewal, and the end.
 
-use super::open::{Open, close_all, open_all};
+use super::open::{Opened, close_all, open_all};
 use super::pause;
-use super::receipt::{self, Stage};
+use super::receipt::{self, CallStage};
 use super::state::Txn;
-use crate::protocol::{Answer, Ending, Finish, Rule};
+use crate::base::Micros;
+use crate::protocol::{Answer, Ending, FinishStep, KeyedRule};
 
-pub(super) fn renew(txn: &mut Txn, call: &str, rules: &[Rule]) -> Answer {
+pub(super) fn renew(txn: &mut Txn, call: &str, rules: &[KeyedRule], max_hold: Micros) -> Answer {
     let mut opened = open_all(txn, rules);
-    let is_held = holds_all(txn, call, rules, &mut opened)
-        && !opened.iter_mut().any(|open| open.is_revoked(txn, call));
+    let is_held = holds_all(txn, call, rules, &mut opened, Some(max_hold));
     if is_held {
         for (rule, open) in rules.iter().zip(&mut opened) {
             if rule.lease().is_some_and(|lease| lease.auto_extend) {
@@ -21,7 +21,7 @@ pub(super) fn renew(txn: &mut Txn, call: &str, rules: &[Rule]) -> Answer {
     Answer::Found(is_held)
 }
 
-pub(super) fn finish(txn: &mut Txn, finish: &Finish) -> Answer {
+pub(super) fn finish(txn: &mut Txn, finish: &FinishStep) -> Answer {
     if let Ending::Pause { id, .. } = &finish.ending
         && pause::exists(txn, id)
     {
@@ -33,8 +33,8 @@ pub(super) fn finish(txn: &mut Txn, finish: &Finish) -> Answer {
         Ending::Retry => 3,
         Ending::Pause { .. } => 4,
     };
-    if finish.bar_late_copies
-        && let Some(Stage::Ended {
+    if finish.leaves_receipt
+        && let Some(CallStage::Ended {
             how: first,
             was_held,
         }) = receipt::stage(txn, &finish.call)
@@ -46,7 +46,13 @@ pub(super) fn finish(txn: &mut Txn, finish: &Finish) -> Answer {
         };
     }
     let mut opened = open_all(txn, &finish.rules);
-    let is_held = holds_all(txn, &finish.call, &finish.rules, &mut opened);
+    let is_held = holds_all(
+        txn,
+        &finish.call,
+        &finish.rules,
+        &mut opened,
+        finish.max_hold,
+    );
 
     // Work that succeeded has happened whether or not it was covered. Any other ending may have
     // been caused by the loss, and somebody else may be running by now.
@@ -64,22 +70,25 @@ pub(super) fn finish(txn: &mut Txn, finish: &Finish) -> Answer {
     if let Ending::Pause { id, max } = ending {
         pause::begin(txn, id, *max);
     }
-    if finish.bar_late_copies {
-        receipt::set_stage(
-            txn,
-            &finish.call,
-            Stage::Ended {
-                how,
-                was_held: is_held,
-            },
-        );
+    if finish.leaves_receipt {
+        let was_held = is_held;
+        receipt::set_stage(txn, &finish.call, CallStage::Ended { how, was_held });
     }
     Answer::Found(is_held)
 }
 
-fn holds_all(txn: &mut Txn, call: &str, rules: &[Rule], opened: &mut [Box<dyn Open + '_>]) -> bool {
-    rules
-        .iter()
-        .zip(opened)
-        .all(|(rule, open)| rule.lease().is_none() || open.taken_at(txn, call).is_some())
+/// Whether the call has all of its leases. With a `max_hold`, it must also be free to keep them:
+/// they are younger than that, and no operator has released them.
+pub(super) fn holds_all(
+    txn: &mut Txn,
+    call: &str,
+    rules: &[KeyedRule],
+    opened: &mut Opened,
+    max_hold: Option<Micros>,
+) -> bool {
+    let mut leased = rules.iter().zip(opened).filter(|it| it.0.lease().is_some());
+    leased.all(|(_, open)| match (open.taken_at(txn, call), max_hold) {
+        (Some(at), Some(max)) => txn.now - at < max && !open.is_revoked(txn, call),
+        (taken_at, _) => taken_at.is_some(),
+    })
 }

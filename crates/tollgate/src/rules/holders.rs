@@ -2,16 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::line::{Fit, Line};
-use super::open::Objection;
+use super::line::{Fit, WaitLine};
+use super::open::Obstacle;
 use super::state::{PAGE, Row, Set, Txn};
-use crate::Reason;
-use crate::limits::{Micros, Text};
-use crate::protocol::{Admit, HolderView, Name, View};
+use crate::base::{Micros, Reason, Text};
+use crate::protocol::{AdmitStep, HolderView, LeaseTerms, Name, View};
 
 /// A lease. Its row is named by the call and ranked by its expiry.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct Holder {
+pub(super) struct HolderRow {
     pub owner: Text,
     pub label: Text,
     pub since: Micros,
@@ -34,11 +33,11 @@ pub(super) struct Holders {
 
 impl Holders {
     /// Drops a page of expired leases, and returns them.
-    pub fn expire(&mut self, txn: &mut Txn, line: &mut Line) -> Vec<Holder> {
+    pub fn expire(&mut self, txn: &mut Txn, line: &mut WaitLine) -> Vec<HolderRow> {
         if self.count <= 0 || self.first_expiry > txn.now {
             return Vec::new();
         }
-        let rows = txn.first_rows::<Holder>(&line.name, Set::Holders, PAGE);
+        let rows = txn.first_rows::<HolderRow>(&line.name, Set::Holders, PAGE);
         let mut expired = Vec::new();
         for row in rows {
             if row.rank > txn.now {
@@ -52,7 +51,7 @@ impl Holders {
             // Rows can vanish under a store that evicts, and the totals must not outlive them.
             *self = Holders::default();
         }
-        txn.untidy |= self.count > 0;
+        txn.dead_rows_remain |= self.count > 0;
         expired
     }
 
@@ -61,14 +60,14 @@ impl Holders {
     }
 
     /// The call's row, even if it has expired and is not yet cleaned up.
-    fn row(&self, txn: &mut Txn, name: &Name, call: &str) -> Option<Row<Holder>> {
+    fn row(&self, txn: &mut Txn, name: &Name, call: &str) -> Option<Row<HolderRow>> {
         if self.count <= 0 {
             return None;
         }
         txn.row(name, Set::Holders, call)
     }
 
-    pub fn find(&self, txn: &mut Txn, name: &Name, call: &str) -> Option<Row<Holder>> {
+    pub fn find(&self, txn: &mut Txn, name: &Name, call: &str) -> Option<Row<HolderRow>> {
         let now = txn.now;
         self.row(txn, name, call).filter(|row| row.rank > now)
     }
@@ -84,7 +83,7 @@ impl Holders {
         &mut self,
         txn: &mut Txn,
         name: &Name,
-        admit: &Admit,
+        admit: &AdmitStep,
         ttl: Micros,
         weight: i64,
         fence: Option<i64>,
@@ -92,7 +91,7 @@ impl Holders {
         let row = Row {
             id: admit.call.clone(),
             rank: txn.now + ttl,
-            value: Holder {
+            value: HolderRow {
                 owner: admit.owner.clone(),
                 label: admit.label.clone(),
                 since: txn.now,
@@ -106,15 +105,23 @@ impl Holders {
         self.save(txn, name, &row);
     }
 
-    /// Starts the call's lease afresh, and returns it.
-    pub fn renew(&mut self, txn: &mut Txn, name: &Name, call: &str, ttl: Micros) -> Option<Holder> {
+    /// Starts the call's lease afresh, unless it is not to be extended, and returns it.
+    pub fn renew(
+        &mut self,
+        txn: &mut Txn,
+        name: &Name,
+        call: &str,
+        lease: LeaseTerms,
+    ) -> Option<HolderRow> {
         let mut row = self.find(txn, name, call)?;
-        row.rank = txn.now + ttl;
-        self.save(txn, name, &row);
+        if lease.auto_extend {
+            row.rank = txn.now + lease.ttl;
+            self.save(txn, name, &row);
+        }
         Some(row.value)
     }
 
-    fn save(&mut self, txn: &mut Txn, name: &Name, row: &Row<Holder>) {
+    fn save(&mut self, txn: &mut Txn, name: &Name, row: &Row<HolderRow>) {
         if self.count == 1 {
             (self.first_expiry, self.last_expiry) = (row.rank, row.rank);
         } else {
@@ -124,17 +131,17 @@ impl Holders {
         txn.put_row(name, Set::Holders, row);
     }
 
-    pub fn release(&mut self, txn: &mut Txn, line: &mut Line, call: &str) -> Option<Holder> {
+    pub fn release(&mut self, txn: &mut Txn, line: &mut WaitLine, call: &str) -> Option<HolderRow> {
         let row = self.row(txn, &line.name, call)?;
         self.remove(txn, line, &row);
         Some(row.value)
     }
 
-    fn remove(&mut self, txn: &mut Txn, line: &mut Line, row: &Row<Holder>) {
+    fn remove(&mut self, txn: &mut Txn, line: &mut WaitLine, row: &Row<HolderRow>) {
         txn.state.remove_row(&line.name, Set::Holders, &row.id);
         self.count -= 1;
         self.weight -= row.value.weight;
-        line.stirred = true;
+        line.must_wake = true;
     }
 
     pub fn clear(&mut self, txn: &mut Txn, name: &Name) {
@@ -150,23 +157,23 @@ impl Holders {
         name: &Name,
         fit: Fit,
         reason: Reason,
-    ) -> Result<(), Objection> {
+    ) -> Result<(), Obstacle> {
         if fit.fits {
             return Ok(());
         }
-        let mut objection = Objection::from(reason);
+        let mut obstacle = Obstacle::from(reason);
         if self.count > 0
-            && let Some(first) = txn.first_rows::<Holder>(name, Set::Holders, 1).pop()
+            && let Some(first) = txn.first_rows::<HolderRow>(name, Set::Holders, 1).pop()
         {
-            objection.holder = Some(first.value.label);
-            objection.look_again_at = fit.is_first.then_some(first.rank);
+            obstacle.holder = Some(first.value.label);
+            obstacle.look_again_at = fit.is_first.then_some(first.rank);
         }
-        Err(objection)
+        Err(obstacle)
     }
 
     pub fn describe(&self, txn: &mut Txn, name: &Name, view: &mut View) {
         view.holder_count = self.count;
-        for row in txn.first_rows::<Holder>(name, Set::Holders, PAGE) {
+        for row in txn.first_rows::<HolderRow>(name, Set::Holders, PAGE) {
             view.holders.push(HolderView {
                 label: row.value.label,
                 owner: row.value.owner,

@@ -11,13 +11,11 @@
 //! A live gate can have a waiter here that it knows nothing of, from a late request or a leaving
 //! that the store lost. So the line itself lives only while its first waiter is heard from.
 
-use std::ops::ControlFlow;
-
 use serde::{Deserialize, Serialize};
 
 use super::Wake;
 use super::state::{PAGE, Row, Set, Txn};
-use crate::limits::{MILLISECOND, Micros, SECOND, Text};
+use crate::base::{MILLISECOND, Micros, SECOND, Text};
 use crate::protocol::{Kind, Name, View, WaiterView};
 
 /// How often a gate sends a `Watch` for each line that it stands in.
@@ -51,7 +49,7 @@ impl Demand {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct Waiter {
+pub(super) struct WaiterRow {
     pub gate: Text,
     pub label: Text,
     pub since: Micros,
@@ -96,22 +94,14 @@ pub(super) struct Fit {
     pub is_first: bool,
 }
 
-pub(super) struct Line {
+pub(super) struct WaitLine {
     pub name: Name,
     pub totals: Totals,
     /// Something was freed or somebody left, so a waiter may be able to go.
-    pub stirred: bool,
+    pub must_wake: bool,
 }
 
-impl Line {
-    pub fn new(name: Name, totals: Totals) -> Line {
-        Line {
-            name,
-            totals,
-            stirred: false,
-        }
-    }
-
+impl WaitLine {
     pub fn is_empty(&self) -> bool {
         self.totals.waiting <= 0
     }
@@ -138,14 +128,14 @@ impl Line {
         now.max(self.totals.last_arrival + 1)
     }
 
-    pub fn find(&self, txn: &mut Txn, call: &str) -> Option<Row<Waiter>> {
+    pub fn find(&self, txn: &mut Txn, call: &str) -> Option<Row<WaiterRow>> {
         if self.is_empty() {
             return None;
         }
         txn.row(&self.name, Set::Waiters, call)
     }
 
-    pub fn stand(&mut self, txn: &mut Txn, mut row: Row<Waiter>) {
+    pub fn stand(&mut self, txn: &mut Txn, mut row: Row<WaiterRow>) {
         let demand = row.value.demand;
         if self.is_empty() {
             (self.totals.weight, self.totals.lowest_limit) = (0, demand.limit);
@@ -170,13 +160,13 @@ impl Line {
         }
     }
 
-    fn remove(&mut self, txn: &mut Txn, row: &Row<Waiter>) {
+    fn remove(&mut self, txn: &mut Txn, row: &Row<WaiterRow>) {
         txn.state.remove_row(&self.name, Set::Waiters, &row.id);
         self.count_out(row);
-        self.stirred = true;
+        self.must_wake = true;
     }
 
-    fn count_out(&mut self, row: &Row<Waiter>) {
+    fn count_out(&mut self, row: &Row<WaiterRow>) {
         self.totals.waiting -= 1;
         self.totals.weight -= row.value.demand.weight.min(HEAVY);
     }
@@ -195,24 +185,20 @@ impl Line {
         }
     }
 
-    /// Shows `visit` the live waiters from the front, dropping the dead on the way. Returns false
-    /// if the page ended before the line or the visitor did.
-    pub fn walk(
-        &mut self,
-        txn: &mut Txn,
-        mut visit: impl FnMut(&Row<Waiter>) -> ControlFlow<()>,
-    ) -> bool {
+    /// Shows `visit` the live waiters from the front until it says no, and drops the dead on the way.
+    /// Returns false if the page ended before the line or the visitor did.
+    pub fn walk(&mut self, txn: &mut Txn, mut visit: impl FnMut(&Row<WaiterRow>) -> bool) -> bool {
         let mut visited = 0;
         // Most walks end at the first or second waiter, so read those before a whole page.
         for limit in [2, PAGE] {
             if self.is_empty() {
                 return true;
             }
-            let rows = txn.first_rows::<Waiter>(&self.name, Set::Waiters, limit);
+            let rows = txn.first_rows::<WaiterRow>(&self.name, Set::Waiters, limit);
             for row in rows.iter().skip(visited) {
                 if !is_present(txn, &row.value.gate) {
                     self.remove(txn, row);
-                } else if visit(row).is_break() {
+                } else if !visit(row) {
                     return true;
                 } else {
                     visited += 1;
@@ -226,7 +212,7 @@ impl Line {
                 return true;
             }
         }
-        txn.untidy |= visited < PAGE;
+        txn.dead_rows_remain |= visited < PAGE;
         false
     }
 
@@ -237,12 +223,12 @@ impl Line {
         let mut is_first = true;
         let is_complete = self.walk(txn, |row| {
             if !position.is_behind(row) {
-                return ControlFlow::Break(());
+                return false;
             }
             is_first = false;
             needed += row.value.demand.weight;
             limit = limit.min(row.value.demand.limit);
-            keep_going(needed <= limit)
+            needed <= limit
         });
         let fits = if is_complete {
             needed <= limit
@@ -259,7 +245,7 @@ impl Line {
         self.totals.weight < HEAVY && in_use + self.totals.weight + demand.weight <= limit
     }
 
-    /// Wakes those in the first page for whom [`Line::fit`] would now say yes.
+    /// Wakes those in the first page for whom [`WaitLine::fit`] would now say yes.
     pub fn wake_fitting(&mut self, txn: &mut Txn, in_use: i64) {
         let mut needed = in_use;
         let mut limit = i64::MAX;
@@ -271,7 +257,7 @@ impl Line {
     }
 
     /// Wakes blocked waiters from the front for as long as `can_go` says so.
-    pub fn wake_while(&mut self, txn: &mut Txn, mut can_go: impl FnMut(&Row<Waiter>) -> bool) {
+    pub fn wake_while(&mut self, txn: &mut Txn, mut can_go: impl FnMut(&Row<WaiterRow>) -> bool) {
         let mut wakes = Vec::new();
         self.walk(txn, |row| {
             let goes = can_go(row);
@@ -281,7 +267,7 @@ impl Line {
                     call: row.id.clone(),
                 });
             }
-            keep_going(goes)
+            goes
         });
         txn.wakes.append(&mut wakes);
     }
@@ -302,17 +288,9 @@ impl Line {
                 since: row.value.since,
                 blocked: row.value.blocked,
             });
-            ControlFlow::Continue(())
+            true
         });
         view.waiter_count = self.totals.waiting;
-    }
-}
-
-pub(super) fn keep_going(more: bool) -> ControlFlow<()> {
-    if more {
-        ControlFlow::Continue(())
-    } else {
-        ControlFlow::Break(())
     }
 }
 

@@ -7,18 +7,17 @@
 use serde::{Deserialize, Serialize};
 
 use super::cell::{Cell, Kept};
-use super::holders::{Holder, Holders};
-use super::line::{Demand, Line};
-use super::open::{Objection, Open};
+use super::holders::{HolderRow, Holders};
+use super::line::{Demand, WaitLine};
+use super::open::{Loaded, Obstacle, Open};
 use super::state::{Row, Set, Txn};
-use crate::Reason;
-use crate::limits::{MAX_COUNT, Micros, Text};
-use crate::protocol::{Admit, Ending, Grant, Kind, LockRule, Name, View};
+use crate::base::{MAX_COUNT, Micros, Reason, Text};
+use crate::protocol::{AdmitStep, Ending, Grant, LockRule, Name, View};
 
 const EVERYTHING: i64 = MAX_COUNT;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-struct Hold {
+struct OwnerHold {
     fence: i64,
     leases: i64,
     generation: i64,
@@ -26,9 +25,9 @@ struct Hold {
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct LockState {
-    pub holders: Holders,
+    holders: Holders,
     /// The exclusive owner's hold. Shared holds are rows.
-    exclusive: Option<(Text, Hold)>,
+    exclusive: Option<(Text, OwnerHold)>,
 }
 
 impl LockState {
@@ -39,7 +38,7 @@ impl LockState {
         }
     }
 
-    fn hold_of(&self, txn: &mut Txn, name: &Name, owner: &str) -> Option<Hold> {
+    fn hold_of(&self, txn: &mut Txn, name: &Name, owner: &str) -> Option<OwnerHold> {
         match &self.exclusive {
             Some((holder, hold)) => (holder == owner).then(|| hold.clone()),
             None if self.holders.count > 0 => Some(txn.row(name, Set::Owners, owner)?.value),
@@ -47,7 +46,7 @@ impl LockState {
         }
     }
 
-    fn save_shared(txn: &mut Txn, name: &Name, owner: &Text, hold: Hold) {
+    fn save_shared(txn: &mut Txn, name: &Name, owner: &Text, hold: OwnerHold) {
         let row = Row {
             id: owner.clone(),
             rank: 0,
@@ -57,13 +56,13 @@ impl LockState {
     }
 
     /// Takes a lease that has ended out of its owner's hold.
-    fn drop_lease(&mut self, txn: &mut Txn, name: &Name, lease: &Holder) {
+    fn drop_lease(&mut self, txn: &mut Txn, name: &Name, lease: &HolderRow) {
         if let Some((_, hold)) = &mut self.exclusive {
             hold.leases -= 1;
             if hold.leases <= 0 {
                 self.exclusive = None;
             }
-        } else if let Some(mut row) = txn.row::<Hold>(name, Set::Owners, &lease.owner) {
+        } else if let Some(mut row) = txn.row::<OwnerHold>(name, Set::Owners, &lease.owner) {
             row.value.leases -= 1;
             if row.value.leases <= 0 {
                 txn.state.remove_row(name, Set::Owners, &lease.owner);
@@ -75,7 +74,7 @@ impl LockState {
 }
 
 impl Kept for LockState {
-    fn tidy(&mut self, txn: &mut Txn, line: &mut Line) {
+    fn tidy(&mut self, txn: &mut Txn, line: &mut WaitLine) {
         for lease in self.holders.expire(txn, line) {
             self.drop_lease(txn, &line.name, &lease);
         }
@@ -84,7 +83,7 @@ impl Kept for LockState {
         }
     }
 
-    fn wake(&self, txn: &mut Txn, line: &mut Line) {
+    fn wake(&self, txn: &mut Txn, line: &mut WaitLine) {
         if self.exclusive.is_none() {
             line.wake_fitting(txn, self.in_use());
         }
@@ -100,6 +99,10 @@ impl Kept for LockState {
         self.exclusive = None;
     }
 
+    fn holders(&mut self) -> Option<&mut Holders> {
+        Some(&mut self.holders)
+    }
+
     fn describe(&self, txn: &mut Txn, name: &Name, view: &mut View) {
         self.holders.describe(txn, name, view);
         for holder in &mut view.holders {
@@ -108,18 +111,10 @@ impl Kept for LockState {
     }
 }
 
-pub(super) struct OpenLock<'a> {
-    rule: &'a LockRule,
-    cell: Cell<LockState>,
-}
-
-pub(super) fn open<'a>(txn: &mut Txn, rule: &'a LockRule) -> OpenLock<'a> {
-    let cell = Cell::open(txn, Kind::Lock.of(rule.key.clone()));
-    OpenLock { rule, cell }
-}
+pub(super) type OpenLock<'a> = Loaded<'a, LockRule, LockState>;
 
 impl OpenLock<'_> {
-    fn own_hold(&self, txn: &mut Txn, admit: &Admit) -> Option<Hold> {
+    fn own_hold(&self, txn: &mut Txn, admit: &AdmitStep) -> Option<OwnerHold> {
         self.cell.kept.hold_of(txn, self.cell.name(), &admit.owner)
     }
 
@@ -132,30 +127,26 @@ impl OpenLock<'_> {
 }
 
 impl Open for OpenLock<'_> {
-    fn line(&mut self) -> &mut Line {
-        &mut self.cell.line
-    }
-
     fn taken_at(&mut self, txn: &mut Txn, call: &str) -> Option<Micros> {
         let lease = self.cell.kept.holders.find(txn, self.cell.name(), call)?;
         Some(lease.value.since)
     }
 
-    fn is_upgrade(&mut self, txn: &mut Txn, admit: &Admit) -> bool {
-        // While untidy, the shared hold may be one that has expired.
+    fn is_upgrade(&mut self, txn: &mut Txn, admit: &AdmitStep) -> bool {
+        // While dead rows remain, the shared hold may be one that has expired.
         !self.rule.shared
-            && !txn.untidy
+            && !txn.dead_rows_remain
             && self.cell.kept.exclusive.is_none()
             && self.own_hold(txn, admit).is_some()
     }
 
-    fn judge(&mut self, txn: &mut Txn, admit: &Admit) -> Result<(), Objection> {
+    fn judge(&mut self, txn: &mut Txn, admit: &AdmitStep) -> Result<(), Obstacle> {
         let own_hold = self.own_hold(txn, admit);
         let wanted = self.wanted();
         let Cell { line, kept, .. } = &mut self.cell;
         if let Some(hold) = &own_hold
             && hold.generation == kept.holders.generation
-            && !txn.untidy
+            && !txn.dead_rows_remain
         {
             return Ok(());
         }
@@ -165,10 +156,10 @@ impl Open for OpenLock<'_> {
         kept.holders.judge(txn, &line.name, fit, Reason::LockHeld)
     }
 
-    fn take(&mut self, txn: &mut Txn, admit: &Admit, grant: &mut Grant) {
-        let ttl = self.rule.lease.ttl;
+    fn take(&mut self, txn: &mut Txn, admit: &AdmitStep, grant: &mut Grant) {
+        let terms = self.rule.lease;
         let Cell { line, kept, .. } = &mut self.cell;
-        if let Some(lease) = kept.holders.renew(txn, &line.name, &admit.call, ttl) {
+        if let Some(lease) = kept.holders.renew(txn, &line.name, &admit.call, terms) {
             grant.fences.extend(lease.fence);
             return;
         }
@@ -176,7 +167,7 @@ impl Open for OpenLock<'_> {
 
         let own_hold = self.own_hold(txn, admit);
         let Cell { line, kept, .. } = &mut self.cell;
-        let mut hold = own_hold.unwrap_or_else(|| Hold {
+        let mut hold = own_hold.unwrap_or_else(|| OwnerHold {
             fence: txn.state.next_fence(&line.name, txn.now),
             leases: 0,
             generation: kept.holders.generation,
@@ -184,7 +175,7 @@ impl Open for OpenLock<'_> {
         hold.leases += 1;
         grant.fences.push(hold.fence);
         kept.holders
-            .add(txn, &line.name, admit, ttl, 1, Some(hold.fence));
+            .add(txn, &line.name, admit, terms.ttl, 1, Some(hold.fence));
         if self.rule.shared && kept.exclusive.is_none() {
             LockState::save_shared(txn, &line.name, &admit.owner, hold);
         } else {
@@ -192,17 +183,9 @@ impl Open for OpenLock<'_> {
         }
     }
 
-    fn is_revoked(&mut self, txn: &mut Txn, call: &str) -> bool {
-        self.cell
-            .kept
-            .holders
-            .is_revoked(txn, self.cell.name(), call)
-    }
-
     fn renew(&mut self, txn: &mut Txn, call: &str) {
         let Cell { line, kept, .. } = &mut self.cell;
-        kept.holders
-            .renew(txn, &line.name, call, self.rule.lease.ttl);
+        kept.holders.renew(txn, &line.name, call, self.rule.lease);
     }
 
     fn end(&mut self, txn: &mut Txn, call: &str, _: &Ending) {
@@ -212,15 +195,11 @@ impl Open for OpenLock<'_> {
         }
     }
 
-    fn demand(&mut self, txn: &mut Txn, admit: &Admit) -> Option<Demand> {
+    fn demand(&mut self, txn: &mut Txn, admit: &AdmitStep) -> Option<Demand> {
         let generation = self.cell.kept.holders.generation;
         let re_enters = self
             .own_hold(txn, admit)
             .is_some_and(|hold| hold.generation == generation);
         (!re_enters).then(|| self.wanted())
-    }
-
-    fn close(&mut self, txn: &mut Txn) {
-        self.cell.close(txn);
     }
 }

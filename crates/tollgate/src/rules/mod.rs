@@ -30,7 +30,7 @@ pub(crate) use rate::{Readings, Unqueued};
 pub(crate) use receipt::RECEIPT_LIFE;
 pub(crate) use state::{Record, Row, Set, State};
 
-use crate::limits::{Micros, Text};
+use crate::base::{Micros, Text};
 use crate::protocol::{Answer, Name, Reply, Request, Step};
 use state::Txn;
 
@@ -75,7 +75,11 @@ pub(crate) fn apply(
 fn answer(txn: &mut Txn, step: &Step) -> Answer {
     match step {
         Step::Admit(admit) => admit::admit(txn, admit),
-        Step::Renew { call, rules } => finish::renew(txn, call, rules),
+        Step::Renew {
+            call,
+            rules,
+            max_hold,
+        } => finish::renew(txn, call, rules, *max_hold),
         Step::Finish(finish) => finish::finish(txn, finish),
         Step::Watch { line, probe } => operate::watch(txn, line, probe.as_deref()),
         Step::Settle {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Record, Row, Set, State};
-use crate::limits::{Micros, Text};
+use crate::base::{Micros, Text};
 use crate::protocol::Name;
 
 #[derive(Default)]

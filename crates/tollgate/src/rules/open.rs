@@ -1,14 +1,14 @@
 //! What every rule can do once its key's record is loaded.
 
-use super::line::{Demand, Line, Position};
+use super::cell::{Cell, Kept};
+use super::line::{Demand, Position, WaitLine};
 use super::state::Txn;
 use super::{lock, ordered, pause, period, rate, semaphore};
-use crate::Reason;
-use crate::limits::{Micros, Text};
-use crate::protocol::{Admit, Ending, Grant, Reading, Rule};
+use crate::base::{Micros, Reason, Text};
+use crate::protocol::{AdmitStep, Ending, Grant, KeyedRule, Name, Reading};
 
 /// Why one rule will not pass a call.
-pub(super) struct Objection {
+pub(super) struct Obstacle {
     pub reason: Reason,
     pub holder: Option<Text>,
     pub window: Option<usize>,
@@ -16,9 +16,9 @@ pub(super) struct Objection {
     pub look_again_at: Option<Micros>,
 }
 
-impl From<Reason> for Objection {
-    fn from(reason: Reason) -> Objection {
-        Objection {
+impl From<Reason> for Obstacle {
+    fn from(reason: Reason) -> Obstacle {
+        Obstacle {
             reason,
             holder: None,
             window: None,
@@ -28,7 +28,7 @@ impl From<Reason> for Objection {
     }
 }
 
-impl Admit {
+impl AdmitStep {
     pub(super) fn position(&self) -> Position<'_> {
         Position {
             call: &self.call,
@@ -37,21 +37,54 @@ impl Admit {
     }
 
     pub(super) fn is_resume(&self) -> bool {
-        matches!(self.rules.first(), Some(Rule::Resume(_)))
+        matches!(self.rules.first(), Some(KeyedRule::Resume(_)))
     }
 }
 
-pub(super) trait Open {
-    fn line(&mut self) -> &mut Line;
+/// A rule, with its key's record.
+pub(super) struct Loaded<'a, R, T> {
+    pub rule: &'a R,
+    pub cell: Cell<T>,
+}
 
+impl<'a, R, T: Kept> Loaded<'a, R, T> {
+    pub fn new(txn: &mut Txn, rule: &'a R, name: Name) -> Self {
+        let cell = Cell::open(txn, name);
+        Loaded { rule, cell }
+    }
+}
+
+/// What is the same for every rule.
+pub(super) trait HasCell {
+    fn line(&mut self) -> &mut WaitLine;
+    fn close(&mut self, txn: &mut Txn);
+    fn is_revoked(&mut self, txn: &mut Txn, call: &str) -> bool;
+}
+
+impl<R, T: Kept> HasCell for Loaded<'_, R, T> {
+    fn line(&mut self) -> &mut WaitLine {
+        &mut self.cell.line
+    }
+
+    fn close(&mut self, txn: &mut Txn) {
+        self.cell.close(txn);
+    }
+
+    fn is_revoked(&mut self, txn: &mut Txn, call: &str) -> bool {
+        let holders = self.cell.kept.holders();
+        holders.is_some_and(|holders| holders.is_revoked(txn, &self.cell.line.name, call))
+    }
+}
+
+pub(super) trait Open: HasCell {
     /// When `call` took this rule, if it still has it.
     fn taken_at(&mut self, txn: &mut Txn, call: &str) -> Option<Micros>;
 
     /// Decides, and takes nothing.
-    fn judge(&mut self, txn: &mut Txn, admit: &Admit) -> Result<(), Objection>;
+    fn judge(&mut self, txn: &mut Txn, admit: &AdmitStep) -> Result<(), Obstacle>;
 
-    /// Takes the rule. If the call already has it, only starts its lease afresh.
-    fn take(&mut self, txn: &mut Txn, admit: &Admit, grant: &mut Grant);
+    /// Takes the rule. If the call already has it, only renews its lease.
+    fn take(&mut self, txn: &mut Txn, admit: &AdmitStep, grant: &mut Grant);
 
     /// Extends the lease that the call holds.
     fn renew(&mut self, txn: &mut Txn, call: &str);
@@ -59,24 +92,18 @@ pub(super) trait Open {
     /// Frees the call's lease, if it has one, and records how its work ended.
     fn end(&mut self, txn: &mut Txn, call: &str, ending: &Ending);
 
-    fn close(&mut self, txn: &mut Txn);
-
     /// What the call would wait for here, or `None` if standing in line cannot help it.
-    fn demand(&mut self, _txn: &mut Txn, _admit: &Admit) -> Option<Demand> {
+    fn demand(&mut self, _txn: &mut Txn, _admit: &AdmitStep) -> Option<Demand> {
         Some(Demand::ONE_AT_A_TIME)
     }
 
-    /// An objection that no amount of waiting lifts.
-    fn oversize(&self) -> Option<Objection> {
+    /// An obstacle that no amount of waiting lifts.
+    fn oversize(&self) -> Option<Obstacle> {
         None
     }
 
     /// Whether the call asks for a lock alone that its owner holds shared.
-    fn is_upgrade(&mut self, _txn: &mut Txn, _admit: &Admit) -> bool {
-        false
-    }
-
-    fn is_revoked(&mut self, _txn: &mut Txn, _call: &str) -> bool {
+    fn is_upgrade(&mut self, _txn: &mut Txn, _admit: &AdmitStep) -> bool {
         false
     }
 
@@ -91,21 +118,24 @@ pub(super) trait Open {
     fn read_windows(&self, _now: Micros, _readings: &mut Vec<Reading>) {}
 }
 
-pub(super) fn open_all<'a>(txn: &mut Txn, rules: &'a [Rule]) -> Vec<Box<dyn Open + 'a>> {
-    let open = |rule: &'a Rule| -> Box<dyn Open + 'a> {
+pub(super) type Opened<'a> = [Box<dyn Open + 'a>];
+
+pub(super) fn open_all<'a>(txn: &mut Txn, rules: &'a [KeyedRule]) -> Vec<Box<dyn Open + 'a>> {
+    let open = |rule: &'a KeyedRule| -> Box<dyn Open + 'a> {
+        let name = rule.name();
         match rule {
-            Rule::Resume(rule) => Box::new(pause::open(txn, rule)),
-            Rule::Ticket(rule) => Box::new(ordered::open(txn, rule)),
-            Rule::Period(rule) => Box::new(period::open(txn, rule)),
-            Rule::Rate(rule) => Box::new(rate::open(txn, rule)),
-            Rule::Lock(rule) => Box::new(lock::open(txn, rule)),
-            Rule::Semaphore(rule) => Box::new(semaphore::open(txn, rule)),
+            KeyedRule::Resume(rule) => Box::new(pause::OpenPause::new(txn, rule, name)),
+            KeyedRule::Ticket(rule) => Box::new(ordered::OpenTicket::new(txn, rule, name)),
+            KeyedRule::Period(rule) => Box::new(period::OpenPeriod::new(txn, rule, name)),
+            KeyedRule::Rate(rule) => Box::new(rate::OpenRate::new(txn, rule, name)),
+            KeyedRule::Lock(rule) => Box::new(lock::OpenLock::new(txn, rule, name)),
+            KeyedRule::Semaphore(rule) => Box::new(semaphore::OpenSemaphore::new(txn, rule, name)),
         }
     };
     rules.iter().map(open).collect()
 }
 
-pub(super) fn close_all(txn: &mut Txn, opened: &mut [Box<dyn Open + '_>]) {
+pub(super) fn close_all(txn: &mut Txn, opened: &mut Opened) {
     for rule in opened {
         rule.close(txn);
     }

@@ -2,7 +2,6 @@
 
 use super::cell::{Cell, Kept};
 use super::claim::Claim;
-use super::holders::Holders;
 use super::line;
 use super::lock::LockState;
 use super::ordered::Tickets;
@@ -30,7 +29,7 @@ macro_rules! for_kind {
 
 pub(super) fn watch(txn: &mut Txn, name: &Name, probe: Option<&str>) -> Answer {
     let found = for_kind!(watch_cell(txn, name, probe)).unwrap_or(false);
-    unless_untidy(txn, Answer::Found(found))
+    unless_dead_rows_remain(txn, Answer::Found(found))
 }
 
 fn watch_cell<T: Kept>(txn: &mut Txn, name: &Name, probe: Option<&str>) -> bool {
@@ -40,41 +39,29 @@ fn watch_cell<T: Kept>(txn: &mut Txn, name: &Name, probe: Option<&str>) -> bool 
         cell.line.hear_from(txn, call);
     }
     line::keep_present(txn);
-    cell.line.stirred = true;
+    cell.line.must_wake = true;
     cell.close(txn);
     found
 }
 
 pub(super) fn release(txn: &mut Txn, receipt: &str, name: &Name, force: bool) -> Answer {
-    match name.kind {
-        Kind::Lock => {
-            release_cell::<LockState>(txn, receipt, name, force, |kept| &mut kept.holders)
-        }
-        Kind::Semaphore => {
-            release_cell::<SemaphoreState>(txn, receipt, name, force, |kept| &mut kept.holders)
-        }
-        _ => Answer::Released(0),
-    }
+    for_kind!(release_cell(txn, name, receipt, force)).unwrap_or(Answer::Released(0))
 }
 
-fn release_cell<T: Kept>(
-    txn: &mut Txn,
-    receipt: &str,
-    name: &Name,
-    force: bool,
-    holders: fn(&mut T) -> &mut Holders,
-) -> Answer {
+fn release_cell<T: Kept>(txn: &mut Txn, name: &Name, receipt: &str, force: bool) -> Answer {
     let mut cell = Cell::<T>::open(txn, name.clone());
-    let answer = if txn.untidy {
+    let answer = if txn.dead_rows_remain {
         Answer::Again
     } else {
         Answer::Released(receipt::once(txn, receipt, |txn| {
-            let count = holders(&mut cell.kept).count;
+            let Some(holders) = cell.kept.holders() else {
+                return 0;
+            };
+            let count = holders.count;
+            holders.generation += 1;
             if force {
                 cell.kept.reset(txn, name);
-                cell.line.stirred = true;
-            } else {
-                holders(&mut cell.kept).generation += 1;
+                cell.line.must_wake = true;
             }
             count
         }))
@@ -96,7 +83,7 @@ fn reset_cell<T: Kept>(txn: &mut Txn, name: &Name) -> bool {
     let mut cell = Cell::<T>::open(txn, name.clone());
     let existed = cell.kept.needed_until() > txn.now;
     cell.kept.reset(txn, name);
-    cell.line.stirred = true;
+    cell.line.must_wake = true;
     cell.close(txn);
     existed
 }
@@ -107,7 +94,7 @@ pub(super) fn inspect(txn: &mut Txn, name: &Name) -> Answer {
         ..View::default()
     });
     let view = (view.keep_until > txn.now).then(|| Box::new(view));
-    unless_untidy(txn, Answer::Inspected(view))
+    unless_dead_rows_remain(txn, Answer::Inspected(view))
 }
 
 fn inspect_cell<T: Kept>(txn: &mut Txn, name: &Name) -> View {
@@ -120,6 +107,10 @@ fn inspect_cell<T: Kept>(txn: &mut Txn, name: &Name) -> View {
     view
 }
 
-fn unless_untidy(txn: &Txn, answer: Answer) -> Answer {
-    if txn.untidy { Answer::Again } else { answer }
+fn unless_dead_rows_remain(txn: &Txn, answer: Answer) -> Answer {
+    if txn.dead_rows_remain {
+        Answer::Again
+    } else {
+        answer
+    }
 }

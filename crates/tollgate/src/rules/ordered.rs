@@ -10,13 +10,12 @@ use serde::{Deserialize, Serialize};
 
 use super::cell::{Cell, Kept};
 use super::claim::Claim;
-use super::line::Line;
-use super::open::{Objection, Open};
+use super::line::WaitLine;
+use super::open::{Loaded, Obstacle, Open};
 use super::state::{PAGE, Row, Set, Txn};
-use crate::Reason;
-use crate::limits::{FOREVER, Micros, Text};
+use crate::base::{FOREVER, Micros, Reason, Text};
 use crate::protocol::{
-    Admit, Answer, Cancel, Ending, Grant, Kind, Mode, Name, TicketRef, TicketRule, TicketTerms,
+    AdmitStep, Answer, Cancel, Ending, Grant, Kind, Mode, Name, TicketRef, TicketRule, TicketTerms,
     TicketView, View,
 };
 
@@ -25,7 +24,7 @@ const KEPT_FAILURES: usize = 16;
 
 /// A ticket that has not ended. Its row is named and ranked by its id.
 #[derive(Debug, Serialize, Deserialize)]
-struct Queued {
+struct TicketRow {
     number: i64,
     terms: TicketTerms,
     issued_at: Micros,
@@ -35,7 +34,7 @@ struct Queued {
     claim: Claim,
 }
 
-impl Queued {
+impl TicketRow {
     /// From when it counts as dead, or `None` if it is never passed over.
     fn silent_from(&self) -> Option<Micros> {
         let timed_out = self.alive_at + self.terms.poison_pill_timeout;
@@ -63,7 +62,7 @@ struct Ended {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-struct Failure {
+struct FailedTicket {
     id: i64,
     number: i64,
     terms: TicketTerms,
@@ -76,26 +75,17 @@ pub(super) struct Tickets {
     /// How many of the queued tickets halt, which keeps the line from expiring.
     halting: i64,
     /// Sorted by id.
-    failures: Vec<Failure>,
+    failures: Vec<FailedTicket>,
     /// When a later ticket first asked while the first was silent.
     asked_at: Option<Micros>,
     keep_until: Micros,
 }
 
-fn ticket_ref(name: &Name, id: i64, number: i64, terms: TicketTerms) -> TicketRef {
-    TicketRef {
-        key: name.key.clone(),
-        id,
-        number,
-        terms,
-    }
-}
-
 impl Kept for Tickets {
-    fn tidy(&mut self, _: &mut Txn, _: &mut Line) {}
-
-    fn wake(&self, txn: &mut Txn, line: &mut Line) {
-        let first = txn.first_rows::<Queued>(&line.name, Set::Tickets, 1).pop();
+    fn wake(&self, txn: &mut Txn, line: &mut WaitLine) {
+        let first = txn
+            .first_rows::<TicketRow>(&line.name, Set::Tickets, 1)
+            .pop();
         let last_to_wake = match first {
             None => FOREVER,
             Some(first) if first.value.claim.busy_until() > txn.now => first.rank - 1,
@@ -118,10 +108,10 @@ impl Kept for Tickets {
 
     fn describe(&self, txn: &mut Txn, name: &Name, view: &mut View) {
         view.ticket_count = self.queued;
-        for row in txn.first_rows::<Queued>(name, Set::Tickets, PAGE) {
+        for row in txn.first_rows::<TicketRow>(name, Set::Tickets, PAGE) {
             let queued = row.value;
             view.tickets.push(TicketView {
-                ticket: ticket_ref(name, row.rank, queued.number, queued.terms),
+                ticket: TicketRef::new(name.key.clone(), row.rank, queued.number, queued.terms),
                 issued_at: queued.issued_at,
                 alive_at: queued.alive_at,
                 failed: queued.failed,
@@ -130,14 +120,15 @@ impl Kept for Tickets {
             });
         }
         for failure in &self.failures {
-            let ticket = ticket_ref(name, failure.id, failure.number, failure.terms);
+            let ticket =
+                TicketRef::new(name.key.clone(), failure.id, failure.number, failure.terms);
             view.failures.push(ticket);
         }
     }
 }
 
 impl Cell<Tickets> {
-    fn find(&self, txn: &mut Txn, ticket: &TicketRef) -> Option<Row<Queued>> {
+    fn find(&self, txn: &mut Txn, ticket: &TicketRef) -> Option<Row<TicketRow>> {
         if self.kept.queued <= 0 {
             return None;
         }
@@ -145,7 +136,7 @@ impl Cell<Tickets> {
     }
 
     /// Saves a ticket with a sign of life, and keeps the line for as long as it needs.
-    fn save_alive(&mut self, txn: &mut Txn, row: &mut Row<Queued>) {
+    fn save_alive(&mut self, txn: &mut Txn, row: &mut Row<TicketRow>) {
         let queued = &mut row.value;
         queued.alive_at = queued.alive_at.max(txn.now);
         let paused_until = queued.claim.paused_until(txn.now).unwrap_or(0);
@@ -155,7 +146,7 @@ impl Cell<Tickets> {
         txn.put_row(self.name(), Set::Tickets, row);
     }
 
-    fn remove(&mut self, txn: &mut Txn, row: &Row<Queued>) {
+    fn remove(&mut self, txn: &mut Txn, row: &Row<TicketRow>) {
         txn.state.remove_row(self.name(), Set::Tickets, &row.id);
         let tickets = &mut self.kept;
         tickets.queued -= 1;
@@ -164,32 +155,32 @@ impl Cell<Tickets> {
         if tickets.queued <= 0 {
             *tickets = Tickets::default();
         }
-        self.line.stirred = true;
+        self.line.must_wake = true;
     }
 
-    fn end(&mut self, txn: &mut Txn, mut row: Row<Queued>, how: How, by: &str) {
-        let Queued { number, terms, .. } = row.value;
+    fn end(&mut self, txn: &mut Txn, mut row: Row<TicketRow>, how: How, by: &str) {
+        let TicketRow { number, terms, .. } = row.value;
         if how == How::Failed && terms.mode == Mode::Halt {
             row.value.failed = true;
             self.save_alive(txn, &mut row);
-            self.line.stirred = true;
+            self.line.must_wake = true;
             return;
         }
         if how == How::Failed {
             let id = row.rank;
             let failures = &mut self.kept.failures;
             let place = failures.partition_point(|failure| failure.id < id);
-            failures.insert(place, Failure { id, number, terms });
+            failures.insert(place, FailedTicket { id, number, terms });
             failures.truncate(KEPT_FAILURES);
         }
         self.remove(txn, &row);
-        let ticket = ticket_ref(self.name(), row.rank, number, terms);
+        let ticket = TicketRef::new(self.name().key.clone(), row.rank, number, terms);
         record_ending(txn, &ticket, how, by);
     }
 
     /// Passes over the dead tickets before `id`, and refuses if a live one is left.
-    fn reach(&mut self, txn: &mut Txn, id: i64, is_check: bool) -> Result<(), Objection> {
-        let mut rows = txn.first_rows::<Queued>(self.name(), Set::Tickets, 1);
+    fn reach(&mut self, txn: &mut Txn, id: i64, is_check: bool) -> Result<(), Obstacle> {
+        let mut rows = txn.first_rows::<TicketRow>(self.name(), Set::Tickets, 1);
         if rows.first().is_some_and(|first| self.is_dead(txn, first)) {
             rows = txn.first_rows(self.name(), Set::Tickets, PAGE);
         }
@@ -204,11 +195,11 @@ impl Cell<Tickets> {
                 self.remove(txn, row);
             }
         }
-        txn.untidy |= !is_check && !rows.is_empty();
+        txn.dead_rows_remain |= !is_check && !rows.is_empty();
         Err(Reason::NotYourTurn.into())
     }
 
-    fn is_dead(&self, txn: &Txn, row: &Row<Queued>) -> bool {
+    fn is_dead(&self, txn: &Txn, row: &Row<TicketRow>) -> bool {
         match (row.value.silent_from(), self.kept.asked_at) {
             (Some(silent_from), Some(asked_at)) => {
                 silent_from <= asked_at && asked_at + row.value.grace() <= txn.now
@@ -218,7 +209,7 @@ impl Cell<Tickets> {
     }
 
     /// Refuses for the sake of `first`, and starts its grace if it has gone silent.
-    fn blocked_by(&mut self, txn: &Txn, first: &Queued, is_check: bool) -> Objection {
+    fn blocked_by(&mut self, txn: &Txn, first: &TicketRow, is_check: bool) -> Obstacle {
         let look_again_at = first.silent_from().map(|silent_from| {
             if silent_from > txn.now {
                 return silent_from;
@@ -230,7 +221,7 @@ impl Cell<Tickets> {
             }
             asked_at + first.grace()
         });
-        Objection {
+        Obstacle {
             holder: first.claim.runner(txn.now).cloned(),
             look_again_at,
             ..Reason::NotYourTurn.into()
@@ -254,7 +245,7 @@ pub(super) fn issue(txn: &mut Txn, key: &Text, terms: TicketTerms) -> (i64, i64)
     let mut row = Row {
         id: id.to_compact_string(),
         rank: id,
-        value: Queued {
+        value: TicketRow {
             number,
             terms,
             issued_at: txn.now,
@@ -299,7 +290,7 @@ pub(super) fn cancel(txn: &mut Txn, request: &Text, ticket: &TicketRef, how: Can
             let index = failures.iter().position(|failure| failure.id == ticket.id);
             if let (Cancel::Skip, Some(index)) = (how, index) {
                 failures.remove(index);
-                cell.line.stirred = true;
+                cell.line.must_wake = true;
                 record_ending(txn, ticket, How::Failed, request);
             }
             txn.get::<Ended>(&ticket.ending())
@@ -310,19 +301,13 @@ pub(super) fn cancel(txn: &mut Txn, request: &Text, ticket: &TicketRef, how: Can
     Answer::Found(found)
 }
 
-pub(super) struct OpenTicket<'a> {
-    rule: &'a TicketRule,
-    cell: Cell<Tickets>,
-    row: Option<Row<Queued>>,
-}
-
-pub(super) fn open<'a>(txn: &mut Txn, rule: &'a TicketRule) -> OpenTicket<'a> {
-    let cell = Cell::<Tickets>::open(txn, rule.ticket.line());
-    let row = cell.find(txn, &rule.ticket);
-    OpenTicket { rule, cell, row }
-}
+pub(super) type OpenTicket<'a> = Loaded<'a, TicketRule, Tickets>;
 
 impl OpenTicket<'_> {
+    fn row(&self, txn: &mut Txn) -> Option<Row<TicketRow>> {
+        self.cell.find(txn, &self.rule.ticket)
+    }
+
     fn after_the_end(&self, txn: &mut Txn, call: &str) -> Reason {
         let Some(ended) = txn.get::<Ended>(&self.rule.ticket.ending()) else {
             return Reason::TicketExpired;
@@ -336,16 +321,12 @@ impl OpenTicket<'_> {
 }
 
 impl Open for OpenTicket<'_> {
-    fn line(&mut self) -> &mut Line {
-        &mut self.cell.line
-    }
-
     fn taken_at(&mut self, txn: &mut Txn, call: &str) -> Option<Micros> {
-        self.row.as_ref()?.value.claim.taken_at(txn.now, call)
+        self.row(txn)?.value.claim.taken_at(txn.now, call)
     }
 
-    fn judge(&mut self, txn: &mut Txn, admit: &Admit) -> Result<(), Objection> {
-        let Some(row) = &mut self.row else {
+    fn judge(&mut self, txn: &mut Txn, admit: &AdmitStep) -> Result<(), Obstacle> {
+        let Some(row) = &mut self.row(txn) else {
             return Err(self.after_the_end(txn, &admit.call).into());
         };
         if !admit.check {
@@ -371,27 +352,34 @@ impl Open for OpenTicket<'_> {
     }
 
     fn conclude(&mut self, txn: &mut Txn, call: &Text, reason: Reason) {
+        use Reason::*;
         let how = match reason {
-            Reason::PeriodDone => How::Done,
-            Reason::OrderedLockChainFailed => How::ChainFailed,
-            Reason::CostOverLimit => How::Failed,
-            _ => return,
+            PeriodDone => How::Done,
+            OrderedLockChainFailed => How::ChainFailed,
+            CostOverLimit => How::Failed,
+            // These say nothing new of the ticket.
+            TicketDone | TicketExpired | TicketFailed | AlreadyResumed | PauseExpired => return,
+            LockHeld | SemaphoreFull | RateLimited | PeriodRunning | NotYourTurn
+            | TicketRunning | Paused => return,
         };
         let now = txn.now;
-        if let Some(row) = self.row.take_if(|row| row.value.claim.busy_until() <= now) {
+        if let Some(row) = self
+            .row(txn)
+            .filter(|row| row.value.claim.busy_until() <= now)
+        {
             self.cell.end(txn, row, how, call);
         }
     }
 
-    fn take(&mut self, txn: &mut Txn, admit: &Admit, _: &mut Grant) {
-        if let Some(row) = &mut self.row {
+    fn take(&mut self, txn: &mut Txn, admit: &AdmitStep, _: &mut Grant) {
+        if let Some(row) = &mut self.row(txn) {
             row.value.claim.take(txn.now, admit, self.rule.lease.ttl);
             self.cell.save_alive(txn, row);
         }
     }
 
     fn renew(&mut self, txn: &mut Txn, _: &str) {
-        if let Some(row) = &mut self.row {
+        if let Some(row) = &mut self.row(txn) {
             row.value.claim.renew(txn.now, self.rule.lease.ttl);
             self.cell.save_alive(txn, row);
         }
@@ -399,7 +387,7 @@ impl Open for OpenTicket<'_> {
 
     fn end(&mut self, txn: &mut Txn, call: &str, ending: &Ending) {
         let ticket = &self.rule.ticket;
-        let Some(mut row) = self.row.take() else {
+        let Some(mut row) = self.row(txn) else {
             // It was passed over while it ran, but now there is a record that its work was done.
             if *ending == Ending::Success && txn.live_record(&ticket.ending()).is_none() {
                 record_ending(txn, ticket, How::Done, call);
@@ -409,19 +397,14 @@ impl Open for OpenTicket<'_> {
         let had_lease = row.value.claim.end(txn.now, call, ending);
         match ending {
             Ending::Success if !row.value.claim.is_run_by_another(txn.now, call) => {
-                return self.cell.end(txn, row, How::Done, call);
+                self.cell.end(txn, row, How::Done, call);
             }
-            Ending::Failure => return self.cell.end(txn, row, How::Failed, call),
+            Ending::Failure => self.cell.end(txn, row, How::Failed, call),
             _ if had_lease => {
                 self.cell.save_alive(txn, &mut row);
-                self.cell.line.stirred = true;
+                self.cell.line.must_wake = true;
             }
             _ => {}
         }
-        self.row = Some(row);
-    }
-
-    fn close(&mut self, txn: &mut Txn) {
-        self.cell.close(txn);
     }
 }

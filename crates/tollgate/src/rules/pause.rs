@@ -4,12 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use super::cell::{Cell, Kept};
 use super::claim::Claim;
-use super::line::Line;
-use super::open::{Objection, Open};
+use super::line::WaitLine;
+use super::open::{Loaded, Obstacle, Open};
 use super::state::Txn;
-use crate::Reason;
-use crate::limits::{DAY, Micros};
-use crate::protocol::{Admit, Ending, Grant, Kind, Name, ResumeRule, View};
+use crate::base::{DAY, Micros, Reason};
+use crate::protocol::{AdmitStep, Ending, Grant, Kind, Name, ResumeRule, View};
 
 /// How long past its time a pause that ended is told apart from one that expired.
 const REMEMBERED_FOR: Micros = DAY;
@@ -23,9 +22,7 @@ pub(super) struct PauseState {
 }
 
 impl Kept for PauseState {
-    fn tidy(&mut self, _: &mut Txn, _: &mut Line) {}
-
-    fn wake(&self, txn: &mut Txn, line: &mut Line) {
+    fn wake(&self, txn: &mut Txn, line: &mut WaitLine) {
         if self.resume.busy_until() <= txn.now {
             line.wake_while(txn, |_| true);
         }
@@ -34,10 +31,6 @@ impl Kept for PauseState {
     fn needed_until(&self) -> Micros {
         let last_event = self.ended_at.unwrap_or(self.resume.busy_until());
         last_event.max(self.until) + REMEMBERED_FOR
-    }
-
-    fn reset(&mut self, _: &mut Txn, _: &Name) {
-        *self = PauseState::default();
     }
 
     fn describe(&self, _: &mut Txn, _: &Name, view: &mut View) {
@@ -55,26 +48,14 @@ pub(super) fn begin(txn: &mut Txn, id: &str, max: Micros) {
     cell.close(txn);
 }
 
-pub(super) struct OpenPause<'a> {
-    rule: &'a ResumeRule,
-    cell: Cell<PauseState>,
-}
-
-pub(super) fn open<'a>(txn: &mut Txn, rule: &'a ResumeRule) -> OpenPause<'a> {
-    let cell = Cell::open(txn, Kind::Pause.of(rule.pause.clone()));
-    OpenPause { rule, cell }
-}
+pub(super) type OpenPause<'a> = Loaded<'a, ResumeRule, PauseState>;
 
 impl Open for OpenPause<'_> {
-    fn line(&mut self) -> &mut Line {
-        &mut self.cell.line
-    }
-
     fn taken_at(&mut self, txn: &mut Txn, call: &str) -> Option<Micros> {
         self.cell.kept.resume.taken_at(txn.now, call)
     }
 
-    fn judge(&mut self, txn: &mut Txn, admit: &Admit) -> Result<(), Objection> {
+    fn judge(&mut self, txn: &mut Txn, admit: &AdmitStep) -> Result<(), Obstacle> {
         let pause = &self.cell.kept;
         if pause.ended_at.is_some() {
             return Err(Reason::AlreadyResumed.into());
@@ -86,7 +67,7 @@ impl Open for OpenPause<'_> {
         Ok(())
     }
 
-    fn take(&mut self, txn: &mut Txn, admit: &Admit, _: &mut Grant) {
+    fn take(&mut self, txn: &mut Txn, admit: &AdmitStep, _: &mut Grant) {
         let ttl = self.rule.lease.ttl;
         self.cell.kept.resume.take(txn.now, admit, ttl);
     }
@@ -102,10 +83,6 @@ impl Open for OpenPause<'_> {
         if *ending != Ending::Retry && !pause.resume.is_run_by_another(txn.now, call) {
             pause.ended_at.get_or_insert(txn.now);
         }
-        self.cell.line.stirred = true;
-    }
-
-    fn close(&mut self, txn: &mut Txn) {
-        self.cell.close(txn);
+        self.cell.line.must_wake = true;
     }
 }

@@ -5,12 +5,11 @@
 
 use super::cell::{Cell, Kept};
 use super::claim::Claim;
-use super::line::{Demand, Line};
-use super::open::{Objection, Open};
+use super::line::{Demand, WaitLine};
+use super::open::{Loaded, Obstacle, Open};
 use super::state::Txn;
-use crate::Reason;
-use crate::limits::Micros;
-use crate::protocol::{Admit, Ending, Grant, Kind, Name, PeriodRule, View};
+use crate::base::{Micros, Reason};
+use crate::protocol::{AdmitStep, Ending, Grant, Kind, Name, PeriodRule, View};
 
 fn is_done(txn: &mut Txn, claim: &Name) -> bool {
     let marker = Kind::Marker.of(claim.key.clone());
@@ -18,9 +17,7 @@ fn is_done(txn: &mut Txn, claim: &Name) -> bool {
 }
 
 impl Kept for Claim {
-    fn tidy(&mut self, _: &mut Txn, _: &mut Line) {}
-
-    fn wake(&self, txn: &mut Txn, line: &mut Line) {
+    fn wake(&self, txn: &mut Txn, line: &mut WaitLine) {
         if is_done(txn, &line.name) {
             line.wake_while(txn, |_| true);
         } else if self.busy_until() <= txn.now {
@@ -32,10 +29,6 @@ impl Kept for Claim {
         self.busy_until()
     }
 
-    fn reset(&mut self, _: &mut Txn, _: &Name) {
-        *self = Claim::default();
-    }
-
     fn describe(&self, txn: &mut Txn, _: &Name, view: &mut View) {
         view.holders.extend(self.holder(txn.now));
         view.holder_count = view.holders.len() as i64;
@@ -43,26 +36,14 @@ impl Kept for Claim {
     }
 }
 
-pub(super) struct OpenPeriod<'a> {
-    rule: &'a PeriodRule,
-    cell: Cell<Claim>,
-}
-
-pub(super) fn open<'a>(txn: &mut Txn, rule: &'a PeriodRule) -> OpenPeriod<'a> {
-    let cell = Cell::open(txn, rule.claim());
-    OpenPeriod { rule, cell }
-}
+pub(super) type OpenPeriod<'a> = Loaded<'a, PeriodRule, Claim>;
 
 impl Open for OpenPeriod<'_> {
-    fn line(&mut self) -> &mut Line {
-        &mut self.cell.line
-    }
-
     fn taken_at(&mut self, txn: &mut Txn, call: &str) -> Option<Micros> {
         self.cell.kept.taken_at(txn.now, call)
     }
 
-    fn judge(&mut self, txn: &mut Txn, admit: &Admit) -> Result<(), Objection> {
+    fn judge(&mut self, txn: &mut Txn, admit: &AdmitStep) -> Result<(), Obstacle> {
         let Cell { line, kept, .. } = &mut self.cell;
         if admit.is_resume() {
             // The bucket has been this run's all along, so neither marker nor line applies.
@@ -75,14 +56,14 @@ impl Open for OpenPeriod<'_> {
         match kept.judge(txn.now, admit, Reason::PeriodRunning) {
             Ok(()) if fit.fits => Ok(()),
             Ok(()) => Err(Reason::PeriodRunning.into()),
-            Err(objection) => Err(Objection {
-                look_again_at: objection.look_again_at.filter(|_| fit.is_first),
-                ..objection
+            Err(obstacle) => Err(Obstacle {
+                look_again_at: obstacle.look_again_at.filter(|_| fit.is_first),
+                ..obstacle
             }),
         }
     }
 
-    fn take(&mut self, txn: &mut Txn, admit: &Admit, _: &mut Grant) {
+    fn take(&mut self, txn: &mut Txn, admit: &AdmitStep, _: &mut Grant) {
         self.cell.kept.take(txn.now, admit, self.rule.lease.ttl);
     }
 
@@ -91,15 +72,11 @@ impl Open for OpenPeriod<'_> {
     }
 
     fn end(&mut self, txn: &mut Txn, call: &str, ending: &Ending) {
-        self.cell.line.stirred |= self.cell.kept.end(txn.now, call, ending);
+        self.cell.line.must_wake |= self.cell.kept.end(txn.now, call, ending);
         if *ending == Ending::Success {
             let keep_until = txn.now.max(self.rule.bounds.end) + self.rule.retain;
             txn.put(&self.rule.marker(), &(), keep_until);
-            self.cell.line.stirred = true;
+            self.cell.line.must_wake = true;
         }
-    }
-
-    fn close(&mut self, txn: &mut Txn) {
-        self.cell.close(txn);
     }
 }

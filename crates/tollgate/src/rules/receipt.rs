@@ -4,7 +4,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::state::Txn;
-use crate::limits::{MINUTE, Micros};
+use crate::base::{MINUTE, Micros};
 use crate::protocol::Kind;
 
 /// Far longer than a gate resends for, or a network holds a request back.
@@ -12,16 +12,16 @@ pub(crate) const RECEIPT_LIFE: Micros = 5 * MINUTE;
 
 /// How far a call has come, under its own id.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub(super) enum Stage {
+pub(super) enum CallStage {
     Granted { at: Micros },
     Ended { how: u8, was_held: bool },
 }
 
-pub(super) fn stage(txn: &mut Txn, call: &str) -> Option<Stage> {
+pub(super) fn stage(txn: &mut Txn, call: &str) -> Option<CallStage> {
     txn.get(&Kind::Receipt.of(call))
 }
 
-pub(super) fn set_stage(txn: &mut Txn, call: &str, stage: Stage) {
+pub(super) fn set_stage(txn: &mut Txn, call: &str, stage: CallStage) {
     txn.put(&Kind::Receipt.of(call), &stage, txn.now + RECEIPT_LIFE);
 }
 

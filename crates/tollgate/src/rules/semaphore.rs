@@ -4,26 +4,25 @@ use serde::{Deserialize, Serialize};
 
 use super::cell::{Cell, Kept};
 use super::holders::Holders;
-use super::line::{Demand, Line};
-use super::open::{Objection, Open};
+use super::line::{Demand, WaitLine};
+use super::open::{Loaded, Obstacle, Open};
 use super::state::Txn;
-use crate::Reason;
-use crate::limits::Micros;
-use crate::protocol::{Admit, Ending, Grant, Kind, Name, SemaphoreRule, View};
+use crate::base::{Micros, Reason};
+use crate::protocol::{AdmitStep, Ending, Grant, Name, SemaphoreRule, View};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct SemaphoreState {
-    pub holders: Holders,
+    holders: Holders,
     /// For `status` alone: each caller is judged by its own limit.
     latest_limit: i64,
 }
 
 impl Kept for SemaphoreState {
-    fn tidy(&mut self, txn: &mut Txn, line: &mut Line) {
+    fn tidy(&mut self, txn: &mut Txn, line: &mut WaitLine) {
         self.holders.expire(txn, line);
     }
 
-    fn wake(&self, txn: &mut Txn, line: &mut Line) {
+    fn wake(&self, txn: &mut Txn, line: &mut WaitLine) {
         line.wake_fitting(txn, self.holders.weight);
     }
 
@@ -35,6 +34,10 @@ impl Kept for SemaphoreState {
         self.holders.clear(txn, name);
     }
 
+    fn holders(&mut self) -> Option<&mut Holders> {
+        Some(&mut self.holders)
+    }
+
     fn describe(&self, txn: &mut Txn, name: &Name, view: &mut View) {
         self.holders.describe(txn, name, view);
         view.in_use = self.holders.weight;
@@ -42,15 +45,7 @@ impl Kept for SemaphoreState {
     }
 }
 
-pub(super) struct OpenSemaphore<'a> {
-    rule: &'a SemaphoreRule,
-    cell: Cell<SemaphoreState>,
-}
-
-pub(super) fn open<'a>(txn: &mut Txn, rule: &'a SemaphoreRule) -> OpenSemaphore<'a> {
-    let cell = Cell::open(txn, Kind::Semaphore.of(rule.key.clone()));
-    OpenSemaphore { rule, cell }
-}
+pub(super) type OpenSemaphore<'a> = Loaded<'a, SemaphoreRule, SemaphoreState>;
 
 impl OpenSemaphore<'_> {
     fn wanted(&self) -> Demand {
@@ -62,21 +57,17 @@ impl OpenSemaphore<'_> {
 }
 
 impl Open for OpenSemaphore<'_> {
-    fn line(&mut self) -> &mut Line {
-        &mut self.cell.line
-    }
-
     fn taken_at(&mut self, txn: &mut Txn, call: &str) -> Option<Micros> {
         let lease = self.cell.kept.holders.find(txn, self.cell.name(), call)?;
         Some(lease.value.since)
     }
 
-    fn oversize(&self) -> Option<Objection> {
+    fn oversize(&self) -> Option<Obstacle> {
         let never_fits = self.rule.limit > 0 && self.rule.weight > self.rule.limit;
         never_fits.then(|| Reason::CostOverLimit.into())
     }
 
-    fn judge(&mut self, txn: &mut Txn, admit: &Admit) -> Result<(), Objection> {
+    fn judge(&mut self, txn: &mut Txn, admit: &AdmitStep) -> Result<(), Obstacle> {
         let wanted = self.wanted();
         let Cell { line, kept, .. } = &mut self.cell;
         let fit = line.fit(txn, admit.position(), kept.holders.weight, wanted);
@@ -84,31 +75,20 @@ impl Open for OpenSemaphore<'_> {
             .judge(txn, &line.name, fit, Reason::SemaphoreFull)
     }
 
-    fn take(&mut self, txn: &mut Txn, admit: &Admit, _: &mut Grant) {
+    fn take(&mut self, txn: &mut Txn, admit: &AdmitStep, _: &mut Grant) {
         let SemaphoreRule { weight, lease, .. } = *self.rule;
         let Cell { line, kept, .. } = &mut self.cell;
         let holders = &mut kept.holders;
-        if holders
-            .renew(txn, &line.name, &admit.call, lease.ttl)
-            .is_none()
-        {
+        if holders.renew(txn, &line.name, &admit.call, lease).is_none() {
             holders.release(txn, line, &admit.call);
             holders.add(txn, &line.name, admit, lease.ttl, weight, None);
         }
         kept.latest_limit = self.rule.limit;
     }
 
-    fn is_revoked(&mut self, txn: &mut Txn, call: &str) -> bool {
-        self.cell
-            .kept
-            .holders
-            .is_revoked(txn, self.cell.name(), call)
-    }
-
     fn renew(&mut self, txn: &mut Txn, call: &str) {
         let Cell { line, kept, .. } = &mut self.cell;
-        kept.holders
-            .renew(txn, &line.name, call, self.rule.lease.ttl);
+        kept.holders.renew(txn, &line.name, call, self.rule.lease);
     }
 
     fn end(&mut self, txn: &mut Txn, call: &str, _: &Ending) {
@@ -116,12 +96,8 @@ impl Open for OpenSemaphore<'_> {
         kept.holders.release(txn, line, call);
     }
 
-    fn demand(&mut self, _: &mut Txn, _: &Admit) -> Option<Demand> {
+    fn demand(&mut self, _: &mut Txn, _: &AdmitStep) -> Option<Demand> {
         // A caller whose limit is 0 would block the line for as long as it waits.
         (self.rule.limit > 0).then(|| self.wanted())
-    }
-
-    fn close(&mut self, txn: &mut Txn) {
-        self.cell.close(txn);
     }
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Wake;
-use crate::limits::{Micros, Text};
+use crate::base::{Micros, Text};
 use crate::protocol::Name;
 
 /// The most rows of one set that a step reads or cleans up.
@@ -68,7 +68,7 @@ pub(super) struct Txn<'a> {
     pub now: Micros,
     pub wakes: Vec<Wake>,
     /// A page of dead rows was dropped and more may follow, so a refusal cannot be trusted.
-    pub untidy: bool,
+    pub dead_rows_remain: bool,
     pub unreadable: Option<Name>,
     /// Whether each gate asked about so far is alive.
     pub presence: Vec<(Text, bool)>,
@@ -85,7 +85,7 @@ impl<'a> Txn<'a> {
             gate,
             now,
             wakes: Vec::new(),
-            untidy: false,
+            dead_rows_remain: false,
             unreadable: None,
             presence: Vec::new(),
         }

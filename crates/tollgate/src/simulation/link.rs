@@ -8,8 +8,7 @@ use tokio::sync::oneshot;
 use super::workload::{MILLISECOND, SECOND};
 use super::world::{Shared, World};
 use crate::StoreError;
-use crate::error::Fault;
-use crate::limits::{Micros, Text};
+use crate::base::{Fault, Micros, Text};
 use crate::protocol::{Reply, Request};
 use crate::store::memory::{self, Memory, Table};
 use crate::store::{Names, Pending, Scan, Store, Wakes};
@@ -19,15 +18,24 @@ const LONGEST_DELAY: Micros = 10 * SECOND;
 
 #[derive(Default)]
 pub(super) struct Server {
-    pub state: Arc<memory::Shared>,
+    pub state: Arc<memory::SharedTable>,
     /// Every step that it has not lost, from which any earlier state can be made again.
     log: Vec<(Micros, Arc<Request>)>,
     pub gates: BTreeMap<Text, Arc<Wakes>>,
     pub down_until: Micros,
     pub steps: u64,
+    /// How long each step keeps the others waiting, or 0 for a store without a limit.
+    pub step_length: Micros,
+    busy_until: Micros,
 }
 
 impl Server {
+    /// Queues a step, and says when it will have had its turn. It has that even if its gate gives up.
+    fn queue(&mut self, now: Micros) -> Micros {
+        self.busy_until = self.busy_until.max(now) + self.step_length;
+        self.busy_until
+    }
+
     pub fn forget_since(&mut self, instant: Micros) {
         self.log.retain(|(at, _)| *at < instant);
         let mut table = self.state.table.lock();
@@ -134,6 +142,9 @@ impl World {
         let mut reply = None;
         for delay in fate.arrivals {
             self.scheduler.sleep(delay).await;
+            let now = self.scheduler.now();
+            let turn_at = self.lock().server.queue(now);
+            self.scheduler.sleep(turn_at - now).await;
             reply = self.apply(&request);
         }
         if let Some((reply, delay)) = reply.zip(fate.reply) {

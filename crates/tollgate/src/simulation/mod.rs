@@ -6,6 +6,7 @@
 //! TOLLGATE_SEEDS=17..18 TOLLGATE_HISTORY=history.jsonl cargo test -p tollgate --lib simulation
 //! ```
 
+mod flood;
 mod link;
 mod scheduler;
 mod workload;
@@ -14,12 +15,25 @@ mod world;
 use std::ops::Range;
 use std::{env, fs, panic};
 
-pub(crate) use scheduler::Process;
 use tollgate_checker::{Entry, Report};
 
 use crate as api;
 
-const DEFAULT_SEEDS: Range<u64> = 0..3;
+/// Every third seed has floods, so these have two.
+const DEFAULT_SEEDS: Range<u64> = 0..4;
+
+/// What the default seeds must have met between them, or their pass would say nothing about it.
+const SUBJECTS: [&str; 9] = [
+    "detached permits",
+    "repeated admissions checked",
+    "repeated endings checked",
+    "late renewals checked",
+    "reports of a loss checked",
+    "calls behind a waiter checked",
+    "store errors in a flood",
+    "leases kept through a flood",
+    "calls after a flood checked",
+];
 
 fn seeds() -> Range<u64> {
     let Ok(text) = env::var("TOLLGATE_SEEDS") else {
@@ -43,13 +57,18 @@ fn every_guarantee_holds_under_faults() {
     for seed in seeds() {
         let run = panic::catch_unwind(|| world::simulate(seed));
         let (history, steps) = run.unwrap_or_else(|_| panic!("seed {seed} panicked"));
-        let report = tollgate_checker::check(&history, world::TERMS);
+        let report = tollgate_checker::check(&history, workload::TERMS);
         save_if_asked(&history);
         assert!(report.violations.is_empty(), "seed {seed} failed\n{report}");
         total.merge(report);
         total_steps += steps;
     }
     println!("seeds: {:?}\nsteps: {total_steps}\n{total}", seeds());
+    if seeds() == DEFAULT_SEEDS {
+        for subject in SUBJECTS {
+            assert!(total.counts.contains_key(subject), "no {subject}");
+        }
+    }
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::task::{Context, Poll, Wake, Waker};
 use fastrand::Rng;
 use parking_lot::Mutex;
 
-use crate::limits::Micros;
+use crate::base::Micros;
 
 /// More polls than this within one tick can only be a loop.
 const MOST_POLLS_PER_TICK: u32 = 100_000;
@@ -253,5 +253,23 @@ impl Process {
 
     fn change(&self, change: impl FnOnce(&mut ProcessState)) {
         change(&mut self.scheduler.0.lock().processes[self.index]);
+    }
+}
+
+impl crate::base::Host for Process {
+    fn wall(&self) -> Micros {
+        self.wall()
+    }
+
+    fn elapsed(&self) -> Micros {
+        self.elapsed()
+    }
+
+    fn sleep_until(&self, elapsed: Micros) -> crate::base::Alarm {
+        Box::pin(self.sleep_until(elapsed))
+    }
+
+    fn spawn(&self, task: crate::base::Task) {
+        self.spawn(task);
     }
 }

@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use parking_lot::{Mutex, MutexGuard};
-use tollgate_checker::{Entry, Event, Terms};
+use tollgate_checker::{Entry, Event};
 
+use super::flood;
 use super::link::{Link, Server};
 use super::scheduler::{Process, Scheduler};
 use super::workload::{
-    self, Desk, Errand, Host, LINGER, LONGEST_TTL, Lane, Message, Mix, STORE_TIMEOUT,
+    self, Desk, Errand, Host, LONGEST_TTL, Lane, Message, Mix, STORE_TIMEOUT, TERMS,
 };
 use crate::Gate;
-use crate::clock::Clock;
-use crate::limits::{MILLISECOND, MINUTE, Micros, SECOND};
+use crate::base::{Clock, MILLISECOND, MINUTE, Micros, SECOND};
 use crate::store::memory::Memory;
 
 const START: Micros = 1_778_855_400 * SECOND;
@@ -22,13 +22,10 @@ const START: Micros = 1_778_855_400 * SECOND;
 /// Faults go on until the store has taken this many steps.
 const STEPS_UNDER_FAULTS: u64 = 10_000;
 
+pub(super) const MOST_LANES: u32 = 5;
+
 /// How long after the last fault the clients may take to finish every job.
 const LONGEST_DRAIN: Micros = 20 * MINUTE;
-
-pub(super) const TERMS: Terms = Terms {
-    store_timeout: STORE_TIMEOUT,
-    linger: LINGER,
-};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Blow {
@@ -39,6 +36,7 @@ enum Blow {
     Restart,
     RestartEmpty,
     Failover,
+    Flood,
 }
 
 /// What a seed chooses. Most leave some faults out, since one fault can hide what another does.
@@ -52,20 +50,30 @@ struct Weather {
     /// In thousandths.
     faulty_steps: u32,
     largest_drift: i64,
+    /// How long the store takes over a step, if its capacity is limited. Only then are there floods.
+    step_length: Option<Micros>,
 }
 
 impl Weather {
-    fn new(rng: &mut Rng) -> Weather {
+    fn new(seed: u64, rng: &mut Rng) -> Weather {
         use Blow::*;
         let mut blows = vec![Freeze, Crash, Cut, ClockStep, Restart];
         // In most runs the store loses nothing, so that nothing is excused.
         if rng.u8(..3) == 0 {
             blows.extend([RestartEmpty, Failover, Failover]);
         }
+        // By the seed's number, so that any three in a row have one. A gate that is not overloaded
+        // may have some 150 steps in flight, which then take well under the store timeout.
+        let step_length = seed
+            .is_multiple_of(3)
+            .then(|| rng.i64(2 * MILLISECOND..4 * MILLISECOND));
+        if step_length.is_some() {
+            blows.push(Blow::Flood);
+        }
         blows.retain(|_| rng.u8(..3) > 0);
         Weather {
             clients: rng.u32(2..=8),
-            lanes: rng.u32(1..=5),
+            lanes: rng.u32(1..=MOST_LANES),
             mix: Mix {
                 keys: [1, 2, 4, 30][rng.usize(..4)],
                 rest: [20, 100, 500][rng.usize(..3)] * MILLISECOND,
@@ -74,6 +82,7 @@ impl Weather {
             longest_lull: [2, 8, 30][rng.usize(..3)] * SECOND,
             faulty_steps: [0, 3, 20, 100, 250][rng.usize(..5)],
             largest_drift: [0, 100][rng.usize(..2)],
+            step_length,
         }
     }
 }
@@ -84,7 +93,7 @@ pub(super) struct Shared {
     pub faulty_steps: u32,
     /// By client.
     pub cut_until: Vec<Micros>,
-    desk: Desk,
+    pub desk: Desk,
     is_over: bool,
 }
 
@@ -114,15 +123,16 @@ pub(super) struct World {
     shared: Arc<Mutex<Shared>>,
 }
 
-struct Client {
+pub(super) struct Client {
     id: u32,
-    process: Process,
-    gate: Gate,
+    pub process: Process,
+    pub gate: Gate,
     /// Each lane that is still at work has a clone.
     lanes: Arc<()>,
 }
 
-struct ClientHost(World, Process);
+#[derive(Clone)]
+pub(super) struct ClientHost(World, Process);
 
 impl Host for ClientHost {
     fn now(&self) -> Micros {
@@ -149,7 +159,7 @@ impl Host for ClientHost {
 /// Gives the history, and the number of steps that the store took.
 pub(super) fn simulate(seed: u64) -> (Vec<Entry>, u64) {
     let mut rng = Rng::with_seed(seed);
-    let weather = Weather::new(&mut rng);
+    let weather = Weather::new(seed, &mut rng);
     let scheduler = Scheduler::new(START + rng.i64(0..MINUTE), rng.fork());
     let world = World {
         outside: scheduler.process(0),
@@ -163,6 +173,7 @@ pub(super) fn simulate(seed: u64) -> (Vec<Entry>, u64) {
             is_over: false,
         })),
     };
+    world.lock().server.step_length = weather.step_length.unwrap_or(0);
     world.outside.spawn(world.clone().direct(weather, rng));
     world.scheduler.run(|| world.lock().is_over);
     let mut shared = world.lock();
@@ -177,22 +188,28 @@ impl World {
         self.shared.lock()
     }
 
-    async fn direct(self, weather: Weather, mut rng: Rng) {
+    async fn direct(self, mut weather: Weather, mut rng: Rng) {
         let start = |_| self.start_client(&weather, &mut rng);
         let mut clients: Vec<_> = (0..weather.clients).map(start).collect();
         while self.lock().server.steps < STEPS_UNDER_FAULTS {
             self.scheduler.sleep(rng.i64(1..weather.longest_lull)).await;
-            if let Some(blow) = rng.choice(&weather.blows) {
+            if let Some(&blow) = rng.choice(&weather.blows) {
                 let victim = rng.usize(..clients.len());
-                self.strike(*blow, &clients[victim], &mut rng);
-                if *blow == Blow::Crash {
-                    clients[victim] = self.start_client(&weather, &mut rng);
+                self.strike(blow, &clients[victim], &mut rng);
+                match blow {
+                    Blow::Crash => clients[victim] = self.start_client(&weather, &mut rng),
+                    // One takes a good part of the run's steps.
+                    Blow::Flood => weather.blows.retain(|blow| *blow != Blow::Flood),
+                    _ => {}
                 }
             }
         }
 
         self.lock().faulty_steps = 0;
         self.scheduler.sleep(2 * TERMS.linger).await;
+        if weather.step_length.is_some() {
+            self.flood_in_a_calm(&clients, weather.mix, &mut rng).await;
+        }
         self.lock().desk.is_draining = true;
         let deadline = self.scheduler.now() + LONGEST_DRAIN;
         let is_busy = |client: &Client| Arc::strong_count(&client.lanes) > 1;
@@ -213,7 +230,8 @@ impl World {
         self.lock().cut_until.push(0);
 
         let mut builder = Gate::builder("").store_timeout(workload::duration(STORE_TIMEOUT));
-        builder.clock = Clock::Simulated(process.clone());
+        builder.clock = Clock::Hosted(Arc::new(process.clone()));
+        builder.gate_id = Some(process.random());
         let gate = builder.build_on(|attachment| {
             let server = &mut self.lock().server;
             let lister = Memory::attach(server.state.clone(), attachment.clone());
@@ -224,22 +242,33 @@ impl World {
                 lister,
             }))
         });
-        let (gate, lanes) = (gate.unwrap(), Arc::new(()));
-        for lane in 0..weather.lanes {
-            let host = ClientHost(self.clone(), process.clone());
-            let lane = Lane::new(host, gate.clone(), id, lane, weather.mix, rng.u64(..));
-            let at_work = lanes.clone();
-            process.spawn(async move {
+        let client = Client {
+            id,
+            process,
+            gate: gate.unwrap(),
+            lanes: Arc::new(()),
+        };
+        for number in 0..weather.lanes {
+            let lane = self.lane(&client, number, weather.mix, rng);
+            let at_work = client.lanes.clone();
+            client.process.spawn(async move {
                 lane.run().await;
                 drop(at_work);
             });
         }
-        Client {
-            id,
-            process,
-            gate,
-            lanes,
-        }
+        client
+    }
+
+    pub fn lane(&self, client: &Client, number: u32, mix: Mix, rng: &mut Rng) -> Lane<ClientHost> {
+        let host = ClientHost(self.clone(), client.process.clone());
+        Lane::new(
+            host,
+            client.gate.clone(),
+            client.id,
+            number,
+            mix,
+            rng.u64(..),
+        )
     }
 
     fn strike(&self, blow: Blow, victim: &Client, rng: &mut Rng) {
@@ -271,6 +300,10 @@ impl World {
                 let largest = [SECOND, MINUTE, 1_000 * MINUTE][rng.usize(..3)];
                 victim.process.set_skew(rng.i64(-largest..largest));
                 ("client's clock stepped", client, now)
+            }
+            Blow::Flood => {
+                drop(shared);
+                return self.flood(victim, flood::any_length(rng), rng);
             }
             Blow::Restart => ("store restarted", None, until),
             Blow::RestartEmpty => {

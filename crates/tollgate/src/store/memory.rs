@@ -1,17 +1,15 @@
 //! The in-process store.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, hash_map::Entry::Occupied};
 use std::future::ready;
 use std::sync::Arc;
 
+use foldhash::fast::RandomState;
 use indexmap::{Equivalent, IndexMap};
-use parking_lot::Mutex;
 
 use super::{Attachment, Names, Pending, Scan, Store, Wakes};
-use crate::StoreError;
-use crate::clock::Clock;
-use crate::limits::{Micros, Text};
-use crate::protocol::{Kind, Name, Reply, Request, Window};
+use crate::base::{Clock, Micros, Mutex, StoreError, Text};
+use crate::protocol::{Kind, Name, Reply, Request, WindowRule};
 use crate::rules::{self, Readings, Record, Row, Set, State, Unqueued};
 
 /// How many records are checked for expiry for each that is added. At three, the dead make up at
@@ -19,13 +17,13 @@ use crate::rules::{self, Readings, Record, Row, Set, State, Unqueued};
 const SWEPT_PER_INSERT: usize = 3;
 
 pub(crate) struct Memory {
-    shared: Arc<Shared>,
+    shared: Arc<SharedTable>,
     clock: Clock,
 }
 
 /// The state, which tests attach several gates to.
 #[derive(Default)]
-pub(crate) struct Shared {
+pub(crate) struct SharedTable {
     pub table: Mutex<Table>,
     gates: Mutex<HashMap<Text, Arc<Wakes>>>,
 }
@@ -33,36 +31,22 @@ pub(crate) struct Shared {
 #[derive(Default)]
 pub(crate) struct Table {
     /// Indexed, so that the sweep can go round it a few records at a time.
-    entries: IndexMap<Address, Entry, foldhash::fast::RandomState>,
+    entries: IndexMap<RecordKey, Entry, RandomState>,
+    /// The keys that `status` shows, in its order, so that a page need not look at any other.
+    listed: HashMap<(Text, Kind), BTreeSet<Text>, RandomState>,
     sweep_cursor: usize,
     last_fence: i64,
 }
 
 #[derive(PartialEq, Eq, Hash)]
-struct Address(Text, Name);
+struct RecordKey(Text, Name);
 
 #[derive(Hash)]
-struct AddressRef<'a>(&'a Text, &'a Name);
+struct RecordKeyRef<'a>(&'a Text, &'a Name);
 
-impl Equivalent<Address> for AddressRef<'_> {
-    #[inline(always)]
-    fn equivalent(&self, other: &Address) -> bool {
-        let Address(namespace, name) = other;
-        self.1.kind == name.kind && is_same(&self.1.key, &name.key) && is_same(self.0, namespace)
-    }
-}
-
-/// As `==`, without a call to `memcmp` for short texts, which is a tenth of a short cut's cost.
-#[inline(always)]
-fn is_same(a: &str, b: &str) -> bool {
-    fn ends<const LENGTH: usize>(text: &str) -> [Option<&[u8; LENGTH]>; 2] {
-        [text.as_bytes().first_chunk(), text.as_bytes().last_chunk()]
-    }
-    match a.len() {
-        length if length != b.len() => false,
-        4..8 => ends::<4>(a) == ends::<4>(b),
-        8..=16 => ends::<8>(a) == ends::<8>(b),
-        _ => a == b,
+impl Equivalent<RecordKey> for RecordKeyRef<'_> {
+    fn equivalent(&self, RecordKey(namespace, name): &RecordKey) -> bool {
+        self.1 == name && self.0 == namespace
     }
 }
 
@@ -79,15 +63,6 @@ enum Stored {
     Rate(Unqueued),
 }
 
-impl Stored {
-    fn keep_until(&self) -> Micros {
-        match self {
-            Stored::Bytes(record) => record.keep_until,
-            Stored::Rate(rate) => rate.keep_until(),
-        }
-    }
-}
-
 #[derive(Default)]
 struct Rows {
     by_id: HashMap<Text, (i64, Vec<u8>)>,
@@ -95,10 +70,8 @@ struct Rows {
 }
 
 impl Memory {
-    pub fn attach(shared: Arc<Shared>, attachment: Attachment) -> Memory {
-        let Attachment {
-            gate, wakes, clock, ..
-        } = attachment;
+    pub fn attach(shared: Arc<SharedTable>, attachment: Attachment) -> Memory {
+        let Attachment { gate, wakes, clock } = attachment;
         shared.gates.lock().insert(gate, wakes);
         Memory { shared, clock }
     }
@@ -123,22 +96,15 @@ impl Store for Memory {
     }
 
     fn scan(&self, scan: Scan) -> Pending<'_, Names> {
-        let after = scan.after();
-        let is_wanted = |Address(namespace, name): &&Address| {
-            *namespace == scan.namespace
-                && Kind::LISTED.contains(&name.kind)
-                && name.key.starts_with(scan.prefix.as_str())
-                && after.as_ref().is_none_or(|after| name > after)
-        };
-        let table = self.shared.table.lock();
-        let wanted = table.entries.keys().filter(is_wanted);
-        let mut names: Vec<&Name> = wanted.map(|address| &address.1).collect();
-        if names.len() > scan.limit {
-            names.select_nth_unstable(scan.limit);
-            names.truncate(scan.limit);
-        }
-        names.sort_unstable();
-        Box::pin(ready(Ok(scan.page(names.into_iter().cloned().collect()))))
+        let (table, prefix) = (self.shared.table.lock(), scan.prefix.as_str());
+        let names = scan.kinds_left().flat_map(|(kind, last_key)| {
+            let keys = table.listed.get(&(scan.namespace.clone(), kind));
+            let rest = keys.map(|keys| keys.range(Text::from(last_key.max(prefix))..));
+            let rest = rest.unwrap_or_default().filter(move |key| *key != last_key);
+            rest.map_while(move |key| key.starts_with(prefix).then(|| kind.of(key.clone())))
+        });
+        let page = scan.page(names.take(scan.limit).collect());
+        Box::pin(ready(Ok(page)))
     }
 
     fn describe(&self) -> String {
@@ -153,31 +119,30 @@ impl Store for Memory {
         &self,
         namespace: &Text,
         name: &Name,
-        windows: &[Window],
+        windows: &[WindowRule],
         readings: &mut Readings,
     ) -> Option<Micros> {
         let mut table = self.shared.table.lock();
-        let Some(entry) = table.entries.get_mut(&AddressRef(namespace, name)) else {
-            let now = self.clock.wall();
-            let mut rate = Unqueued::default();
-            rate.charge(windows, now, readings)?;
-            let entry = Entry {
-                record: Some(Stored::Rate(rate)),
-                sets: Vec::new(),
-            };
-            let address = Address(namespace.clone(), name.clone());
-            table.entries.insert(address, entry);
-            table.sweep(1 + SWEPT_PER_INSERT, now);
-            return Some(now);
+        let entry = match table.entries.get_mut(&RecordKeyRef(namespace, name)) {
+            Some(entry) => entry,
+            None => {
+                table.sweep(1 + SWEPT_PER_INSERT, self.clock.wall());
+                table.find_or_add(namespace, name)
+            }
         };
-        if let Some(Stored::Bytes(record)) = &entry.record {
-            entry.record = Some(Stored::Rate(Unqueued::decode(record)?));
+        let new = || Stored::Rate(Unqueued::default());
+        let stored = entry.record.get_or_insert_with(new);
+        if let Stored::Bytes(record) = stored {
+            *stored = Stored::Rate(Unqueued::decode(record)?);
         }
-        let Some(Stored::Rate(rate)) = &mut entry.record else {
+        let Stored::Rate(rate) = stored else {
             return None;
         };
-        rate.charge_within(windows, self.clock.wall_bounds(), readings)
-            .or_else(|| rate.charge(windows, self.clock.wall(), readings))
+        let now = match self.clock.rough_wall() {
+            span if rate.is_steady(windows, span) => span.start,
+            _ => rate.line_up(windows, self.clock.wall())?,
+        };
+        rate.charge(windows, now, readings).then_some(now)
     }
 }
 
@@ -194,6 +159,27 @@ impl Table {
         Ok(applied)
     }
 
+    fn find_or_add(&mut self, namespace: &Text, name: &Name) -> &mut Entry {
+        let key = RecordKey(namespace.clone(), name.clone());
+        self.entries.entry(key).or_insert_with(|| {
+            if name.kind.rule().is_some() {
+                let keys = self.listed.entry((namespace.clone(), name.kind));
+                keys.or_default().insert(name.key.clone());
+            }
+            Entry::default()
+        })
+    }
+
+    fn remove(&mut self, index: usize) {
+        if let Some((RecordKey(namespace, name), _)) = self.entries.swap_remove_index(index)
+            && let Occupied(mut keys) = self.listed.entry((namespace, name.kind))
+            && keys.get_mut().remove(&name.key)
+            && keys.get().is_empty()
+        {
+            keys.remove();
+        }
+    }
+
     fn sweep(&mut self, count: usize, now: Micros) {
         for _ in 0..count.min(self.entries.len()) {
             if self.sweep_cursor >= self.entries.len() {
@@ -203,8 +189,9 @@ impl Table {
                 }
             }
             match &self.entries[self.sweep_cursor].record {
-                Some(record) if record.keep_until() > now => self.sweep_cursor += 1,
-                _ => drop(self.entries.swap_remove_index(self.sweep_cursor)),
+                Some(Stored::Bytes(record)) if record.keep_until > now => self.sweep_cursor += 1,
+                Some(Stored::Rate(rate)) if rate.keep_until() > now => self.sweep_cursor += 1,
+                _ => self.remove(self.sweep_cursor),
             }
         }
     }
@@ -217,12 +204,7 @@ struct Namespace<'a> {
 
 impl Namespace<'_> {
     fn find(&mut self, name: &Name) -> Option<&mut Entry> {
-        self.table.entries.get_mut(&AddressRef(self.name, name))
-    }
-
-    fn find_or_add(&mut self, name: &Name) -> &mut Entry {
-        let address = Address(self.name.clone(), name.clone());
-        self.table.entries.entry(address).or_default()
+        self.table.entries.get_mut(&RecordKeyRef(self.name, name))
     }
 
     fn rows(&mut self, name: &Name, set: Set) -> Option<&mut Rows> {
@@ -234,11 +216,8 @@ impl Namespace<'_> {
 impl Rows {
     fn get(&self, id: &str) -> Option<Row> {
         let (id, (rank, value)) = self.by_id.get_key_value(id)?;
-        Some(Row {
-            id: id.clone(),
-            rank: *rank,
-            value: value.clone(),
-        })
+        let (id, rank, value) = (id.clone(), *rank, value.clone());
+        Some(Row { id, rank, value })
     }
 
     fn remove(&mut self, id: &str) {
@@ -257,11 +236,14 @@ impl State for Namespace<'_> {
     }
 
     fn put_record(&mut self, name: &Name, record: Record) {
-        self.find_or_add(name).record = Some(Stored::Bytes(record));
+        self.table.find_or_add(self.name, name).record = Some(Stored::Bytes(record));
     }
 
     fn remove_record(&mut self, name: &Name) {
-        self.table.entries.swap_remove(&AddressRef(self.name, name));
+        let key = RecordKeyRef(self.name, name);
+        if let Some(index) = self.table.entries.get_index_of(&key) {
+            self.table.remove(index);
+        }
     }
 
     fn row(&mut self, name: &Name, set: Set, id: &str) -> Option<Row> {
@@ -277,7 +259,7 @@ impl State for Namespace<'_> {
     }
 
     fn put_row(&mut self, name: &Name, set: Set, row: Row) {
-        let sets = &mut self.find_or_add(name).sets;
+        let sets = &mut self.table.find_or_add(self.name, name).sets;
         let index = sets.iter().position(|(of, _)| *of == set);
         let index = index.unwrap_or_else(|| {
             sets.reserve_exact(1);
@@ -313,11 +295,11 @@ mod tests {
     use std::time::{Duration, UNIX_EPOCH};
 
     use super::*;
-    use crate::{Every, Gate, Guard, ManualClock, RateLimit, blocking};
+    use crate::{Every, Gate, Guard, Lock, ManualClock, RateLimit, blocking};
 
     #[test]
     fn memory_levels_off_unaided_and_a_long_window_stays_refused() {
-        let (clock, shared) = (ManualClock::new(UNIX_EPOCH), Arc::<Shared>::default());
+        let (clock, shared) = (ManualClock::new(UNIX_EPOCH), Arc::<SharedTable>::default());
         let mut builder = Gate::builder("");
         builder.clock = Clock::Manual(clock.clone());
         let gate = builder.build_on(|to| Ok(Box::new(Memory::attach(shared.clone(), to))));
@@ -334,23 +316,38 @@ mod tests {
             for key in 0..20_000 {
                 assert!(gate.call(&brief, &(round * 20_000 + key)).acquire().is_ok());
             }
-            assert!(shared.table.lock().entries.len() < 30_000);
+            let table = shared.table.lock();
+            let listed: usize = table.listed.values().map(BTreeSet::len).sum();
+            assert!(table.entries.len() < 30_000 && listed == table.entries.len());
+            drop(table);
             clock.advance(Duration::from_secs(1));
         }
         assert!(gate.call(&yearly, &u32::MAX).acquire().is_err());
     }
 
     #[test]
-    fn texts_that_differ_in_any_one_byte_are_not_the_same() {
-        for length in 0..20 {
-            let text = "a".repeat(length);
-            assert!(is_same(&text, &text.clone()));
-            assert!(!is_same(&text, &"a".repeat(length + 1)));
-            for index in 0..length {
-                let mut other = text.clone();
-                other.replace_range(index..=index, "b");
-                assert!(!is_same(&text, &other), "{other}");
-            }
+    fn pages_of_status_are_full_and_in_order_among_other_keys() {
+        let gate = blocking::Gate::memory_with_clock(&ManualClock::new(UNIX_EPOCH));
+        let guard = Guard::builder("test")
+            .with_rate_limit(RateLimit::new(1, Every::Year), |key: &u32| *key)
+            .with_lock(Lock::new(), |key| *key);
+        let guard = guard.build().unwrap();
+        let hold = |gate: &blocking::Gate, key| gate.call(&guard, &key).acquire().unwrap();
+        let _held = Vec::from_iter((10..40).rev().map(|key| hold(&gate, key)));
+        let _elsewhere = hold(&gate.scoped("other").unwrap(), 2);
+
+        let (mut cursor, mut pages) = (None, Vec::new());
+        while pages.is_empty() || cursor.is_some() {
+            let page = gate.status_page("2", cursor.as_deref(), 7).unwrap();
+            pages.push(Vec::from_iter(page.keys.into_iter().map(|it| it.key)).join(" "));
+            cursor = page.next;
         }
+        // The locks come first, and then the rates.
+        let expected = [
+            "20 21 22 23 24 25 26",
+            "20 21 22 23 27 28 29",
+            "24 25 26 27 28 29",
+        ];
+        assert_eq!(pages, expected);
     }
 }

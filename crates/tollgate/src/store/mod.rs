@@ -7,6 +7,8 @@ pub(crate) mod postgres;
 pub(crate) mod redis;
 #[cfg(feature = "sqlite")]
 pub(crate) mod sqlite;
+#[cfg(any(feature = "postgres", feature = "redis"))]
+mod tls;
 mod wakes;
 
 use std::pin::Pin;
@@ -14,12 +16,9 @@ use std::sync::Arc;
 
 pub(crate) use wakes::Wakes;
 
-use crate::clock::Clock;
-use crate::error::Fault;
-use crate::limits::{Micros, Text};
-use crate::protocol::{Kind, Name, Reply, Request, Window};
+use crate::base::{Clock, Fault, InvalidInput, Micros, StoreError, Text, invalid};
+use crate::protocol::{Kind, Name, Reply, Request, WindowRule};
 use crate::rules::{Readings, Unreadable};
-use crate::{InvalidInput, StoreError};
 
 /// Room for hundreds of hosts, or a signed token as the password.
 const MAX_URL_BYTES: usize = 16 * 1_024;
@@ -34,7 +33,7 @@ pub(crate) trait Store: Send + Sync {
     /// Carries out one step atomically, by the store's own clock.
     fn step(&self, request: Arc<Request>) -> Pending<'_, Reply>;
 
-    /// A page of the names of [`Kind::LISTED`] records. It may include expired ones and repeats.
+    /// A page of the names of the listed kinds of record. It may include expired ones and repeats.
     fn scan(&self, scan: Scan) -> Pending<'_, Names>;
 
     /// The store's URL, without any password.
@@ -43,20 +42,29 @@ pub(crate) trait Store: Send + Sync {
     /// Says whether the gate has anyone in line, and so needs other gates' wake-ups.
     fn listen(&self, _is_needed: bool) {}
 
+    /// Tells the servers of a sharded store apart, since one may hang while the others answer.
+    fn server_of(&self, _namespace: &str) -> Option<Text> {
+        None
+    }
+
+    /// How many more steps than the fewest a server is sent at once, until its answers slow down.
+    fn spare_turns(&self) -> usize {
+        64
+    }
+
     /// Whether its futures are ready at once, so that any thread may poll them.
     fn is_immediate(&self) -> bool {
         false
     }
 
-    /// A short cut for a call whose only rule is a rate limit: charges it on the spot, and gives
-    /// the time. `None` takes nothing, and leaves the verdict to an ordinary step.
-    fn charge_now(
-        &self,
-        _namespace: &Text,
-        _rate: &Name,
-        _windows: &[Window],
-        _readings: &mut Readings,
-    ) -> Option<Micros> {
+    /// The same store, on connections of its own, for a forked child. It reads only settings.
+    fn for_child(&self, _attachment: Attachment) -> Option<Box<dyn Store>> {
+        None
+    }
+
+    /// Charges a rate key on the spot and gives the time, for a store that is in this process.
+    /// `None` takes nothing, and leaves the verdict to an ordinary step.
+    fn charge_now(&self, _: &Text, _: &Name, _: &[WindowRule], _: &mut Readings) -> Option<Micros> {
         None
     }
 }
@@ -86,15 +94,20 @@ pub(crate) struct Names {
 }
 
 impl Scan {
-    /// For stores that list in order: the name after which this page starts.
-    pub fn after(&self) -> Option<Name> {
-        let (kind, key) = self.cursor.as_ref()?.split_once(':')?;
-        let kind = kind.parse::<u8>().ok()?;
-        let kind = Kind::LISTED.into_iter().find(|of| *of as u8 == kind)?;
-        Some(kind.of(key))
+    /// For stores that list in order: each kind that is left, with the key after which it goes on.
+    pub fn kinds_left(&self) -> impl Iterator<Item = (Kind, &str)> {
+        let last = self.cursor.as_ref().and_then(|cursor| {
+            let (kind, key) = cursor.split_once(':')?;
+            Some((
+                Kind::listed().find(|of| kind.parse() == Ok(*of as u8))?,
+                key,
+            ))
+        });
+        let later = Kind::listed().filter(move |kind| last.is_none_or(|(last, _)| *kind > last));
+        last.into_iter().chain(later.map(|kind| (kind, "")))
     }
 
-    /// For stores that list in order: the page of the first `limit` names after [`Scan::after`].
+    /// For stores that list in order: the page of the first `limit` names that are left.
     pub fn page(&self, names: Vec<Name>) -> Names {
         let last = names.last().filter(|_| names.len() >= self.limit);
         let next = last.map(|name| format!("{}:{}", name.kind as u8, name.key));
@@ -116,32 +129,27 @@ impl From<Unreadable> for StoreError {
 pub(crate) fn open(url: &str, attachment: Attachment) -> Result<Box<dyn Store>, InvalidInput> {
     let url = url.trim();
     if url.len() > MAX_URL_BYTES {
-        return Err(InvalidInput::new("the store's URL is longer than 16 KiB"));
+        return Err(invalid!("the store's URL is longer than 16 KiB"));
     }
     // The rest may hold a password, so no message repeats it.
     let (scheme, _rest) = url.split_once(':').unwrap_or((url, ""));
+    let _needs = |feature: &str| invalid!("this store needs tollgate's `{feature}` cargo feature");
     match scheme.to_ascii_lowercase().as_str() {
         "memory" => Ok(Box::new(memory::Memory::attach(Arc::default(), attachment))),
         #[cfg(feature = "postgres")]
         "postgres" | "postgresql" => Ok(Box::new(postgres::Postgres::new(_rest, attachment)?)),
-        #[cfg(not(feature = "postgres"))]
-        "postgres" | "postgresql" => Err(InvalidInput::new(
-            "this store needs tollgate's `postgres` cargo feature",
-        )),
         #[cfg(feature = "sqlite")]
         "sqlite" => Ok(Box::new(sqlite::Sqlite::new(_rest, attachment)?)),
-        #[cfg(not(feature = "sqlite"))]
-        "sqlite" => Err(InvalidInput::new(
-            "this store needs tollgate's `sqlite` cargo feature",
-        )),
         #[cfg(feature = "redis")]
         scheme if scheme.starts_with("redis") => Ok(Box::new(redis::Redis::new(url, attachment)?)),
+        #[cfg(not(feature = "postgres"))]
+        "postgres" | "postgresql" => Err(_needs("postgres")),
+        #[cfg(not(feature = "sqlite"))]
+        "sqlite" => Err(_needs("sqlite")),
         #[cfg(not(feature = "redis"))]
-        scheme if scheme.starts_with("redis") => Err(InvalidInput::new(
-            "this store needs tollgate's `redis` cargo feature",
-        )),
-        _ => Err(InvalidInput::new(
-            "unknown kind of store; its URL must begin with sqlite:, redis://, postgres:// or memory:",
+        scheme if scheme.starts_with("redis") => Err(_needs("redis")),
+        _ => Err(invalid!(
+            "unknown kind of store; its URL must begin with sqlite:, redis://, postgres:// or memory:"
         )),
     }
 }

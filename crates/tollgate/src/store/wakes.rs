@@ -3,10 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::limits::Text;
+use crate::base::{Mutex, Text};
 
 /// A wake-up is a hint to try again. One that is lost, late or repeated does no harm.
 #[derive(Default)]

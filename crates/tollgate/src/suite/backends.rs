@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::store::memory::{Memory, Shared};
+use crate::store::memory::{Memory, SharedTable};
 use crate::store::{Attachment, Store};
 
 pub(super) struct Backend {
@@ -13,7 +13,7 @@ pub(super) struct Backend {
 }
 
 pub(super) fn memory() -> Backend {
-    let shared = Arc::<Shared>::default();
+    let shared = Arc::<SharedTable>::default();
     Backend {
         attach: Box::new(move |attachment| Box::new(Memory::attach(shared.clone(), attachment))),
         pushes: true,

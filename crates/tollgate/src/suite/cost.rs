@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use super::backends::Backend;
 use super::*;
-use crate::clock::Clock;
+use crate::base::Clock;
 use crate::protocol::{Reply, Request};
 use crate::rules::model::Model;
 use crate::store::{Names, Pending, Scan, Store};
@@ -43,7 +43,7 @@ impl Store for Observer {
     }
 }
 
-fn observed_world() -> (World, Arc<Mutex<Observed>>) {
+fn observed_world(kind: PermitKind) -> (World, Arc<Mutex<Observed>>) {
     let observed = Arc::<Mutex<Observed>>::default();
     let shared = observed.clone();
     let backend = Backend {
@@ -53,12 +53,12 @@ fn observed_world() -> (World, Arc<Mutex<Observed>>) {
         }),
         pushes: false,
     };
-    (World::new(backend), observed)
+    (World::new(backend, kind), observed)
 }
 
 /// With `crowd` holders, waiters and tickets on a key, which all die and are cleaned up.
-fn most_rows_in_a_step(crowd: u64) -> usize {
-    let (world, observed) = observed_world();
+fn most_rows_in_a_step(kind: PermitKind, crowd: u64) -> usize {
+    let (world, observed) = observed_world(kind);
     let doomed = world.process();
     let ordered = OrderedLock::new().on("k");
     let slots = Lock::shared().on("k").and(Semaphore::new(crowd + 1), "k");
@@ -80,13 +80,21 @@ fn most_rows_in_a_step(crowd: u64) -> usize {
 
 #[test]
 fn a_step_reads_no_more_rows_however_many_holders_waiters_and_tickets_a_key_has() {
-    assert_eq!(most_rows_in_a_step(100), most_rows_in_a_step(400));
+    for kind in PermitKind::BOTH {
+        let [few, many] = [100, 400].map(|crowd| most_rows_in_a_step(kind, crowd));
+        assert_eq!(few, many, "{kind:?}");
+    }
 }
 
 #[cfg(feature = "sqlite")]
 #[test]
 fn marks_tickets_and_pauses_are_synced_and_plain_leases_are_not() {
-    let (world, observed) = observed_world();
+    PermitKind::BOTH.into_iter().for_each(check_what_is_synced);
+}
+
+#[cfg(feature = "sqlite")]
+fn check_what_is_synced(kind: PermitKind) {
+    let (world, observed) = observed_world(kind);
     let was_synced = || observed.lock().latest.take().unwrap().step.must_be_synced();
 
     let permit = world.admitted(&lock("k").and(per_minute(1), "k"));

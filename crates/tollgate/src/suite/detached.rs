@@ -3,6 +3,7 @@
 use super::*;
 
 on_every_store!(
+    @detached_only
     a_detached_permit_outlives_its_gate_and_lasts_while_it_is_renewed,
     a_repeated_admission_gets_the_same_permit_at_any_gate,
     a_repeat_is_not_charged_after_others_were_or_its_window_has_ended,
@@ -16,6 +17,14 @@ on_every_store!(
     a_repeated_settle_pause_or_issue_counts_once,
     a_lone_rate_without_a_request_id_is_charged_each_time_and_settled_once,
     max_hold_ends_the_renewal_of_a_detached_permit,
+    a_failure_after_max_hold_or_a_release_is_a_retry,
+    a_repeated_ending_hears_the_same_after_max_hold,
+    a_repeat_does_not_prolong_a_released_lease,
+    a_repeat_does_not_prolong_a_lease_past_max_hold,
+    a_repeat_does_not_prolong_a_lease_without_auto_extend,
+    without_auto_extend_the_last_sixth_is_lost_as_it_is_in_a_process,
+    a_token_past_max_hold_stays_lost_when_its_request_is_granted_afresh,
+    a_detached_run_without_a_lease_can_pause_after_a_resent_admission,
     a_degraded_permit_ends_without_the_store,
 );
 
@@ -219,6 +228,119 @@ fn max_hold_ends_the_renewal_of_a_detached_permit(world: &World) {
     assert!(matches!(renewal, Err(Error::LeaseLost(LeaseLost::MaxHold))));
     world.advance(40);
     drop(world.admitted(&guard));
+}
+
+fn a_failure_after_max_hold_or_a_release_is_a_retry(world: &World) {
+    let guard = lock("k").and(OrderedLock::new(), "k");
+    let guard = guard.child().max_hold(secs(10)).build().unwrap();
+    let [ticket] = world.issue(&guard);
+    let deliver = || token(world.wait(world.call(&guard).ticket(&ticket).detach(None)));
+
+    let overdue = deliver();
+    world.advance(10);
+    let loss = world.wait(overdue.fail(&world.gate)).unwrap();
+    assert_eq!(loss, Some(LeaseLost::MaxHold));
+
+    let released = deliver();
+    world.wait(world.gate.release("k")).unwrap();
+    let loss = world.wait(released.fail(&world.gate)).unwrap();
+    assert_eq!(loss, Some(LeaseLost::Revoked));
+
+    let overdue = deliver();
+    world.advance(10);
+    let pause = world.wait(overdue.pause(&world.gate, secs(60)));
+    assert!(matches!(pause, Err(Error::LeaseLost(LeaseLost::MaxHold))));
+    world.succeed((&guard, &ticket));
+}
+
+fn a_repeated_ending_hears_the_same_after_max_hold(world: &World) {
+    let guard = lock("k").child().max_hold(secs(10)).build().unwrap();
+    let token = token(detach(world, &guard, "a"));
+    for _ in 0..2 {
+        assert_eq!(world.wait(token.fail(&world.gate)).unwrap(), None);
+        world.advance(10);
+    }
+}
+
+fn a_repeat_does_not_prolong_a_released_lease(world: &World) {
+    for guard in [lock("lock"), Semaphore::new(1).on("slots")] {
+        let _first = permit(detach(world, &guard, "a"));
+        for key in ["lock", "slots"] {
+            world.wait(world.gate.release(key)).unwrap();
+        }
+        world.advance(59);
+        let repeat = detach(world, &guard, "a");
+        assert!(matches!(repeat, Err(Error::LeaseLost(LeaseLost::Revoked))));
+        assert!(world.acquire(&guard).is_err());
+        world.advance(1);
+        world.succeed(&guard);
+    }
+}
+
+fn a_repeat_does_not_prolong_a_lease_past_max_hold(world: &World) {
+    let guard = daily().on("k").child().max_hold(secs(10)).build().unwrap();
+    let _first = permit(detach(world, &guard, "a"));
+    world.advance(9);
+    assert_eq!(permit(detach(world, &guard, "a")).ttl(), Some(secs(1)));
+    world.advance(59);
+    let repeat = detach(world, &guard, "a");
+    assert!(matches!(repeat, Err(Error::LeaseLost(LeaseLost::MaxHold))));
+    world.advance(1);
+    world.succeed(&guard);
+}
+
+fn a_repeat_does_not_prolong_a_lease_without_auto_extend(world: &World) {
+    let guards = [
+        Lock::new().auto_extend(false).on("k"),
+        Semaphore::new(1).auto_extend(false).on("k"),
+    ];
+    for guard in guards {
+        let first = permit(detach(world, &guard, "a"));
+        world.advance(49);
+        let repeat = permit(detach(world, &guard, "a"));
+        assert_eq!(
+            (repeat.fence(), repeat.ttl()),
+            (first.fence(), Some(secs(11)))
+        );
+        world.advance(10);
+        let repeat = detach(world, &guard, "a");
+        assert!(matches!(repeat, Err(Error::LeaseLost(LeaseLost::Expired))));
+        world.advance(1);
+        world.succeed(&guard);
+    }
+}
+
+fn without_auto_extend_the_last_sixth_is_lost_as_it_is_in_a_process(world: &World) {
+    let guard = Lock::new().auto_extend(false).on("k");
+    let guard = guard.and(OrderedLock::new(), "k");
+    let [ticket] = world.issue(&guard);
+    let token = token(world.wait(world.call(&guard).ticket(&ticket).detach(None)));
+    world.clock.advance(secs(50) - TICK);
+    assert!(world.wait(token.renew(&world.gate)).is_ok());
+    world.clock.advance(TICK);
+    let renewal = world.wait(token.renew(&world.gate));
+    assert!(matches!(renewal, Err(Error::LeaseLost(LeaseLost::Expired))));
+
+    let loss = world.wait(token.fail(&world.gate)).unwrap();
+    assert_eq!(loss, Some(LeaseLost::Expired));
+    world.succeed((&guard, &ticket));
+}
+
+fn a_token_past_max_hold_stays_lost_when_its_request_is_granted_afresh(world: &World) {
+    let guard = lock("k").child().max_hold(secs(10)).build().unwrap();
+    let overdue = token(detach(world, &guard, "a"));
+    world.advance(60);
+    let _afresh = permit(detach(world, &guard, "a"));
+    let renewal = world.wait(overdue.renew(&world.gate));
+    assert!(matches!(renewal, Err(Error::LeaseLost(LeaseLost::MaxHold))));
+}
+
+fn a_detached_run_without_a_lease_can_pause_after_a_resent_admission(world: &World) {
+    world.link().drops_next_reply = true;
+    let call = world.call(&per_minute(1).on("k")).wait(Duration::MAX);
+    let token = token(world.wait(call.detach(None)));
+    let paused = world.wait(token.pause(&world.gate, secs(60))).unwrap();
+    world.succeed(world.gate.resume(&paused));
 }
 
 fn a_degraded_permit_ends_without_the_store(world: &World) {

@@ -101,7 +101,7 @@ fn a_guard_that_allows_it_gets_a_degraded_permit(world: &World) {
     assert!(!world.admitted(&guard).is_degraded());
     world.denied(&guard, Reason::RateLimited);
     world.link().is_cut = true;
-    let call = world.start(world.call(&guard).acquire());
+    let call = world.start(world.acquiring(&guard));
     world.advance(2);
     let permit = call.admitted();
     assert!(permit.is_degraded() && permit.windows().is_empty());
@@ -112,7 +112,7 @@ fn a_guard_that_allows_it_gets_a_degraded_permit(world: &World) {
 fn a_grant_that_its_caller_never_heard_of_is_given_back(world: &World) {
     let slow = world.process();
     slow.link().reply_delay = secs(3);
-    let call = slow.start(slow.call(&lock("k")).acquire());
+    let call = slow.start(slow.acquiring(slow.call(&lock("k"))));
     let ticket = slow.start(slow.gate.issue(&OrderedLock::new().on("k"), &()));
     slow.link().reply_delay = Duration::ZERO;
     world.advance(2);
@@ -133,6 +133,39 @@ fn a_finish_is_retried_until_the_lease_would_end(world: &World) {
     world.advance(2);
     assert!(finish.value().is_recorded());
     world.denied(&guard, Reason::PeriodDone);
+}
+
+fn an_error_that_will_not_pass_ends_a_finish_at_once(world: &World) {
+    let permit = world.admitted(&lock("k"));
+    world.link().is_refused = true;
+    let finish = world.wait(permit.succeed());
+    assert!(!finish.store_error().unwrap().is_transient());
+}
+
+fn a_resend_does_not_prolong_a_lease_without_auto_extend(world: &World) {
+    let (guard, slow) = (Lock::new().ttl(secs(6)).auto_extend(false), world.process());
+    slow.link().reply_delay = secs(1);
+    slow.link().drops_next_reply = true;
+    let admission = slow.start(slow.acquiring(slow.call(&guard.on("k"))));
+    slow.link().reply_delay = Duration::ZERO;
+    world.advance(1);
+    let permit = admission.admitted();
+    assert_eq!(permit.time_left(), Some(secs(5)));
+    world.advance(5);
+    world.succeed(&lock("k"));
+}
+
+fn a_grant_that_is_released_before_its_caller_hears_of_it_is_asked_for_again(world: &World) {
+    let slow = world.process();
+    slow.link().reply_delay = secs(1);
+    slow.link().drops_next_reply = true;
+    let admission = slow.start(slow.acquiring(slow.call(&lock("k"))));
+    slow.link().reply_delay = Duration::ZERO;
+    assert_eq!(world.wait(world.gate.release("k")).unwrap(), 1);
+    world.advance(1);
+    let permit = admission.admitted();
+    world.advance(60);
+    assert!(!permit.is_lost());
 }
 
 fn the_caller_gets_the_works_result_when_the_finish_is_never_recorded(world: &World) {
@@ -162,7 +195,7 @@ fn futures_dropped_at_random_points_leave_nothing(world: &World) {
                 let ticket = world.gate.issue(ordered, &()).await.unwrap();
                 world.gate.cancel(&ticket).await.unwrap();
             }
-            if let Ok(Admission::Admitted(permit)) = call.acquire().await {
+            if let Ok(Admission::Admitted(permit)) = world.acquiring(call).await {
                 permit.succeed().await;
             }
         });
@@ -212,7 +245,13 @@ on_every_store!(
     a_guard_that_allows_it_gets_a_degraded_permit,
     a_grant_that_its_caller_never_heard_of_is_given_back,
     a_finish_is_retried_until_the_lease_would_end,
-    the_caller_gets_the_works_result_when_the_finish_is_never_recorded,
+    an_error_that_will_not_pass_ends_a_finish_at_once,
+    a_resend_does_not_prolong_a_lease_without_auto_extend,
+    a_grant_that_is_released_before_its_caller_hears_of_it_is_asked_for_again,
     futures_dropped_at_random_points_leave_nothing,
+    @in_process_only
+    // A client repeats its own endings, so its gate has none pending.
     close_waits_for_what_is_pending,
+    // `Call::run` has no detached form.
+    the_caller_gets_the_works_result_when_the_finish_is_never_recorded,
 );

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use crate::error::Fault;
+use crate::base::Fault;
 use crate::protocol::{Reply, Request};
 use crate::store::{Names, Pending, Scan, Store};
 use crate::{ManualClock, StoreError};
@@ -14,6 +14,8 @@ use crate::{ManualClock, StoreError};
 pub(super) struct Link {
     /// Steps fail at once, without reaching the store.
     pub is_cut: bool,
+    /// Steps fail at once with an error that will not pass, as after a change of password.
+    pub is_refused: bool,
     /// Steps are never answered, and never reach the store.
     pub is_hung: bool,
     /// The next step takes effect, but its reply is lost.
@@ -25,6 +27,8 @@ pub(super) struct Link {
     pub reply_delay: Duration,
     /// How many steps have reached the store.
     pub steps: usize,
+    /// How many have been sent, whether or not they reached it.
+    pub sendings: usize,
 }
 
 #[derive(Clone)]
@@ -57,6 +61,10 @@ impl Store for Faulty {
             Box::pin(async move { Err(StoreError::new(fault, message)) })
         };
         let mut link = self.link.lock();
+        link.sendings += 1;
+        if link.is_refused {
+            return fail(Fault::Unusable, "the password is wrong");
+        }
         if link.is_cut {
             return fail(Fault::Unavailable, "the link is cut");
         }
@@ -69,7 +77,7 @@ impl Store for Faulty {
         }
         link.steps += 1;
         let drops_reply = std::mem::take(&mut link.drops_next_reply);
-        let delay = crate::limits::micros(link.reply_delay);
+        let delay = crate::base::limits::micros(link.reply_delay);
         Box::pin(async move {
             let reply = self.patiently(|| self.store.step(request.clone())).await;
             self.clock.sleep_until(self.clock.elapsed() + delay).await;

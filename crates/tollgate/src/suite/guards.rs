@@ -13,7 +13,7 @@ pub(super) fn secs(seconds: u64) -> Duration {
 
 pub(super) fn instant(text: &str) -> SystemTime {
     let timestamp: jiff::Timestamp = text.parse().unwrap();
-    limits::system_time(timestamp.as_microsecond())
+    crate::base::limits::system_time(timestamp.as_microsecond())
 }
 
 /// Settings that can be a guard's rule on a constant key.

@@ -3,7 +3,7 @@
 use super::*;
 
 /// Leaves `guard`'s line a waiter of this gate that the gate knows nothing of, behind a holder.
-fn strand_a_waiter(world: &World, guard: &Guard, blocker: &Guard) -> Permit {
+fn strand_a_waiter(world: &World, guard: &Guard, blocker: &Guard) -> AnyPermit {
     world.link().holds_next_request = true;
     let permit = world.queue(guard).admitted();
     world.link().is_cut = true;

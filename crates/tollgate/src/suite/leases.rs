@@ -91,7 +91,7 @@ fn a_short_outage_is_survived_and_a_long_one_is_told_before_a_successor(world: &
 fn a_holder_counts_from_when_it_sent_the_request(world: &World) {
     let slow = world.process();
     slow.link().reply_delay = Duration::from_millis(1_500);
-    let admission = slow.start(slow.call(&six_second_lock()).acquire());
+    let admission = slow.start(slow.acquiring(slow.call(&six_second_lock())));
     slow.kill();
     world.clock.advance(Duration::from_millis(1_500));
     let permit = admission.admitted();
@@ -175,22 +175,27 @@ fn max_hold_ends_renewal(world: &World) {
     world.advance(30);
     assert!(!hung.is_lost());
     world.advance(1);
-    assert_eq!(world.wait(hung.lost()), LeaseLost::MaxHold);
+    let cause = world.wait(hung.lost());
+    // A client may stop by its own count just before, and then it learns no cause.
+    assert!(cause == LeaseLost::MaxHold || matches!(hung, AnyPermit::Detached(_)));
     world.advance(6);
     world.succeed(&guard);
 }
 
 on_every_store!(
     a_lease_is_renewed_every_third_of_its_ttl,
-    without_auto_extend_the_holder_is_told_a_sixth_before_the_ttl,
     a_waiter_gets_in_when_a_killed_holders_ttl_is_up,
     a_holder_frozen_past_its_ttl_cannot_harm_its_successor,
     a_short_outage_is_survived_and_a_long_one_is_told_before_a_successor,
     a_holder_counts_from_when_it_sent_the_request,
-    run_stops_work_whose_lease_is_lost_and_that_is_a_retry,
-    work_that_continues_and_succeeds_is_marked_and_reports_the_loss,
     a_late_success_leaves_a_ticket_that_another_delivery_holds,
     a_late_success_is_recorded_for_a_ticket_that_was_passed_over,
     a_failure_after_a_lost_lease_is_a_retry,
     max_hold_ends_renewal,
+    @in_process_only
+    // A client hears of it at its next request, as a test of detached permits shows.
+    without_auto_extend_the_holder_is_told_a_sixth_before_the_ttl,
+    // `Call::run` has no detached form.
+    run_stops_work_whose_lease_is_lost_and_that_is_a_retry,
+    work_that_continues_and_succeeds_is_marked_and_reports_the_loss,
 );

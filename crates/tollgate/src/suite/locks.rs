@@ -2,7 +2,7 @@ use super::*;
 
 fn a_lock_has_one_holder_and_every_ending_frees_it(world: &World) {
     let (guard, other) = (lock("k"), world.process());
-    let endings: [fn(&World, Permit); 5] = [
+    let endings: [fn(&World, AnyPermit); 5] = [
         |world, permit| drop(world.wait(permit.succeed())),
         |world, permit| drop(world.wait(permit.fail())),
         |world, permit| drop(world.wait(permit.retry())),

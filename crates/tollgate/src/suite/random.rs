@@ -71,13 +71,13 @@ fn minute_of(instant: SystemTime) -> u64 {
 struct Holder {
     process: usize,
     wish: Wish,
-    permit: Permit,
+    permit: AnyPermit,
 }
 
 struct Caller {
     process: usize,
     wish: Wish,
-    call: Started<'static, Result<Admission, Error>>,
+    call: Started<'static, Acquired>,
 }
 
 #[derive(Default)]
@@ -104,8 +104,8 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    fn gate(&self, process: usize) -> Gate {
-        self.processes[process].gate.scoped(&self.scope).unwrap()
+    fn scoped(&self, process: usize) -> Process {
+        self.processes[process].scoped(&self.scope)
     }
 
     fn step(&mut self, rng: &mut Rng) {
@@ -114,8 +114,8 @@ impl Run<'_> {
             0..35 if self.callers.len() < 8 => self.call(rng, process),
             0..68 if !self.holders.is_empty() => self.end(rng),
             68..76 => {
-                let issue = self.gate(process).issue(&ordered().on("line"), &());
-                self.model.tickets.push(self.world.wait(issue).unwrap());
+                let [ticket] = self.scoped(process).issue(&ordered().on("line"));
+                self.model.tickets.push(ticket);
             }
             76..79 if !self.callers.is_empty() => {
                 self.collect();
@@ -139,12 +139,13 @@ impl Run<'_> {
 
     fn call(&mut self, rng: &mut Rng, process: usize) {
         let wish = Wish::random(rng, &self.model);
-        let mut call = self.gate(process).call(&wish.guard(), &());
+        let scoped = self.scoped(process);
+        let mut call = scoped.call(&wish.guard());
         if let Some(index) = wish.ticket {
             call = call.ticket(&self.model.tickets[index]);
         }
         let wait = [Duration::ZERO, secs(5), Duration::MAX][rng.usize(0..3)];
-        let call = self.world.start(call.wait(wait).acquire());
+        let call = scoped.start(scoped.acquiring(call.wait(wait)));
         self.callers.push(Caller {
             process,
             wish,
@@ -241,8 +242,7 @@ impl Run<'_> {
 
     /// The store has counted the admitted costs and no more, so no refusal or resend spent any.
     fn check_quota(&self) {
-        let status = self.world.gate.scoped(&self.scope).unwrap();
-        let keys = self.world.wait(status.status("rate")).unwrap().keys;
+        let keys = self.world.scoped(&self.scope).status("rate");
         let windows = keys
             .iter()
             .flat_map(|key| &key.rate_limit.as_ref().unwrap().windows);
@@ -262,8 +262,8 @@ impl Run<'_> {
                 break;
             }
             if let Some(ticket) = self.model.tickets.get(self.model.ended) {
-                let call = self.gate(0).call(&ordered().on("line"), &());
-                if let Ok(Admission::Admitted(permit)) = self.world.acquire(call.ticket(ticket)) {
+                let guard = ordered().on("line");
+                if let Ok(Admission::Admitted(permit)) = self.scoped(0).acquire((&guard, ticket)) {
                     self.world.wait(permit.succeed());
                     self.model.ended += 1;
                 }
@@ -273,7 +273,7 @@ impl Run<'_> {
         }
         assert!(self.callers.is_empty(), "a waiter was never served");
         self.world.advance(10);
-        for key in self.world.wait(self.gate(0).status("")).unwrap().keys {
+        for key in self.scoped(0).status("") {
             assert_eq!((key.holder_count, key.waiter_count), (0, 0), "{key:?}");
         }
     }
@@ -323,4 +323,4 @@ fn random_histories_keep_every_invariant_and_serve_every_live_waiter(world: &Wor
     }
 }
 
-on_every_store!(random_histories_keep_every_invariant_and_serve_every_live_waiter);
+on_every_store!(random_histories_keep_every_invariant_and_serve_every_live_waiter,);

@@ -137,7 +137,7 @@ fn settling_counts_once(world: &World) {
         let limit = all_at_once(100, algorithm);
         let guard = limit.clone().cost(60).on("k");
         let racers: Vec<_> = (0..5)
-            .map(|_| Started::begin(world, world.call(&guard).acquire()))
+            .map(|_| Started::begin(world, world.acquiring(&guard)))
             .collect();
         let winners: Vec<_> = racers.into_iter().flat_map(Started::value).collect();
         let [Admission::Admitted(winner)] = &winners[..] else {
@@ -238,15 +238,15 @@ fn the_largest_counts_and_periods_are_exact(world: &World) {
 fn a_settle_after_its_bucket_leaves_the_next_on_the_calendar(world: &World) {
     let guard = RateLimit::new(9, Every::Day).zone("Asia/Tokyo").on("k");
     // The plain memory gate admits the second call by its short cut.
-    let gates = [&world.gate, &Gate::memory_with_clock(&world.clock)];
-    let admit = |gate: &Gate| world.admitted(gate.call(&guard, &()));
-    let permits = gates.map(|gate| [admit(gate), admit(gate)]);
+    let processes = [world, &world.through(Gate::memory_with_clock(&world.clock))];
+    let admit = |process: &Process| process.admitted(&guard);
+    let permits = processes.map(|process| [admit(process), admit(process)]);
 
     // Midnight in Tokyo.
     world.advance(30 * 60);
-    for (gate, [_, second]) in gates.into_iter().zip(permits) {
+    for (process, [_, second]) in processes.into_iter().zip(permits) {
         world.wait(second.settle("k", 5)).unwrap();
-        let window = &admit(gate).windows()[0];
+        let window = &admit(process).windows()[0];
         assert_eq!((window.remaining(), window.reset_after()), (8, secs(DAY)));
     }
 }

@@ -1,6 +1,6 @@
 use super::*;
 
-fn fill(process: &Process, semaphore: Semaphore) -> Vec<Permit> {
+fn fill(process: &Process, semaphore: Semaphore) -> Vec<AnyPermit> {
     let guard = semaphore.on("k");
     std::iter::from_fn(|| process.acquire(&guard).ok()?.permit())
         .take(200)

@@ -158,13 +158,12 @@ fn scopes_share_no_keys(world: &World) {
     let guard = lock("k");
     let mut permits = vec![world.admitted(&guard)];
     for name in ["a", "b", "a/b", "a%2Fb", "{a}", "a:lock"] {
-        let scope = world.gate.scoped(name).unwrap();
-        permits.push(world.admitted(scope.call(&guard, &())));
-        world.denied(scope.call(&guard, &()), Reason::LockHeld);
-        assert_eq!(world.wait(scope.status("")).unwrap().keys.len(), 1);
+        let scope = world.scoped(name);
+        permits.push(scope.admitted(&guard));
+        scope.denied(&guard, Reason::LockHeld);
+        assert_eq!(scope.status("").len(), 1);
     }
-    let nested = world.gate.scoped("a").unwrap().scoped("b").unwrap();
-    world.succeed(nested.call(&guard, &()));
+    world.scoped("a").scoped("b").succeed(&guard);
     assert_eq!(world.status("").len(), 1);
 }
 
@@ -187,10 +186,12 @@ on_every_store!(
     a_limit_of_zero_refuses_everything,
     what_can_never_fit_is_rejected_at_once_ahead_of_any_refusal,
     check_gives_the_verdict_and_takes_nothing,
-    run_ends_the_permit_as_the_works_result_says,
-    a_panic_counts_as_a_retry,
     keys_are_any_text_and_compared_exactly,
     scopes_share_no_keys,
     a_guard_of_thirty_two_rules_is_one_step_each_way,
     a_guard_that_holds_nothing_needs_no_step_to_finish,
+    @in_process_only
+    // `Call::run` has no detached form.
+    run_ends_the_permit_as_the_works_result_says,
+    a_panic_counts_as_a_retry,
 );

@@ -1,6 +1,6 @@
 use super::*;
 
-type Waiter = Started<'static, Result<Admission, Error>>;
+type Waiter = Started<'static, Acquired>;
 
 fn ready(waiters: &mut [Waiter]) -> Vec<bool> {
     waiters.iter_mut().map(Waiter::is_ready).collect()
@@ -147,7 +147,8 @@ fn a_hand_off_costs_the_same_however_long_the_line(world: &World) {
 fn idle_waiters_share_one_poll_and_leave_other_keys_alone(world: &World) {
     let holder = world.process();
     let held = holder.admitted(&lock("k"));
-    let wait = |_| Started::begin(world, world.call(&lock("k")).wait(Duration::MAX).acquire());
+    let call = || world.call(&lock("k")).wait(Duration::MAX);
+    let wait = |_| Started::begin(world, world.acquiring(call()));
     let mut waiters: Vec<_> = (0..5_000).map(wait).collect();
     let before = world.link().steps;
     world.advance(90);
@@ -211,14 +212,14 @@ fn each_rule_has_its_own_wait_counted_from_the_calls_start(world: &World) {
     let held = world.admitted(&lock("k"));
     let _slot = world.admitted(&Semaphore::new(1).on("k"));
 
-    let mut on_lock = world.start(world.call(&guard).acquire());
+    let mut on_lock = world.start(world.acquiring(&guard));
     world.clock.advance(secs(10) - TICK);
     assert!(!on_lock.is_ready());
     world.clock.advance(TICK);
     on_lock.denied(Reason::LockHeld);
     world.denied(world.call(&guard).wait(Duration::ZERO), Reason::LockHeld);
 
-    let too_late = world.start(world.call(&guard).acquire());
+    let too_late = world.start(world.acquiring(&guard));
     world.advance(5);
     drop(held);
     too_late.denied(Reason::SemaphoreFull);

@@ -12,12 +12,11 @@ use parking_lot::MutexGuard;
 use super::backends::Backend;
 use super::faulty::{Faulty, Link};
 use super::guards::instant;
-use crate::clock::Clock;
+use super::permits::{Acquired, AnyPermit, PermitKind};
+use crate::base::Clock;
 use crate::status::KeyStatus;
 use crate::store::Attachment;
-use crate::{
-    Admission, Call, Error, Gate, Guard, ManualClock, Objection, Permit, Reason, Ticket, Verdict,
-};
+use crate::{Admission, Call, Error, Gate, Guard, ManualClock, Objection, Reason, Ticket, Verdict};
 
 /// A Friday, on the minute.
 pub(super) const START: &str = "2026-05-15T14:30:00Z";
@@ -33,6 +32,7 @@ pub(super) struct World {
 }
 
 /// One gate, as a process would have.
+#[derive(Clone)]
 pub(super) struct Process {
     pub gate: Gate,
     /// The store's clock, which is the gate's too unless it was made with another.
@@ -40,19 +40,20 @@ pub(super) struct Process {
     gate_clock: ManualClock,
     faulty: Faulty,
     pushes: bool,
+    kind: PermitKind,
 }
 
 impl World {
-    pub fn new(backend: Backend) -> World {
+    pub fn new(backend: Backend, kind: PermitKind) -> World {
         static WORLDS: AtomicU32 = AtomicU32::new(0);
         let namespace = format!("suite{}", WORLDS.fetch_add(1, Relaxed));
-        World::in_namespace(backend, namespace)
+        World::in_namespace(backend, kind, namespace)
     }
 
-    pub fn in_namespace(backend: Backend, namespace: String) -> World {
+    pub fn in_namespace(backend: Backend, kind: PermitKind, namespace: String) -> World {
         let clock = ManualClock::new(instant(START));
         World {
-            first: Process::new(&backend, &namespace, &clock, &clock, true),
+            first: Process::new(&backend, kind, &namespace, &clock, &clock, true),
             backend,
             namespace,
         }
@@ -65,13 +66,27 @@ impl World {
     pub fn process_with_clock(&self, own_clock: &ManualClock) -> Process {
         // It must not overtake the release of a permit that has just been dropped.
         self.settle();
-        Process::new(&self.backend, &self.namespace, &self.clock, own_clock, true)
+        Process::new(
+            &self.backend,
+            self.kind,
+            &self.namespace,
+            &self.clock,
+            own_clock,
+            true,
+        )
     }
 
     /// A process that other gates' wake-ups never reach.
     pub fn deaf_process(&self) -> Process {
         let clock = &self.clock;
-        Process::new(&self.backend, &self.namespace, clock, clock, false)
+        Process::new(
+            &self.backend,
+            self.kind,
+            &self.namespace,
+            clock,
+            clock,
+            false,
+        )
     }
 }
 
@@ -86,6 +101,7 @@ impl Deref for World {
 impl Process {
     fn new(
         backend: &Backend,
+        kind: PermitKind,
         namespace: &str,
         clock: &ManualClock,
         gate_clock: &ManualClock,
@@ -112,7 +128,20 @@ impl Process {
             gate_clock: gate_clock.clone(),
             faulty: faulty.unwrap(),
             pushes: backend.pushes && hears,
+            kind,
         }
+    }
+
+    /// For the calls of another gate on this clock, since a detached permit must go back to it.
+    pub fn through(&self, gate: Gate) -> Process {
+        Process {
+            gate,
+            ..self.clone()
+        }
+    }
+
+    pub fn scoped(&self, name: &str) -> Process {
+        self.through(self.gate.scoped(name).unwrap())
     }
 
     pub fn link(&self) -> MutexGuard<'_, Link> {
@@ -134,7 +163,7 @@ impl Process {
             let _busy = busy;
             store.step(request).await
         };
-        self.wait(self.gate.core.executor.run(task)).unwrap();
+        self.wait(self.gate.scope.run(task)).unwrap();
     }
 
     pub fn settle(&self) {
@@ -166,13 +195,18 @@ impl Process {
         self.gate.call(guard, &())
     }
 
-    /// Starts a call that waits for ever.
-    pub fn queue(&self, call: impl IntoCall) -> Started<'static, Result<Admission, Error>> {
-        self.start(call.into_call(self).wait(Duration::MAX).acquire())
+    /// As [`Call::acquire`], for this world's kind of permit.
+    pub fn acquiring<C: IntoCall>(&self, call: C) -> impl Future<Output = Acquired> + use<C> {
+        self.kind.acquire(self.gate.clone(), call.into_call(self))
     }
 
-    pub fn acquire(&self, call: impl IntoCall) -> Result<Admission, Error> {
-        self.wait(call.into_call(self).acquire())
+    /// Starts a call that waits for ever.
+    pub fn queue(&self, call: impl IntoCall) -> Started<'static, Acquired> {
+        self.start(self.acquiring(call.into_call(self).wait(Duration::MAX)))
+    }
+
+    pub fn acquire(&self, call: impl IntoCall) -> Acquired {
+        self.wait(self.acquiring(call))
     }
 
     pub fn check(&self, call: impl IntoCall) -> Verdict {
@@ -180,7 +214,7 @@ impl Process {
     }
 
     #[track_caller]
-    pub fn admitted(&self, call: impl IntoCall) -> Permit {
+    pub fn admitted(&self, call: impl IntoCall) -> AnyPermit {
         permit(self.acquire(call))
     }
 
@@ -236,7 +270,7 @@ impl IntoCall for (&Guard, &Ticket) {
 }
 
 #[track_caller]
-fn permit(decision: Result<Admission, Error>) -> Permit {
+fn permit(decision: Acquired) -> AnyPermit {
     match decision {
         Ok(Admission::Admitted(permit)) => permit,
         other => panic!("expected a permit, got {other:?}"),
@@ -244,7 +278,7 @@ fn permit(decision: Result<Admission, Error>) -> Permit {
 }
 
 #[track_caller]
-fn denial(decision: Result<Admission, Error>, reason: Reason) -> Objection {
+fn denial(decision: Acquired, reason: Reason) -> Objection {
     use Reason::*;
     let objection = match (decision, reason) {
         (
@@ -326,9 +360,9 @@ impl<'a, T> Started<'a, T> {
     }
 }
 
-impl Started<'_, Result<Admission, Error>> {
+impl Started<'_, Acquired> {
     #[track_caller]
-    pub fn admitted(self) -> Permit {
+    pub fn admitted(self) -> AnyPermit {
         permit(self.value())
     }
 

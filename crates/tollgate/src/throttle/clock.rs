@@ -2,22 +2,15 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use crate::base::{Clock, MINUTE};
+
 const SECONDS_PER_MINUTE: i64 = 60;
 const NANOS_PER_MINUTE: i128 = 60_000_000_000;
 
 /// The minute at the kernel's last tick. The precise clock would cost more than the whole charge.
-#[cfg(target_os = "linux")]
 #[inline]
 pub(super) fn coarse_minute() -> i64 {
-    use rustix::time::{ClockId, clock_gettime};
-
-    let now = clock_gettime(ClockId::RealtimeCoarse);
-    now.tv_sec.div_euclid(SECONDS_PER_MINUTE)
-}
-
-#[cfg(not(target_os = "linux"))]
-pub(super) fn coarse_minute() -> i64 {
-    minute_of(SystemTime::now())
+    Clock::System.rough_wall().start.div_euclid(MINUTE)
 }
 
 pub(super) fn minute_of(at: SystemTime) -> i64 {

@@ -27,7 +27,7 @@ impl Counter {
 
     #[inline]
     pub(super) fn take(&self, limit: usize) -> Result<Slot, CapacityExceeded> {
-        Slot::take(self.0, limit).ok_or(CapacityExceeded::new(limit))
+        Slot::take(self.0, limit).ok_or(CapacityExceeded { limit })
     }
 
     pub(super) fn in_flight(&self) -> usize {

@@ -162,7 +162,11 @@ impl Throttle {
             Ok(()) => Ok(slot),
             Err(spent) => {
                 let retry_after = (budget > 0).then(|| clock::until_end_of(spent.minute, now()));
-                Err(BudgetExceeded::new(budget, retry_after).into())
+                Err(BudgetExceeded {
+                    budget,
+                    retry_after,
+                }
+                .into())
             }
         }
     }

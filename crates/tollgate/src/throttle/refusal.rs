@@ -10,14 +10,10 @@ use thiserror::Error;
 #[derive(Clone, Copy, Debug, Error, PartialEq, Eq)]
 #[error("no slot is free (the limit is {limit} at once)")]
 pub struct CapacityExceeded {
-    limit: usize,
+    pub(super) limit: usize,
 }
 
 impl CapacityExceeded {
-    pub(super) const fn new(limit: usize) -> Self {
-        Self { limit }
-    }
-
     /// The limit that the call gave.
     pub fn limit(&self) -> usize {
         self.limit
@@ -28,18 +24,11 @@ impl CapacityExceeded {
 #[derive(Clone, Copy, Debug, Error, PartialEq, Eq)]
 #[error("the budget of {budget} a minute is used up")]
 pub struct BudgetExceeded {
-    budget: u64,
-    retry_after: Option<Duration>,
+    pub(super) budget: u64,
+    pub(super) retry_after: Option<Duration>,
 }
 
 impl BudgetExceeded {
-    pub(super) const fn new(budget: u64, retry_after: Option<Duration>) -> Self {
-        Self {
-            budget,
-            retry_after,
-        }
-    }
-
     /// The budget that the call gave.
     pub fn budget(&self) -> u64 {
         self.budget

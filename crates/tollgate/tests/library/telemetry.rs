@@ -3,7 +3,7 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
 use metrics::{Counter, Gauge, Histogram, Key, KeyName, Metadata, SharedString, Unit};
-use tollgate::{Guard, Lock, OrderedLock, blocking::Gate};
+use tollgate::{Algorithm, Every, Guard, Lock, OrderedLock, RateLimit, blocking::Gate};
 use tracing::span;
 
 #[derive(Default)]
@@ -53,6 +53,28 @@ fn counters_are_labelled_by_guard_and_verdict_and_never_by_key() {
         ("tollgate_store_steps_total ", 4),
     ];
     assert_eq!(Vec::from_iter(counts), expected);
+}
+
+#[test]
+fn a_lone_rate_in_memory_takes_the_short_cut_and_so_sends_no_step() {
+    for algorithm in [Algorithm::Fixed, Algorithm::Sliding, Algorithm::Paced] {
+        let rate = RateLimit::new(9, Every::Second)
+            .and(99, Every::Minute)
+            .cost(0);
+        let guard = Guard::builder("api").with_rate_limit(rate.algorithm(algorithm), |_| "k");
+        let (gate, guard) = (tollgate::Gate::memory(), guard.build().unwrap());
+        let counters = Counters::default();
+        metrics::with_local_recorder(&counters, || {
+            let call = || gate.call(&guard, &()).wait(std::time::Duration::MAX);
+            assert!(pollster::block_on(call().acquire()).is_ok());
+            assert!(pollster::block_on(call().detach(None)).is_ok());
+        });
+        let names = counters.0.into_inner().unwrap().into_keys();
+        assert_eq!(
+            Vec::from_iter(names),
+            ["tollgate_calls_total api,admitted,"]
+        );
+    }
 }
 
 #[derive(Default)]

@@ -84,6 +84,11 @@ async fn blocked_keys_stall_no_other_key_even_if_they_outnumber_the_connections(
     for key in &blocked_keys {
         stuck.spawn(gate.call(&with_free, key).acquire());
     }
+    // One of them has more callers than the gate sends at once.
+    for _ in 0..400 {
+        stuck.spawn(gate.call(&lock(), &blocked_keys[0]).acquire());
+    }
+    tokio::time::sleep(Duration::from_millis(500)).await;
     let brief = Lock::new().ttl(Duration::from_secs(6));
     let brief = Guard::builder("brief").with_lock(brief, |(): &()| "free");
     let renewed = permit(gate.call(&brief.build().unwrap(), &()).acquire().await);

@@ -6,6 +6,7 @@ mod faults;
 mod keys;
 mod round_trips;
 mod sentinel;
+mod stalls;
 mod urls;
 
 use std::time::Duration;

@@ -20,6 +20,10 @@ pub struct Answer {
 
 /// `line` is a method and a path.
 pub fn send(to: SocketAddr, line: &str, headers: &[(&str, &str)], body: &[u8]) -> Sent {
+    send_raw(to, &request(to, line, headers, body))
+}
+
+fn request(to: SocketAddr, line: &str, headers: &[(&str, &str)], body: &[u8]) -> Vec<u8> {
     let mut head = format!("{line} HTTP/1.1\r\ncontent-length: {}\r\n", body.len());
     if !headers.iter().any(|(name, _)| *name == "host") {
         head += &format!("host: {to}\r\n");
@@ -27,7 +31,7 @@ pub fn send(to: SocketAddr, line: &str, headers: &[(&str, &str)], body: &[u8]) -
     for (name, value) in headers {
         head += &format!("{name}: {value}\r\n");
     }
-    send_raw(to, &[head.as_bytes(), b"\r\n", body].concat())
+    [head.as_bytes(), b"\r\n", body].concat()
 }
 
 pub fn send_raw(to: SocketAddr, bytes: &[u8]) -> Sent {
@@ -40,6 +44,12 @@ pub fn send_raw(to: SocketAddr, bytes: &[u8]) -> Sent {
 }
 
 impl Sent {
+    /// Sends another request on this connection, once the last one is answered.
+    pub fn send_next(&mut self, line: &str, body: &[u8]) {
+        let request = request(self.0.peer_addr().unwrap(), line, &[], body);
+        self.0.write_all(&request).unwrap();
+    }
+
     pub fn answer(&self) -> Answer {
         let mut reader = BufReader::new(&self.0);
         let mut lines = reader.by_ref().lines().map(Result::unwrap);

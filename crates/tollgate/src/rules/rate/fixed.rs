@@ -3,9 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{MAX_USAGE, Meter};
-use crate::calendar::Bounds;
-use crate::limits::Micros;
-use crate::protocol::{Shape, Window};
+use crate::base::{Bounds, Micros};
+use crate::protocol::{Shape, WindowRule};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Fixed {
@@ -14,7 +13,7 @@ pub(super) struct Fixed {
 }
 
 impl Fixed {
-    pub fn new(window: &Window, now: Micros) -> Fixed {
+    pub fn new(window: &WindowRule, now: Micros) -> Fixed {
         let span = window.shape.span;
         let bounds = window.bounds.unwrap_or_else(|| {
             let start = now - now.rem_euclid(span);

@@ -8,24 +8,25 @@ mod paced;
 mod sliding;
 mod unqueued;
 
-use std::ops::ControlFlow;
-
+use enum_dispatch::enum_dispatch;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use unqueued::{Readings, Unqueued};
 
 use super::cell::{Cell, Kept};
-use super::line::{Demand, Line, keep_going};
-use super::open::{Objection, Open};
+use super::line::{Demand, WaitLine};
+use super::open::{Loaded, Obstacle, Open};
 use super::state::Txn;
-use crate::limits::{MAX_COUNT, Micros, Text};
-use crate::protocol::{Admit, Ending, Grant, Kind, Name, RateRule, Reading, Shape, View, Window};
-use crate::{Algorithm, Reason};
+use crate::base::{Algorithm, MAX_COUNT, Micros, Reason, Text};
+use crate::protocol::{
+    AdmitStep, Ending, Grant, Kind, Name, RateRule, Reading, Shape, View, WindowRule,
+};
 
 /// Settling can overdraw a window without limit, so usage stops counting here.
 const MAX_USAGE: i64 = 4 * MAX_COUNT;
 
 /// What a window has used. Each method judges by the caller's own `shape`.
+#[enum_dispatch]
 trait Meter {
     /// Forgets what no longer counts, and adapts to a clock that has stepped back.
     fn tidy(&mut self, shape: &Shape, now: Micros);
@@ -44,6 +45,7 @@ trait Meter {
     fn settle(&mut self, shape: &Shape, charged_at: Micros, cost: i64, actual: i64, now: Micros);
 }
 
+#[enum_dispatch(Meter)]
 #[derive(Debug, Clone, Serialize, Deserialize)]
 enum AnyMeter {
     Fixed(fixed::Fixed),
@@ -52,48 +54,40 @@ enum AnyMeter {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-struct Usage {
+struct MeteredWindow {
     /// The latest charge's settings, for `status`.
     shape: Shape,
     meter: AnyMeter,
 }
 
-impl Usage {
-    fn unused(window: &Window, now: Micros) -> Usage {
+impl MeteredWindow {
+    fn unused(window: &WindowRule, now: Micros) -> MeteredWindow {
         let meter = match window.shape.algorithm {
             Algorithm::Fixed => AnyMeter::Fixed(fixed::Fixed::new(window, now)),
             Algorithm::Sliding => AnyMeter::Sliding(sliding::Sliding::default()),
             Algorithm::Paced => AnyMeter::Paced(paced::Paced::new(now)),
         };
-        Usage {
+        MeteredWindow {
             shape: window.shape,
             meter,
         }
     }
 
-    fn meter(&self) -> &dyn Meter {
-        match &self.meter {
-            AnyMeter::Fixed(meter) => meter,
-            AnyMeter::Sliding(meter) => meter,
-            AnyMeter::Paced(meter) => meter,
-        }
-    }
-
-    fn meter_mut(&mut self) -> &mut dyn Meter {
-        match &mut self.meter {
-            AnyMeter::Fixed(meter) => meter,
-            AnyMeter::Sliding(meter) => meter,
-            AnyMeter::Paced(meter) => meter,
-        }
-    }
-
+    #[inline(always)]
     fn until(&self) -> Micros {
-        self.meter().until(&self.shape)
+        self.meter.until(&self.shape)
     }
 
+    #[inline(always)]
+    fn charge(&mut self, window: &WindowRule, now: Micros) {
+        self.shape = window.shape;
+        self.meter.charge(&window.shape, window.cost, now);
+    }
+
+    #[inline(always)]
     fn read(&self, shape: &Shape, now: Micros) -> Reading {
         Reading {
-            remaining: self.meter().remaining(shape, now).clamp(0, shape.limit),
+            remaining: self.meter.remaining(shape, now).clamp(0, shape.limit),
             reset_at: self.until().max(now),
         }
     }
@@ -101,7 +95,7 @@ impl Usage {
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct RateState {
-    usage: Vec<Usage>,
+    usage: Vec<MeteredWindow>,
     cool_until: Micros,
     /// The latest call to be charged, and when, so that its resend is not charged again.
     last_charge: Option<(Text, Micros)>,
@@ -110,56 +104,53 @@ pub(super) struct RateState {
     spare: i64,
     /// This step gave quota back, so the first waiter's alarm may be too late.
     #[serde(skip)]
-    eased: bool,
+    gave_back: bool,
 }
 
 impl RateState {
     fn forget_past(&mut self, now: Micros) {
         self.usage.retain_mut(|usage| {
-            let shape = usage.shape;
-            usage.meter_mut().tidy(&shape, now);
+            usage.meter.tidy(&usage.shape, now);
             usage.until() > now
         });
     }
 
-    fn charge(&mut self, window: &Window, now: Micros) -> &Usage {
-        let usage = self.usage_mut(window, now);
-        usage.shape = window.shape;
-        usage.meter_mut().charge(&window.shape, window.cost, now);
-        usage
-    }
-
-    fn position(&self, window: &Window) -> Option<usize> {
+    fn position(&self, window: &WindowRule) -> Option<usize> {
         self.usage
             .iter()
             .position(|usage| usage.shape.shares_usage_with(&window.shape))
     }
 
-    fn with_usage<T>(&self, window: &Window, now: Micros, look: impl FnOnce(&Usage) -> T) -> T {
+    fn with_usage<T>(
+        &self,
+        window: &WindowRule,
+        now: Micros,
+        look: impl FnOnce(&MeteredWindow) -> T,
+    ) -> T {
         match self.position(window) {
             Some(index) => look(&self.usage[index]),
-            None => look(&Usage::unused(window, now)),
+            None => look(&MeteredWindow::unused(window, now)),
         }
     }
 
-    fn usage_mut(&mut self, window: &Window, now: Micros) -> &mut Usage {
+    fn usage_mut(&mut self, window: &WindowRule, now: Micros) -> &mut MeteredWindow {
         let index = self.position(window).unwrap_or_else(|| {
             self.usage.reserve_exact(1);
-            self.usage.push(Usage::unused(window, now));
+            self.usage.push(MeteredWindow::unused(window, now));
             self.usage.len() - 1
         });
         &mut self.usage[index]
     }
 
     /// When `window` has room for its cost after `ahead`, or `None` under a limit of 0.
-    fn room_at(&self, window: &Window, ahead: i64, now: Micros) -> Option<Micros> {
+    fn room_at(&self, window: &WindowRule, ahead: i64, now: Micros) -> Option<Micros> {
         let shape = &window.shape;
         if shape.limit == 0 {
             return None;
         }
         self.with_usage(window, now, |usage| {
             let amount = window.cost + ahead;
-            let meter = usage.meter();
+            let meter = &usage.meter;
             let room_at = meter.room_at(shape, amount.min(shape.limit), now);
             if ahead > 0 && amount > meter.remaining(shape, now).min(shape.limit) {
                 return Some(room_at.max(now + 1));
@@ -170,9 +161,9 @@ impl RateState {
 }
 
 impl Kept for RateState {
-    fn tidy(&mut self, txn: &mut Txn, line: &mut Line) {
+    fn tidy(&mut self, txn: &mut Txn, line: &mut WaitLine) {
         // The meters divide by the span and clamp to the limit.
-        let is_damaged = |usage: &Usage| usage.shape.span <= 0 || usage.shape.limit < 0;
+        let is_damaged = |usage: &MeteredWindow| usage.shape.span <= 0 || usage.shape.limit < 0;
         if self.usage.iter().any(is_damaged) {
             txn.unreadable = Some(line.name.clone());
             self.usage.clear();
@@ -180,13 +171,13 @@ impl Kept for RateState {
         self.forget_past(txn.now);
     }
 
-    fn wake(&self, txn: &mut Txn, line: &mut Line) {
+    fn wake(&self, txn: &mut Txn, line: &mut WaitLine) {
         let now = txn.now;
         let mut needed = 0;
         let mut is_first = true;
         line.wake_while(txn, |row| {
             needed += row.value.demand.weight;
-            let is_due = self.eased || row.value.alarm <= now;
+            let is_due = self.gave_back || row.value.alarm <= now;
             // The first is woken even without room, so that it learns when to set its alarm.
             let goes = is_due && (is_first || (self.spare > 0 && needed <= self.spare));
             is_first = false;
@@ -195,13 +186,13 @@ impl Kept for RateState {
     }
 
     fn needed_until(&self) -> Micros {
-        let usage = self.usage.iter().map(Usage::until);
+        let usage = self.usage.iter().map(MeteredWindow::until);
         usage.fold(self.cool_until, Micros::max)
     }
 
     fn reset(&mut self, _: &mut Txn, _: &Name) {
         *self = RateState {
-            eased: true,
+            gave_back: true,
             ..RateState::default()
         };
     }
@@ -219,13 +210,13 @@ impl Kept for RateState {
 }
 
 pub(super) fn settle(txn: &mut Txn, rule: &RateRule, charged_at: Micros, actual: i64) {
-    let mut cell = open(txn, rule).cell;
+    let mut cell = Cell::<RateState>::open(txn, Kind::Rate.of(rule.key.clone()));
     for window in &rule.windows {
-        let meter = cell.kept.usage_mut(window, txn.now).meter_mut();
+        let meter = &mut cell.kept.usage_mut(window, txn.now).meter;
         meter.settle(&window.shape, charged_at, window.cost, actual, txn.now);
-        cell.kept.eased |= actual < window.cost;
+        cell.kept.gave_back |= actual < window.cost;
     }
-    cell.line.stirred = cell.kept.eased;
+    cell.line.must_wake = cell.kept.gave_back;
     cell.close(txn);
 }
 
@@ -235,15 +226,7 @@ pub(super) fn cool_down(txn: &mut Txn, key: &Text, length: Micros) {
     cell.close(txn);
 }
 
-pub(super) struct OpenRate<'a> {
-    rule: &'a RateRule,
-    cell: Cell<RateState>,
-}
-
-pub(super) fn open<'a>(txn: &mut Txn, rule: &'a RateRule) -> OpenRate<'a> {
-    let cell = Cell::open(txn, Kind::Rate.of(rule.key.clone()));
-    OpenRate { rule, cell }
-}
+pub(super) type OpenRate<'a> = Loaded<'a, RateRule, RateState>;
 
 /// The waiters ahead of a call.
 #[derive(Default)]
@@ -269,14 +252,14 @@ impl OpenRate<'_> {
     }
 
     fn least_remaining(&self, now: Micros) -> i64 {
-        let remaining = |window: &Window| {
-            let read = |usage: &Usage| usage.read(&window.shape, now).remaining;
+        let remaining = |window: &WindowRule| {
+            let read = |usage: &MeteredWindow| usage.read(&window.shape, now).remaining;
             self.cell.kept.with_usage(window, now, read)
         };
         self.rule.windows.iter().map(remaining).min().unwrap_or(0)
     }
 
-    fn ahead_of(&mut self, txn: &mut Txn, admit: &Admit) -> Ahead {
+    fn ahead_of(&mut self, txn: &mut Txn, admit: &AdmitStep) -> Ahead {
         let mut ahead = Ahead::default();
         if self.cell.line.is_empty() {
             return ahead;
@@ -284,12 +267,12 @@ impl OpenRate<'_> {
         let remaining = self.least_remaining(txn.now);
         let is_complete = self.cell.line.walk(txn, |row| {
             if !admit.position().is_behind(row) {
-                return ControlFlow::Break(());
+                return false;
             }
             ahead.count += 1;
             ahead.cost += row.value.demand.weight;
             ahead.until = ahead.until.max(row.value.alarm);
-            keep_going(ahead.cost <= remaining)
+            ahead.cost <= remaining
         });
         if !is_complete {
             ahead.until = ahead.until.max(txn.now + 1);
@@ -299,27 +282,23 @@ impl OpenRate<'_> {
 }
 
 impl Open for OpenRate<'_> {
-    fn line(&mut self) -> &mut Line {
-        &mut self.cell.line
-    }
-
     fn taken_at(&mut self, _: &mut Txn, call: &str) -> Option<Micros> {
         let (charged, at) = self.cell.kept.last_charge.as_ref()?;
         (charged == call).then_some(*at)
     }
 
-    fn oversize(&self) -> Option<Objection> {
+    fn oversize(&self) -> Option<Obstacle> {
         let never_fits =
-            |window: &Window| window.shape.limit > 0 && window.cost > window.shape.limit;
-        Some(Objection {
+            |window: &WindowRule| window.shape.limit > 0 && window.cost > window.shape.limit;
+        Some(Obstacle {
             window: Some(self.rule.windows.iter().position(never_fits)?),
             ..Reason::CostOverLimit.into()
         })
     }
 
-    fn judge(&mut self, txn: &mut Txn, admit: &Admit) -> Result<(), Objection> {
-        if let Some(objection) = self.oversize() {
-            return Err(objection);
+    fn judge(&mut self, txn: &mut Txn, admit: &AdmitStep) -> Result<(), Obstacle> {
+        if let Some(obstacle) = self.oversize() {
+            return Err(obstacle);
         }
         let ahead = self.ahead_of(txn, admit);
         let (room_at, window) = self.last_room(ahead.cost, txn.now);
@@ -327,7 +306,7 @@ impl Open for OpenRate<'_> {
         if retry_at.is_some_and(|at| at <= txn.now) {
             return Ok(());
         }
-        Err(Objection {
+        Err(Obstacle {
             window,
             retry_at,
             look_again_at: retry_at.filter(|_| ahead.count == 0),
@@ -335,9 +314,10 @@ impl Open for OpenRate<'_> {
         })
     }
 
-    fn take(&mut self, txn: &mut Txn, admit: &Admit, _: &mut Grant) {
+    fn take(&mut self, txn: &mut Txn, admit: &AdmitStep, _: &mut Grant) {
         for window in &self.rule.windows {
-            self.cell.kept.charge(window, txn.now);
+            let usage = self.cell.kept.usage_mut(window, txn.now);
+            usage.charge(window, txn.now);
         }
         self.cell.kept.last_charge = Some((admit.call.clone(), txn.now));
         if !self.cell.line.is_empty() {
@@ -349,7 +329,7 @@ impl Open for OpenRate<'_> {
 
     fn end(&mut self, _: &mut Txn, _: &str, _: &Ending) {}
 
-    fn demand(&mut self, _: &mut Txn, _: &Admit) -> Option<Demand> {
+    fn demand(&mut self, _: &mut Txn, _: &AdmitStep) -> Option<Demand> {
         let windows = self.rule.windows.iter();
         let limit = windows.clone().map(|window| window.shape.limit).min()?;
         let weight = windows.map(|window| window.cost).max()?;
@@ -363,12 +343,8 @@ impl Open for OpenRate<'_> {
 
     fn read_windows(&self, now: Micros, readings: &mut Vec<Reading>) {
         for window in &self.rule.windows {
-            let read = |usage: &Usage| usage.read(&window.shape, now);
+            let read = |usage: &MeteredWindow| usage.read(&window.shape, now);
             readings.push(self.cell.kept.with_usage(window, now, read));
         }
-    }
-
-    fn close(&mut self, txn: &mut Txn) {
-        self.cell.close(txn);
     }
 }

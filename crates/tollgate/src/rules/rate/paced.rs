@@ -7,7 +7,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{MAX_USAGE, Meter};
-use crate::limits::{MAX_LENGTH, Micros};
+use crate::base::{MAX_LENGTH, Micros};
 use crate::protocol::Shape;
 
 /// A debt is forgiven after a century, which keeps every instant below 2^53.

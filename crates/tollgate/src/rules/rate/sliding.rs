@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{MAX_USAGE, Meter};
-use crate::limits::Micros;
+use crate::base::Micros;
 use crate::protocol::Shape;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -2,9 +2,9 @@
 //!
 //! It only ever admits. Whatever it does not is left to the full rule, which gives the verdict.
 
-use super::{AnyMeter, RateState};
-use crate::limits::Micros;
-use crate::protocol::{Reading, Window};
+use super::{AnyMeter, Meter, MeteredWindow, RateState};
+use crate::base::{Bounds, Micros};
+use crate::protocol::{Reading, WindowRule};
 use crate::rules::cell::Kept;
 use crate::rules::line::Totals;
 use crate::rules::state::{Record, encode};
@@ -32,60 +32,45 @@ impl Unqueued {
         self.0.needed_until()
     }
 
-    /// Charges every window, or none.
-    pub fn charge(&mut self, windows: &[Window], now: Micros, to: &mut Readings) -> Option<Micros> {
+    /// Whether its meters are lined up, and no instant in `span` would charge them differently.
+    #[inline]
+    pub fn is_steady(&self, windows: &[WindowRule], span: Bounds) -> bool {
+        let is_steady = |(usage, window): (&MeteredWindow, &WindowRule)| match &usage.meter {
+            AnyMeter::Fixed(fixed) if usage.shape.shares_usage_with(&window.shape) => {
+                fixed.bounds.start <= span.start && span.end < fixed.bounds.end
+            }
+            _ => false,
+        };
+        self.0.usage.len() >= windows.len() && self.0.usage.iter().zip(windows).all(is_steady)
+    }
+
+    /// Puts a current meter for each window in the windows' order, unless one needs a calendar.
+    pub fn line_up(&mut self, windows: &[WindowRule], now: Micros) -> Option<Micros> {
         let state = &mut *self.0;
         state.forget_past(now);
-        let has_room = |window: &Window| {
-            let knows_bucket = window.calendar.is_none() || state.position(window).is_some();
-            knows_bucket
-                && window.cost <= window.shape.limit
-                && state.room_at(window, 0, now) == Some(now)
-        };
-        if state.cool_until > now || !windows.iter().all(has_room) {
-            return None;
-        }
-        for (index, (window, reading)) in windows.iter().zip(to).enumerate() {
-            *reading = state.charge(window, now).read(&window.shape, now);
-            // `charge_within` looks for them in the caller's order.
-            let charged = state.position(window).unwrap_or(index);
-            state.usage.swap(index, charged);
+        for (index, window) in windows.iter().enumerate() {
+            if window.calendar.is_none() {
+                state.usage_mut(window, now);
+            }
+            let position = state.position(window)?;
+            state.usage.swap(index, position);
         }
         Some(now)
     }
 
-    /// As [`Unqueued::charge`] with the time known only roughly, which is enough for fixed windows
-    /// that have been charged before and are not about to end.
+    /// Charges every window or none. The meters must be lined up.
     #[inline]
-    pub fn charge_within(
-        &mut self,
-        windows: &[Window],
-        (earliest, latest): (Micros, Micros),
-        to: &mut Readings,
-    ) -> Option<Micros> {
-        let state = &mut *self.0;
-        if state.cool_until > earliest || state.usage.len() != windows.len() {
-            return None;
+    pub fn charge(&mut self, windows: &[WindowRule], now: Micros, to: &mut Readings) -> bool {
+        let has_room = |(usage, WindowRule { shape, cost, .. }): (&MeteredWindow, &WindowRule)| {
+            shape.limit >= (*cost).max(1) && usage.meter.room_at(shape, *cost, now) == now
+        };
+        if self.0.cool_until > now || !self.0.usage.iter().zip(windows).all(has_room) {
+            return false;
         }
-        for (usage, window) in state.usage.iter().zip(windows) {
-            let AnyMeter::Fixed(fixed) = &usage.meter else {
-                return None;
-            };
-            let has_room = usage.shape == window.shape
-                && fixed.bounds.start <= earliest
-                && latest < fixed.bounds.end
-                && fixed.used + window.cost <= window.shape.limit;
-            if !has_room {
-                return None;
-            }
+        for ((usage, window), reading) in self.0.usage.iter_mut().zip(windows).zip(to) {
+            usage.charge(window, now);
+            *reading = usage.read(&window.shape, now);
         }
-        for ((usage, window), reading) in state.usage.iter_mut().zip(windows).zip(to) {
-            if let AnyMeter::Fixed(fixed) = &mut usage.meter {
-                fixed.used += window.cost;
-                reading.remaining = window.shape.limit - fixed.used;
-                reading.reset_at = fixed.bounds.end;
-            }
-        }
-        Some(earliest)
+        true
     }
 }

@@ -1,7 +1,7 @@
 //! Random guards, as the checker is told of them and as the library is.
 
 use fastrand::Rng;
-use tollgate_checker::{Algorithm, Mode, Rate, Rule, Time};
+use tollgate_checker::{Algorithm, Lease, Mode, Rate, Rule, Time};
 
 use super::api::{
     self, Guard, GuardBuilder, Lock, OnLost, OrderedLock, Period, RateLimit, Semaphore,
@@ -21,8 +21,7 @@ const PERIODS: [Time; 2] = [2 * SECOND, 7 * SECOND];
 #[derive(Clone)]
 pub struct Draft {
     pub rules: Vec<Rule>,
-    pub ttl: Time,
-    auto_extend: bool,
+    pub lease: Lease,
     on_lost: OnLost,
 }
 
@@ -52,8 +51,11 @@ impl Draft {
     pub fn of(rules: Vec<Rule>) -> Draft {
         Draft {
             rules,
-            ttl: LONGEST_TTL,
-            auto_extend: true,
+            lease: Lease {
+                ttl: LONGEST_TTL,
+                is_renewable: true,
+                max_hold: None,
+            },
             on_lost: OnLost::Stop,
         }
     }
@@ -76,12 +78,25 @@ impl Draft {
                 rules.push(rule);
             }
         }
+        let has_lock = rules.iter().any(|rule| matches!(rule, Rule::Lock { .. }));
+        let has_lease = rules.iter().any(|rule| !matches!(rule, Rule::Rate(_)));
+        let ttl = [LONGEST_TTL / 6, LONGEST_TTL / 3, LONGEST_TTL][rng.usize(..3)];
+        let lease = Lease {
+            ttl,
+            // Only locks are told not to extend.
+            is_renewable: !has_lock || rng.u8(0..10) > 0,
+            max_hold: (has_lease && rng.u8(0..6) == 0).then(|| rng.i64(ttl / 10..ttl * 3 / 2)),
+        };
         Draft {
             rules,
-            ttl: [LONGEST_TTL / 6, LONGEST_TTL / 3, LONGEST_TTL][rng.usize(..3)],
-            auto_extend: rng.u8(0..10) > 0,
+            lease,
             on_lost: [OnLost::Stop, OnLost::Continue][rng.usize(..2)],
         }
+    }
+
+    pub fn has_period(&self) -> bool {
+        let mut rules = self.rules.iter();
+        rules.any(|rule| matches!(rule, Rule::Period { .. }))
     }
 
     pub fn with_prefix(mut self, prefix: &str) -> Draft {
@@ -97,18 +112,21 @@ impl Draft {
     }
 
     pub fn build(&self) -> Guard {
-        let builder = Guard::builder("mixed").on_lost(self.on_lost);
+        let mut builder = Guard::builder("mixed").on_lost(self.on_lost);
+        if let Some(max_hold) = self.lease.max_hold {
+            builder = builder.max_hold(duration(max_hold));
+        }
         let add = |builder, rule: &Rule| self.add(builder, rule.clone());
         let builder = self.rules.iter().fold(builder, add);
         builder.build().expect("the guard is valid")
     }
 
     fn add(&self, builder: GuardBuilder<()>, rule: Rule) -> GuardBuilder<()> {
-        let ttl = duration(self.ttl);
+        let ttl = duration(self.lease.ttl);
         match rule {
             Rule::Lock { key, shared } => {
                 let lock = if shared { Lock::shared() } else { Lock::new() };
-                let lock = lock.ttl(ttl).auto_extend(self.auto_extend);
+                let lock = lock.ttl(ttl).auto_extend(self.lease.is_renewable);
                 builder.with_lock(lock, move |()| key.clone())
             }
             Rule::Semaphore { key, limit, weight } => {

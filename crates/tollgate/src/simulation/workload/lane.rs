@@ -1,18 +1,15 @@
 //! One of a client's threads of work, which runs errands until the end.
 
 use fastrand::Rng;
-use tollgate_checker::{Entry, Event, Id, Mode, Rule, Time};
+use tollgate_checker::{Entry, Event, Id, Mode, PermitKind, Rule, Time};
 
 use super::api::{Gate, Ticket};
 use super::guards::{self, Draft};
-use super::work::Request;
+use super::work::{Request, Routine};
 use super::{
     Errand, Host, Job, LINES, MILLISECOND, Message, Mix, POISON_PILL_TIMEOUT, SECOND, duration,
     mode_of,
 };
-
-/// How long a call after the last fault may wait to be served.
-const PATIENCE: Time = 60 * SECOND;
 
 /// At the end, each lane asks for this many of the locks and of the semaphores at most.
 const KEYS_PROBED: u32 = 4;
@@ -42,17 +39,27 @@ impl<H: Host> Lane<H> {
     pub async fn run(mut self) {
         loop {
             self.host.sleep(self.rng.i64(1..=self.mix.rest)).await;
-            match self.host.errand() {
-                Errand::Free => {
-                    let draft = Draft::random(Vec::new(), self.mix, &mut self.rng);
-                    self.call(Request::new(draft)).await;
-                }
-                Errand::BreakNewGround => self.break_new_ground().await,
-                Errand::Issue { line } => self.issue(line).await,
-                Errand::Deliver(job) => self.deliver(job).await,
-                Errand::Operate => self.operate().await,
-                Errand::Close => return self.probe_every_key().await,
+            let errand = self.host.errand();
+            let is_last = matches!(errand, Errand::Close);
+            self.run_errand(errand).await;
+            if is_last {
+                return;
             }
+        }
+    }
+
+    pub async fn run_errand(&mut self, errand: Errand) {
+        match errand {
+            Errand::Free => {
+                let draft = Draft::random(Vec::new(), self.mix, &mut self.rng);
+                self.call(Request::new(draft)).await;
+            }
+            Errand::BreakNewGround => self.break_new_ground().await,
+            Errand::Issue { line } => self.issue(line).await,
+            Errand::Deliver(job) => self.deliver(job).await,
+            Errand::Operate => self.operate().await,
+            Errand::Hold { length, kind } => self.hold(length, kind).await,
+            Errand::Close => self.probe_every_key().await,
         }
     }
 
@@ -85,6 +92,18 @@ impl<H: Host> Lane<H> {
         self.call(Request::new(draft.clone())).await;
         self.host.sleep(self.rng.i64(1..=self.mix.rest)).await;
         self.call(Request::new(draft)).await;
+    }
+
+    async fn hold(&mut self, length: Time, kind: PermitKind) {
+        let name = format!("new{}", self.new_id());
+        let draft = Draft::of(vec![guards::lock(0, false)]).with_prefix(&name);
+        let mut request = Request::new(draft);
+        request.routine = Some(Routine {
+            length,
+            kind: Some(kind),
+            must_pass: false,
+        });
+        self.call(request).await;
     }
 
     async fn issue(&mut self, line: String) {
@@ -122,10 +141,10 @@ impl<H: Host> Lane<H> {
                 call,
                 paused,
                 rules,
-                ttl,
+                lease,
             } => {
                 let mut request = Request::new(Draft::of(rules));
-                request.draft.ttl = ttl;
+                request.draft.lease = lease;
                 request.resumes = Some((call, paused));
                 (call, request)
             }
@@ -154,9 +173,7 @@ impl<H: Host> Lane<H> {
     async fn operate(&mut self) {
         if self.rng.u8(0..4) == 0 {
             let key = format!("lock{}", self.rng.u32(..self.mix.keys));
-            // A revoked lease stays valid until it ends, whether or not this takes effect.
-            let _ = self.gate.release(&key).await;
-            return;
+            return self.release(key).await;
         }
         let (key, _) = LINES[LINES.len() - 1];
         let Ok(status) = self.gate.status(key).await else {
@@ -170,12 +187,24 @@ impl<H: Host> Lane<H> {
         }
     }
 
+    pub(super) async fn release(&self, key: String) {
+        let asked_at = self.host.now();
+        // A revoked lease stays valid until it ends, so one that goes unheard needs no record.
+        if self.gate.release(&key).await.is_ok() {
+            self.record(Event::Released { key, asked_at });
+        }
+    }
+
     async fn probe_every_key(&mut self) {
         let keys = 0..self.mix.keys.min(KEYS_PROBED);
         let held = keys.flat_map(|key| [guards::lock(key, false), guards::semaphore(key, 3, 3)]);
         for rule in held.chain(guards::rates(1)) {
             let mut request = Request::new(Draft::of(vec![rule]));
-            request.must_pass_within = Some(PATIENCE);
+            request.routine = Some(Routine {
+                length: 0,
+                kind: None,
+                must_pass: true,
+            });
             self.call(request).await;
         }
     }

@@ -4,14 +4,16 @@
 //! The module that includes this one gives it the library, as `api`.
 
 mod desk;
+mod detached;
 mod guards;
+mod in_process;
 mod lane;
 mod work;
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tollgate_checker::{Entry, Event, Id, Mode, Rule, Time};
+use tollgate_checker::{Entry, Event, Id, Lease, Mode, PermitKind, Rule, Terms, Time};
 
 use super::api::{self, Gate, Paused, Ticket};
 pub use desk::Desk;
@@ -23,8 +25,12 @@ pub const SECOND: Time = 1_000 * MILLISECOND;
 pub const STORE_TIMEOUT: Time = 2 * SECOND;
 pub const LONGEST_TTL: Time = 6 * SECOND;
 
-/// A lease lasts for its ttl, and a waiter that its gate has forgotten for 15 s.
-pub const LINGER: Time = 15 * SECOND + 2 * STORE_TIMEOUT;
+pub const TERMS: Terms = Terms {
+    store_timeout: STORE_TIMEOUT,
+    // A lease lasts for its ttl, and a waiter that its gate has forgotten for 15 s.
+    linger: 15 * SECOND + 2 * STORE_TIMEOUT,
+    recovery: 5 * SECOND,
+};
 
 /// The lines that all clients share. Any other is lenient.
 const LINES: [(&str, Mode); 3] = [
@@ -35,7 +41,7 @@ const LINES: [(&str, Mode); 3] = [
 const POISON_PILL_TIMEOUT: Time = 5 * SECOND;
 
 /// A client's view of the world around its gate.
-pub trait Host: Send + Sync {
+pub trait Host: Clone + Send + Sync + 'static {
     /// The true time, whatever the gate's own clock says.
     fn now(&self) -> Time;
     fn sleep(&self, length: Time) -> impl Future<Output = ()> + Send;
@@ -77,7 +83,7 @@ pub enum Job {
         call: Id,
         paused: Paused,
         rules: Vec<Rule>,
-        ttl: Time,
+        lease: Lease,
     },
 }
 
@@ -91,6 +97,11 @@ pub enum Errand {
         line: String,
     },
     Deliver(Job),
+    /// Take a lock that nobody else wants, and do nothing but keep it.
+    Hold {
+        length: Time,
+        kind: PermitKind,
+    },
     /// Do an operator's rounds.
     Operate,
     /// The faults are over and every job is done: show that each key can be had, and stop.

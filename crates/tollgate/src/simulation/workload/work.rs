@@ -1,25 +1,35 @@
-//! One call, from asking to the end of its permit.
+//! One call, from asking to the end of its permit: what both kinds of permit have in common.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use fastrand::Rng;
-use tollgate_checker::{Event, How, Id, Rule, Time};
+use tollgate_checker::{Event, How, Id, Loss, PermitKind, Rule, Time};
 
-use super::api::{
-    Admission, Call, Context, Error, Finish, Gate, Objection, Outcome, Paused, Ticket,
-};
+use super::api::{Call, Error, LeaseLost, Objection, Paused, Ticket, Window};
 use super::guards::Draft;
 use super::lane::{Lane, record, within};
 use super::{Host, Job, MILLISECOND, Message, SECOND, duration};
 
 const LONGEST_PAUSE: Time = 4 * SECOND;
 
+/// How long a routine call may wait to be served.
+const PATIENCE: Time = 60 * SECOND;
+
 pub struct Request {
     pub draft: Draft,
     pub ticket: Option<Ticket>,
     pub resumes: Option<(Id, Paused)>,
-    pub must_pass_within: Option<Time>,
+    pub routine: Option<Routine>,
+}
+
+/// A call that leaves nothing to chance: it waits to be served, works for `length`, and ends.
+#[derive(Clone, Copy)]
+pub struct Routine {
+    pub length: Time,
+    /// `None` for any.
+    pub kind: Option<PermitKind>,
+    pub must_pass: bool,
 }
 
 impl Request {
@@ -28,15 +38,7 @@ impl Request {
             draft,
             ticket: None,
             resumes: None,
-            must_pass_within: None,
-        }
-    }
-
-    fn to_call(&self, gate: &Gate) -> Call {
-        match (&self.resumes, &self.ticket) {
-            (Some((_, paused)), _) => gate.resume(paused),
-            (None, Some(ticket)) => gate.call(&self.draft.build(), &()).ticket(ticket),
-            (None, None) => gate.call(&self.draft.build(), &()),
+            routine: None,
         }
     }
 }
@@ -50,47 +52,43 @@ impl<H: Host> Lane<H> {
             5..9 => duration(self.rng.i64(1..4 * SECOND)),
             _ => Duration::MAX,
         };
-        let (wait, patience) = match request.must_pass_within {
-            Some(wait) => (duration(wait), 2 * wait),
+        let (wait, patience) = match request.routine {
+            Some(routine) => (duration(PATIENCE), 2 * PATIENCE + routine.length),
             None => (wait, self.patience()),
         };
-        let call = request.to_call(&self.gate).wait(wait);
-        let must_pass = request.must_pass_within.is_some();
-        self.record(Event::Called {
-            call: id,
-            client: self.client,
-            rules: request.draft.rules.clone(),
-            parent: None,
-            resumes: request.resumes.map(|(paused, _)| paused),
-            must_pass,
-        });
+        let any_kind = match self.rng.u8(0..10) {
+            0..6 => PermitKind::InProcess,
+            6 => PermitKind::Detached,
+            _ => PermitKind::Repeatable,
+        };
+        let kind = request.routine.and_then(|it| it.kind).unwrap_or(any_kind);
 
         let mut rng = self.rng.fork();
-        let run = Run {
-            lane: self,
-            id,
-            nested_id: (!must_pass && rng.u8(0..8) == 0).then_some(nested_id),
-            draft: request.draft,
-            is_brief: must_pass,
-            has_verdict: AtomicBool::new(false),
+        let is_nesting = request.routine.is_none() && rng.u8(0..8) == 0;
+        let mut run = Run::start(self, id, request, kind, None);
+        run.nested_id = is_nesting.then_some(nested_id);
+        let call = run.to_call(wait, &mut rng);
+        let verdict = async {
+            match kind {
+                PermitKind::InProcess if rng.bool() => run.by_closure(call, rng).await,
+                PermitKind::InProcess => run.by_permit(call, rng).await,
+                PermitKind::Detached | PermitKind::Repeatable => {
+                    run.by_token(call, wait, rng).await
+                }
+            }
         };
-        let is_final = if rng.bool() {
-            within(&self.host, patience, run.by_closure(call, rng)).await
-        } else {
-            within(&self.host, patience, run.by_permit(call, rng)).await
-        };
-        is_final == Some(true)
+        within(&self.host, patience, verdict).await == Some(true)
     }
 }
 
 /// A call in progress. Dropped without a verdict, it says so.
-struct Run<'a, H: Host> {
-    lane: &'a Lane<H>,
-    id: Id,
+pub(super) struct Run<'a, H: Host> {
+    pub lane: &'a Lane<H>,
+    pub id: Id,
     /// Set if its work is to enter its lock again.
-    nested_id: Option<Id>,
-    draft: Draft,
-    is_brief: bool,
+    pub nested_id: Option<Id>,
+    pub request: Request,
+    pub kind: PermitKind,
     has_verdict: AtomicBool,
 }
 
@@ -103,10 +101,10 @@ impl<H: Host> Drop for Run<'_, H> {
 }
 
 /// Writes the ending down before the permit can be freed, even if the work is dropped.
-struct Working<'a, H: Host> {
+pub(super) struct Working<'a, H: Host> {
     host: &'a H,
     call: Id,
-    how: How,
+    pub how: How,
 }
 
 impl<H: Host> Drop for Working<'_, H> {
@@ -116,7 +114,10 @@ impl<H: Host> Drop for Working<'_, H> {
     }
 }
 
-fn any_ending(rng: &mut Rng) -> How {
+/// Each lock's key and fence.
+pub(super) type Fences = Vec<(String, u64)>;
+
+pub(super) fn any_ending(rng: &mut Rng) -> How {
     match rng.u8(0..10) {
         0..7 => How::Success,
         7 => How::Failure,
@@ -124,94 +125,105 @@ fn any_ending(rng: &mut Rng) -> How {
     }
 }
 
-impl<H: Host> Run<'_, H> {
-    async fn by_closure(&self, call: Call, mut rng: Rng) -> bool {
-        let how = any_ending(&mut rng);
-        let work = |context: Context| async move {
-            self.work(&context, how, &mut rng).await;
-            match how {
-                How::Success => Ok(()),
-                How::Failure => Err(()),
-                _ => {
-                    context.retry(());
-                    Err(())
-                }
-            }
-        };
-        match call.run(work).await {
-            Ok(Outcome::Done(done)) => self.finished(done.finish()),
-            Err(Error::Work { finish, .. }) => self.finished(&finish),
-            Ok(Outcome::Skipped(objection)) => return self.denied(&objection, true),
-            Err(error) => return self.failed(&error),
+impl<'a, H: Host> Run<'a, H> {
+    pub fn start(
+        lane: &'a Lane<H>,
+        id: Id,
+        request: Request,
+        kind: PermitKind,
+        parent: Option<Id>,
+    ) -> Run<'a, H> {
+        lane.record(Event::Called {
+            call: id,
+            client: lane.client,
+            rules: request.draft.rules.clone(),
+            lease: request.draft.lease,
+            kind,
+            parent,
+            resumes: request.resumes.as_ref().map(|(paused, _)| *paused),
+            must_pass: request.routine.is_some_and(|routine| routine.must_pass),
+        });
+        Run {
+            lane,
+            id,
+            nested_id: None,
+            request,
+            kind,
+            has_verdict: AtomicBool::new(false),
         }
-        false
     }
 
-    async fn by_permit(&self, call: Call, mut rng: Rng) -> bool {
-        let permit = match call.acquire().await {
-            Ok(Admission::Admitted(permit)) => permit,
-            Ok(Admission::Skipped(objection)) => return self.denied(&objection, true),
-            Err(error) => return self.failed(&error),
+    pub fn ttl(&self) -> Time {
+        self.request.draft.lease.ttl
+    }
+
+    /// Only some calls ask for their place, since those also poll, which hides a lost wake-up.
+    pub fn to_call(&self, wait: Duration, rng: &mut Rng) -> Call {
+        let (gate, request) = (&self.lane.gate, &self.request);
+        let call = match (&request.resumes, &request.ticket) {
+            (Some((_, paused)), _) => gate.resume(paused),
+            (None, Some(ticket)) => gate.call(&request.draft.build(), &()).ticket(ticket),
+            (None, None) => gate.call(&request.draft.build(), &()),
         };
+        if rng.bool() {
+            return call.wait(wait);
+        }
+        let (host, id) = (self.lane.host.clone(), self.id);
+        call.wait(wait).on_wait(move |objection| {
+            let event = Event::Waiting {
+                call: id,
+                reason: objection.reason().to_string(),
+                key: objection.key().into(),
+                is_first: objection.place() == Some(1),
+            };
+            record(&host, event);
+        })
+    }
+
+    pub fn any_ending_or_pause(&self, has_lease: bool, rng: &mut Rng) -> How {
         // Few permits hold no lease, and a pause is the only ending that such a one sends.
-        let one_in = if permit.time_left().is_none() { 2 } else { 8 };
-        let how = match rng.u8(0..one_in) {
-            0 if !self.is_brief => How::Pause {
-                max: rng.i64(SECOND..LONGEST_PAUSE),
-            },
-            _ => any_ending(&mut rng),
-        };
-        self.work(&permit, how, &mut rng).await;
-        match how {
-            How::Success => self.finished(&permit.succeed().await),
-            How::Failure => self.finished(&permit.fail().await),
-            How::Retry if rng.bool() => self.finished(&permit.retry().await),
-            How::Retry => drop(permit),
-            How::Pause { max } => {
-                if let Ok(paused) = permit.pause(duration(max)).await {
-                    self.paused(paused);
-                }
-            }
+        let one_in = if has_lease { 8 } else { 2 };
+        if self.request.routine.is_none() && rng.u8(0..one_in) == 0 {
+            let max = rng.i64(SECOND..LONGEST_PAUSE);
+            return How::Pause { max };
         }
-        false
+        any_ending(rng)
     }
 
-    async fn work(&self, context: &Context, how: How, rng: &mut Rng) {
-        let host = &self.lane.host;
-        let mut working = self.admitted(context);
-        let length = match rng.u8(0..10) {
-            _ if self.is_brief => 0,
-            0 => rng.i64(0..2 * self.draft.ttl),
-            _ => rng.i64(0..200 * MILLISECOND),
+    /// Mostly brief, but often long enough to meet a `max_hold` if there is one.
+    pub fn any_length(&self, rng: &mut Rng) -> Time {
+        let one_in = if self.request.draft.lease.max_hold.is_some() {
+            3
+        } else {
+            10
         };
-        let ends_at = host.now() + length;
-        while self.holds(context) && host.now() < ends_at {
-            // The gap between looking and writing, in which a paused process goes stale.
-            host.sleep(rng.i64(1..=length.min(self.draft.ttl / 4)))
-                .await;
-            self.write(context);
+        match self.request.routine {
+            Some(routine) => routine.length,
+            None if rng.u8(0..one_in) == 0 => rng.i64(0..2 * self.ttl()),
+            None => rng.i64(0..200 * MILLISECOND),
         }
-        if let Some(id) = self.nested_id {
-            self.enter_again(id, context).await;
-        }
-        if rng.u8(0..4) == 0 {
-            self.settle(context, rng.u64(0..=4)).await;
-        }
-        working.how = how;
     }
 
-    fn admitted(&self, context: &Context) -> Working<'_, H> {
+    pub fn fences(&self, fence_of: impl Fn(&str) -> Option<u64>) -> Fences {
         let fence = |rule: &Rule| match rule {
-            Rule::Lock { key, .. } => Some((key.clone(), context.fence_of(key)?)),
+            Rule::Lock { key, .. } => Some((key.clone(), fence_of(key)?)),
             _ => None,
         };
-        let windows = context.windows();
+        self.request.draft.rules.iter().filter_map(fence).collect()
+    }
+
+    pub fn admitted(
+        &self,
+        fences: Fences,
+        bucket: Option<&str>,
+        windows: &[Window],
+    ) -> Working<'_, H> {
         let remaining = windows.iter().map(|it| (it.key().into(), it.remaining()));
         self.has_verdict.store(true, Relaxed);
         self.lane.record(Event::Admitted {
             call: self.id,
-            fences: self.draft.rules.iter().filter_map(fence).collect(),
-            bucket: context.bucket().map(bucket_number),
+            fences,
+            bucket: bucket.map(bucket_number),
             remaining: remaining.collect(),
         });
         Working {
@@ -221,116 +233,77 @@ impl<H: Host> Run<'_, H> {
         }
     }
 
-    fn holds(&self, context: &Context) -> bool {
-        let now = self.lane.host.now();
-        let time_left = context.time_left();
-        if context.is_lost() {
-            return false;
-        }
-        if let Some(time_left) = time_left {
-            // A lease that is not lost has a sixth of its ttl left. An eighth of the ttl is allowed
-            // for a gate whose clock runs slowly.
-            let ttl = self.draft.ttl;
-            let until = now + (time_left.as_micros() as Time).max(ttl / 6) - ttl / 8;
-            self.lane.record(Event::Holds {
-                call: self.id,
-                until,
-            });
-        }
-        true
-    }
-
-    fn write(&self, context: &Context) {
-        for rule in &self.draft.rules {
+    pub fn write(&self, fence_of: impl Fn(&str) -> Option<u64>) {
+        for rule in &self.request.draft.rules {
             if let Rule::Lock { key, shared: false } = rule {
                 self.lane.host.send(Message::Write {
                     call: self.id,
                     key: key.clone(),
-                    fence: context.fence_of(key).expect("each lock has a fence"),
+                    fence: fence_of(key).expect("each lock has a fence"),
                 });
             }
         }
     }
 
-    async fn enter_again(&self, id: Id, context: &Context) {
-        let mut rules = self.draft.rules.iter();
-        let Some(lock) = rules.find(|rule| matches!(rule, Rule::Lock { .. })) else {
-            return;
-        };
-        let nested = Run {
-            lane: self.lane,
-            id,
-            nested_id: None,
-            draft: Draft::of(vec![lock.clone()]),
-            is_brief: true,
-            has_verdict: AtomicBool::new(false),
-        };
-        self.lane.record(Event::Called {
-            call: id,
-            client: self.lane.client,
-            rules: nested.draft.rules.clone(),
-            parent: Some(self.id),
-            resumes: None,
-            must_pass: false,
+    /// Now and then announces a correction of the cost, and gives its key and amount.
+    ///
+    /// The checker allows for either outcome, so the answer adds nothing.
+    pub fn any_settlement(&self, windows: &[Window], rng: &mut Rng) -> Option<(String, u64)> {
+        let window = windows.last().filter(|_| rng.u8(0..4) == 0)?;
+        let (key, actual) = (window.key().to_owned(), rng.u64(0..=4));
+        self.lane.record(Event::Settling {
+            call: self.id,
+            key: key.clone(),
+            actual,
         });
-        let call = self.lane.gate.call(&nested.draft.build(), &());
-        match call.owner(context.owner()).acquire().await {
-            Ok(admission) => {
-                let permit = admission.permit().expect("a lock never skips");
-                let working = nested.admitted(&permit);
-                nested.holds(&permit);
-                drop(working);
-                nested.finished(&permit.retry().await);
-            }
-            Err(error) => drop(nested.failed(&error)),
-        }
+        Some((key, actual))
     }
 
-    async fn settle(&self, context: &Context, actual: u64) {
-        let Some(window) = context.windows().pop() else {
-            return;
+    pub fn lost(&self, cause: LeaseLost) {
+        let cause = match cause {
+            LeaseLost::Expired => Loss::Expired,
+            LeaseLost::MaxHold => Loss::MaxHold,
+            _ => Loss::Revoked,
         };
-        let (call, key) = (self.id, window.key().to_owned());
-        self.lane.record(Event::Settling { call, key, actual });
-        // The checker allows for either outcome, so the answer adds nothing.
-        let _ = context.settle(window.key(), actual).await;
+        let call = self.id;
+        self.lane.record(Event::Lost { call, cause });
     }
 
-    fn finished(&self, finish: &Finish) {
+    pub fn finished(&self, is_recorded: bool, was_lost: bool) {
         self.lane.record(Event::Finished {
             call: self.id,
-            is_recorded: finish.is_recorded(),
-            was_lost: finish.lease_lost().is_some(),
+            is_recorded,
+            was_lost,
         });
     }
 
-    fn paused(&self, paused: Paused) {
-        self.lane.record(Event::Finished {
-            call: self.id,
-            is_recorded: true,
-            was_lost: false,
-        });
-        let mut rules = self.draft.rules.clone();
+    pub fn paused(&self, paused: Paused) {
+        self.finished(true, false);
+        let mut rules = self.request.draft.rules.clone();
         rules.retain(|rule| !matches!(rule, Rule::Rate(_)));
         self.lane.host.send(Message::Post(Job::Resume {
             call: self.id,
             paused,
             rules,
-            ttl: self.draft.ttl,
+            lease: self.request.draft.lease,
         }));
     }
 
-    fn failed<E: std::fmt::Debug>(&self, error: &Error<E>) -> bool {
+    /// Writes down why an admission failed, and says whether that was a rejection.
+    pub fn failed<E: std::fmt::Debug>(&self, error: &Error<E>) -> bool {
         match error {
-            Error::Refused(objection) => self.denied(objection, false),
-            Error::Rejected(objection) => self.denied(objection, true),
-            Error::LeaseLost(_) => false,
-            Error::Store(error) if error.is_transient() => false,
+            Error::Refused(objection) => return self.denied(objection, false),
+            Error::Rejected(objection) => return self.denied(objection, true),
+            Error::LeaseLost(cause) => self.lost(*cause),
+            Error::Store(error) if error.is_transient() => {
+                self.lane.record(Event::StoreFailed { call: self.id });
+            }
             error => panic!("call {} failed for good: {error:?}", self.id),
         }
+        false
     }
 
-    fn denied(&self, objection: &Objection, is_final: bool) -> bool {
+    pub fn denied(&self, objection: &Objection, is_final: bool) -> bool {
         self.has_verdict.store(true, Relaxed);
         self.lane.record(Event::Denied {
             call: self.id,

@@ -15,8 +15,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use super::schema::Schema;
 use super::settings::Settings;
 use super::sql;
-use crate::StoreError;
-use crate::error::Fault;
+use crate::base::{Fault, StoreError};
 
 /// For TLS and logging in, which the driver's `connect_timeout` does not cover.
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(3);
@@ -42,12 +41,13 @@ impl Connection {
         on_notification: impl Fn(Notification) + Send + 'static,
     ) -> Result<Connection, StoreError> {
         let config = &settings.config;
-        // Certificates are read for each connection, so that they can be replaced.
         let tls = settings.tls.clone();
-        let tls = tokio::task::spawn_blocking(move || tls.load())
+        let mut tls = tokio::task::spawn_blocking(move || tls.load())
             .await
             .unwrap_or_else(|panic| Err(panic.to_string()))
             .map_err(|message| StoreError::new(Fault::Unusable, message))?;
+        // Servers require it under `sslnegotiation=direct`.
+        tls.alpn_protocols = vec![b"postgresql".to_vec()];
 
         let for_each_host = config.get_connect_timeout().copied().unwrap_or_default();
         let hosts = config.get_hosts().len().max(1) as u32;

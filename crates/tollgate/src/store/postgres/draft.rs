@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::footprint::{Address, lock_of};
 use super::snapshot::{Floors, List, Page, SETS, Snapshot, Wanted};
-use crate::limits::{Micros, Text};
+use crate::base::{Micros, Text};
 use crate::protocol::{Kind, Name, Request};
 use crate::rules::{Record, Row, Set, State};
 
@@ -21,9 +21,8 @@ pub(super) struct Draft<'a> {
     records: BTreeMap<Address, Touched<'a>>,
     /// `None` is a row that has been removed.
     rows: BTreeMap<List, BTreeMap<Text, Option<PutRow>>>,
-    emptied: BTreeSet<Address>,
-    cleared: BTreeSet<List>,
-    fence: Option<i64>,
+    /// So far, only its wiped lists and its fence.
+    writes: Writes<'a>,
 }
 
 /// A record that has changed, or whose rows have.
@@ -92,9 +91,7 @@ impl<'a> Draft<'a> {
             unlocked: None,
             records: BTreeMap::new(),
             rows: BTreeMap::new(),
-            emptied: BTreeSet::new(),
-            cleared: BTreeSet::new(),
-            fence: None,
+            writes: Writes::default(),
         }
     }
 
@@ -110,7 +107,7 @@ impl<'a> Draft<'a> {
     }
 
     fn is_wiped(&self, list: List) -> bool {
-        self.emptied.contains(&list.0) || self.cleared.contains(&list)
+        self.writes.emptied.contains(&list.0) || self.writes.cleared.contains(&list)
     }
 
     /// The stored front of a list, as far as it still counts.
@@ -146,11 +143,10 @@ impl<'a> Draft<'a> {
     }
 
     pub fn into_writes(mut self) -> Writes<'a> {
-        let mut writes = Writes::default();
         for (address, touched) in std::mem::take(&mut self.records) {
             let stored = self.stored(address);
             let Some(record) = touched.record else {
-                writes.removed_records.extend(stored.map(|_| address));
+                self.writes.removed_records.extend(stored.map(|_| address));
                 continue;
             };
             let floors = std::array::from_fn(|index| {
@@ -158,7 +154,7 @@ impl<'a> Draft<'a> {
                 self.floor((address, SETS[index]), stored_floor)
             });
             if stored.is_none_or(|stored| (&stored.0, stored.1) != (&record, floors)) {
-                writes.records.push(PutRecord {
+                self.writes.records.push(PutRecord {
                     address,
                     namespace: touched.namespace,
                     name: touched.name,
@@ -170,17 +166,12 @@ impl<'a> Draft<'a> {
         for ((record, set), changes) in self.rows {
             for (id, change) in changes {
                 match change {
-                    Some(put) => writes.rows.push(put),
-                    None => writes.removed_rows.push(record.row(set, &id)),
+                    Some(put) => self.writes.rows.push(put),
+                    None => self.writes.removed_rows.push(record.row(set, &id)),
                 }
             }
         }
-        Writes {
-            emptied: self.emptied,
-            cleared: self.cleared,
-            fence: self.fence,
-            ..writes
-        }
+        self.writes
     }
 }
 
@@ -214,15 +205,12 @@ impl<'a> Lent<'a, '_> {
     fn touch(&mut self, name: &Name) -> (Address, &mut Option<Record>) {
         let address = self.address(name);
         let record = self.stored_record(address);
-        let touched = self
-            .draft
-            .records
-            .entry(address)
-            .or_insert_with(|| Touched {
-                namespace: &self.request.namespace,
-                name: name.clone(),
-                record,
-            });
+        let entry = self.draft.records.entry(address);
+        let touched = entry.or_insert_with(|| Touched {
+            namespace: &self.request.namespace,
+            name: name.clone(),
+            record,
+        });
         (address, &mut touched.record)
     }
 }
@@ -243,7 +231,7 @@ impl State for Lent<'_, '_> {
     fn remove_record(&mut self, name: &Name) {
         let (address, record) = self.touch(name);
         *record = None;
-        self.draft.emptied.insert(address);
+        self.draft.writes.emptied.insert(address);
         for set in SETS {
             self.draft.rows.remove(&(address, set));
         }
@@ -307,12 +295,12 @@ impl State for Lent<'_, '_> {
     fn clear_rows(&mut self, name: &Name, set: Set) {
         let list = (self.touch(name).0, set);
         self.draft.rows.remove(&list);
-        self.draft.cleared.insert(list);
+        self.draft.writes.cleared.insert(list);
     }
 
     /// The snapshot's fence was read under the name's lock, so it covers all of the name's.
     fn next_fence(&mut self, _: &Name, now: Micros) -> i64 {
-        let latest = self.draft.fence.unwrap_or(self.draft.snapshot.fence);
-        *self.draft.fence.insert(now.max(latest + 1))
+        let latest = self.draft.writes.fence.unwrap_or(self.draft.snapshot.fence);
+        *self.draft.writes.fence.insert(now.max(latest + 1))
     }
 }

@@ -1,8 +1,8 @@
-//! Where records are stored, which locks cover them, and which of them a step touches.
+//! Where records are stored, and which locks cover them.
 
 use ring::digest::{Context, SHA256};
 
-use crate::protocol::{Ending, Finish, Kind, Name, Request, Rule, Step};
+use crate::protocol::{Kind, Name};
 use crate::rules::Set;
 
 /// A digest that stands for a record or a row, whose full names would not fit in an index.
@@ -47,60 +47,4 @@ pub(super) fn lock_of(namespace: &str, name: &Name) -> Option<Address> {
         Kind::Presence => return None,
     };
     Some(Address::of(namespace, covering))
-}
-
-/// The records that a step touches, apart from other gates' presence.
-pub(super) fn names(request: &Request) -> Vec<Name> {
-    let receipt_of = |id: &str| Kind::Receipt.of(id);
-    let presence = Kind::Presence.of(request.gate.clone());
-    let mut names = Vec::new();
-    for rule in rules(&request.step) {
-        names.push(rule.name());
-        if let Rule::Ticket(rule) = rule {
-            names.push(rule.ticket.ending());
-        }
-    }
-    match &request.step {
-        Step::Admit(admit) => {
-            names.push(receipt_of(&admit.call));
-            if !admit.waits_on.is_empty() {
-                names.push(presence);
-            }
-        }
-        Step::Finish(finish) => {
-            if let Ending::Pause { id, .. } = &finish.ending {
-                names.push(Kind::Pause.of(id.clone()));
-            }
-            if finish.bar_late_copies {
-                names.push(receipt_of(&finish.call));
-            }
-        }
-        Step::Watch { line, .. } => names.extend([line.clone(), presence]),
-        Step::Settle { receipt, rule, .. } => {
-            names.extend([Kind::Rate.of(rule.key.clone()), receipt_of(receipt)]);
-        }
-        Step::CoolDown { key, .. } => names.push(Kind::Rate.of(key.clone())),
-        Step::Issue { receipt, key, .. } => {
-            names.extend([Kind::Ordered.of(key.clone()), receipt_of(receipt)]);
-        }
-        Step::Snooze { ticket, .. } => names.push(ticket.line()),
-        Step::Cancel { ticket, .. } => names.extend([ticket.line(), ticket.ending()]),
-        Step::Release { receipt, name, .. } | Step::Reset { receipt, name } => {
-            names.extend([name.clone(), receipt_of(receipt)]);
-        }
-        Step::Inspect { name } => names.push(name.clone()),
-        Step::Renew { .. } | Step::Ping => {}
-    }
-    if let Some(claim) = names.iter().find(|name| name.kind == Kind::Claim) {
-        names.push(Kind::Marker.of(claim.key.clone()));
-    }
-    names
-}
-
-pub(super) fn rules(step: &Step) -> &[Rule] {
-    match step {
-        Step::Admit(admit) => &admit.rules,
-        Step::Renew { rules, .. } | Step::Finish(Finish { rules, .. }) => rules,
-        _ => &[],
-    }
 }

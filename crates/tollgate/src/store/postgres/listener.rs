@@ -12,8 +12,7 @@ use tokio_postgres::Notification;
 use super::connection::Connection;
 use super::settings::Listen;
 use super::{Shared, sql};
-use crate::StoreError;
-use crate::limits::Text;
+use crate::base::{StoreError, Text};
 
 /// A gate that has had waiters will probably have more.
 const LINGER: Duration = Duration::from_secs(30);
@@ -70,7 +69,7 @@ impl Listener {
     /// On a manual clock, the extra attempt that `start_for` causes would come at a random moment.
     #[cfg(test)]
     pub async fn start_before(&self, shared: &Arc<Shared>, request: &crate::protocol::Request) {
-        if let crate::clock::Clock::Manual(_) = shared.attachment.clock
+        if let crate::base::Clock::Manual(_) = shared.attachment.clock
             && let crate::protocol::Step::Admit(admit) = &request.step
             && !admit.waits_on.is_empty()
         {
@@ -87,14 +86,7 @@ impl Listener {
             tokio::spawn(run(shared.clone(), self.phase.clone(), is_needed));
         }
         let mut phase = self.phase.subscribe();
-        async move {
-            phase
-                .wait_for(Phase::is_ready)
-                .await
-                .ok()
-                .as_deref()
-                .copied()
-        }
+        async move { Some(*phase.wait_for(Phase::is_ready).await.ok()?) }
     }
 }
 
@@ -153,8 +145,7 @@ async fn subscribe(shared: &Shared) -> Result<Option<Connection>, StoreError> {
             return Ok(None);
         }
     }
-    connection
-        .query(&sql::listen(&shared.attachment.gate))
-        .await?;
+    let listen = sql::listen(&shared.attachment.gate);
+    connection.query(&listen).await?;
     Ok(Some(connection))
 }

@@ -12,7 +12,7 @@
 //! | `transaction` | lock, load, apply the rules, save |
 //! | `snapshot`, `draft` | what was read, and the rules' changes to it |
 //! | `sql`, `schema` | the statements, and the tables and functions behind them |
-//! | `settings`, `tls`, `connection` | from a URL to a server |
+//! | `settings`, `connection` | from a URL to a server |
 //! | `listener` | other gates' wake-ups |
 
 mod connection;
@@ -27,20 +27,17 @@ mod snapshot;
 mod sql;
 #[cfg(test)]
 pub(crate) mod tests;
-mod tls;
 mod transaction;
 
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 
-pub(crate) use schema::Schema;
+pub use schema::setup_sql;
 
 use super::{Attachment, Names, Pending, Scan, Store};
-use crate::error::Fault;
+use crate::base::{Fault, InvalidInput, Mutex, StoreError};
 use crate::protocol::{Answer, Reply, Request, Step};
-use crate::{InvalidInput, StoreError};
 use listener::Listener;
 use pool::Job;
 use queue::Queued;
@@ -58,7 +55,7 @@ pub(crate) struct Postgres {
 
 /// What the store's tasks share.
 struct Shared {
-    settings: Settings,
+    settings: Arc<Settings>,
     attachment: Attachment,
     sweeps: Mutex<Sweeps>,
 }
@@ -66,16 +63,20 @@ struct Shared {
 impl Postgres {
     /// `location` is what follows `postgres:`.
     pub fn new(location: &str, attachment: Attachment) -> Result<Postgres, InvalidInput> {
+        Ok(Postgres::on(Settings::parse(location)?.into(), attachment))
+    }
+
+    fn on(settings: Arc<Settings>, attachment: Attachment) -> Postgres {
         let shared = Shared {
-            settings: Settings::parse(location)?,
+            settings,
             attachment,
             sweeps: Mutex::default(),
         };
-        Ok(Postgres {
+        Postgres {
             shared: Arc::new(shared),
             jobs: OnceLock::new(),
             listener: Listener::default(),
-        })
+        }
     }
 
     async fn ask<T>(&self, job: impl FnOnce(Replier<T>) -> Job) -> Result<T, StoreError> {
@@ -87,14 +88,11 @@ impl Postgres {
         let (reply, replied) = oneshot::channel();
         // If the pool has gone, so has `reply`.
         let _ = jobs.send(job(reply));
-        let stopped = || StoreError::new(Fault::InDoubt, "the transaction's task has stopped");
-        replied
-            .await
-            .unwrap_or_else(|_| Err(stopped()))
-            .map_err(|error| {
-                let message = format!("{:?}: {error}", self.shared.settings.description);
-                StoreError::new(error.fault, message)
-            })
+        let stopped = |_| StoreError::new(Fault::InDoubt, "the transaction's task has stopped");
+        replied.await.map_err(stopped).flatten().map_err(|error| {
+            let message = format!("{:?}: {error}", self.shared.settings.description);
+            StoreError::new(error.fault, message)
+        })
     }
 }
 
@@ -118,6 +116,11 @@ impl Store for Postgres {
 
     fn scan(&self, scan: Scan) -> Pending<'_, Names> {
         Box::pin(self.ask(|reply| Job::Scan(scan, reply)))
+    }
+
+    fn for_child(&self, attachment: Attachment) -> Option<Box<dyn Store>> {
+        let settings = self.shared.settings.clone();
+        Some(Box::new(Postgres::on(settings, attachment)))
     }
 
     fn describe(&self) -> String {

@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep_until};
 use super::connection::{Connection, while_wanted};
 use super::queue::{Batch, Locking, MOST_STEPS, Queue, Queued};
 use super::{Replier, Shared, sql, transaction};
-use crate::StoreError;
+use crate::base::StoreError;
 use crate::store::{Names, Scan};
 
 /// Most of a small transaction's cost is fixed. So while others run, the next waits up to this long

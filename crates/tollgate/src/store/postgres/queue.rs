@@ -36,7 +36,7 @@ pub(super) struct Queued {
 
 impl Queued {
     pub fn new(request: Arc<Request>, reply: Replier<Reply>) -> Queued {
-        let names = footprint::names(&request);
+        let names = request.records();
         let lock_of = |name| footprint::lock_of(&request.namespace, name);
         let mut locks: Vec<_> = names.iter().filter_map(lock_of).collect();
         locks.sort();
@@ -87,8 +87,12 @@ impl Queue {
         self.steps.len()
     }
 
+    /// A holder's step goes ahead of the others.
     pub fn push(&mut self, step: Queued) {
-        self.steps.push_back(step);
+        let is_urgent = |queued: &Queued| queued.request.step.is_urgent();
+        let is_passed = |queued: &&Queued| is_urgent(&step) && !is_urgent(queued);
+        let passed = self.steps.iter().rev().take_while(is_passed).count();
+        self.steps.insert(self.steps.len() - passed, step);
     }
 
     /// Puts steps ahead of the later ones on their keys, which then follow their leader.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::InvalidInput;
+use crate::base::{InvalidInput, invalid};
 
 /// The format that `schema.sql` makes, and the only one that this version reads.
 pub(super) const FORMAT: i64 = 1;
@@ -29,9 +29,9 @@ impl Schema {
             || !name.bytes().all(is_plain)
             || name.starts_with("pg_")
         {
-            return Err(InvalidInput::new(
+            return Err(invalid!(
                 "a schema's name must be 1 to 63 lower-case letters, digits and underscores, \
-                 and may not begin with pg_",
+                 and may not begin with pg_"
             ));
         }
         Ok(Schema(name.to_owned()))
@@ -45,23 +45,13 @@ impl Schema {
     /// All that a gate needs once the schema is set up.
     pub fn grants(&self, role: &str) -> Result<String, InvalidInput> {
         if !(1..=MAX_NAME_BYTES).contains(&role.len()) || role.contains(char::is_control) {
-            return Err(InvalidInput::new(
-                "a role's name must be 1 to 63 bytes long, without control characters",
+            return Err(invalid!(
+                "a role's name must be 1 to 63 bytes long, without control characters"
             ));
         }
         let role = format!("\"{}\"", role.replace('"', "\"\""));
-        let functions = [
-            "check_usable",
-            "lock_id",
-            "wait_for",
-            "lock",
-            "load",
-            "save",
-            "sweep",
-        ];
-        let functions = functions
-            .map(|name| format!("{self}.{name}"))
-            .join(",\n    ");
+        let names = "check_usable lock_id wait_for lock load save sweep".split(' ');
+        let functions = Vec::from_iter(names.map(|name| format!("{self}.{name}"))).join(",\n    ");
         Ok(format!(
             "GRANT USAGE ON SCHEMA {self} TO {role};\n\
              GRANT SELECT ON {self}.format TO {role};\n\
@@ -76,4 +66,24 @@ impl fmt::Display for Schema {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "\"{}\"", self.0)
     }
+}
+
+/// The SQL that makes the store's tables in `schema`, and lets `role` use them.
+///
+/// A gate makes them itself at its first step, so this is for teams whose application may not
+/// create tables. The default schema is `tollgate`. Running the SQL again changes nothing.
+///
+/// ```
+/// let sql = tollgate::postgres::setup_sql("tollgate", Some("shop"))?;
+/// assert!(sql.contains(r#"GRANT USAGE ON SCHEMA "tollgate" TO "shop";"#));
+/// # Ok::<(), tollgate::InvalidInput>(())
+/// ```
+pub fn setup_sql(schema: &str, role: Option<&str>) -> Result<String, InvalidInput> {
+    let schema = Schema::new(schema)?;
+    let mut sql = schema.setup();
+    if let Some(role) = role {
+        sql.push('\n');
+        sql.push_str(&schema.grants(role)?);
+    }
+    Ok(sql)
 }

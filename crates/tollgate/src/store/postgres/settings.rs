@@ -8,8 +8,8 @@ use tokio_postgres::config::{SslMode, TargetSessionAttrs};
 
 use super::connection::explain;
 use super::schema::Schema;
-use super::tls::{Check, Roots, Tls};
-use crate::InvalidInput;
+use crate::base::InvalidInput;
+use crate::store::tls::{Check, Roots, Tls};
 
 const FORM: &str = "postgres://USER:PASSWORD@HOST:PORT/DATABASE?OPTION=VALUE";
 const LARGEST_POOL: usize = 256;

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use compact_str::ToCompactString;
 
-use super::footprint::{self, Address};
-use crate::limits::Micros;
-use crate::protocol::{Finish, Kind, Request, Rule, Step};
+use super::footprint::Address;
+use crate::base::Micros;
+use crate::protocol::{FinishStep, KeyedRule, Kind, Request, Step};
 use crate::rules::{Record, Row, Set};
 
 /// One of a record's sets of rows.
@@ -55,13 +55,13 @@ impl Wanted {
         let (call, owner) = match step {
             Step::Admit(admit) => (Some(&admit.call), Some(&admit.owner)),
             // A call is its own owner unless it re-enters.
-            Step::Renew { call, .. } | Step::Finish(Finish { call, .. }) => {
+            Step::Renew { call, .. } | Step::Finish(FinishStep { call, .. }) => {
                 (Some(call), Some(call))
             }
             Step::Watch { probe, .. } => (probe.as_ref(), None),
             _ => (None, None),
         };
-        for name in footprint::names(request) {
+        for name in request.records() {
             let record = Address::of(&request.namespace, &name);
             self.records.insert(record);
             match name.kind {
@@ -84,8 +84,8 @@ impl Wanted {
 
         let ticket = match step {
             Step::Snooze { ticket, .. } | Step::Cancel { ticket, .. } => Some(ticket),
-            _ => footprint::rules(step).iter().find_map(|rule| match rule {
-                Rule::Ticket(rule) => Some(&rule.ticket),
+            _ => step.rules().iter().find_map(|rule| match rule {
+                KeyedRule::Ticket(rule) => Some(&rule.ticket),
                 _ => None,
             }),
         };

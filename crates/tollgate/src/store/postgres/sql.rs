@@ -5,7 +5,6 @@
 //! locks for good. Values are written as numbers and hexadecimal alone: see [`Literal`].
 
 use std::collections::BTreeSet;
-use std::fmt::Write;
 use std::str::FromStr;
 
 use tokio_postgres::SimpleQueryRow;
@@ -15,9 +14,7 @@ use super::footprint::Address;
 use super::queue::Locking;
 use super::schema::{FORMAT, Schema};
 use super::snapshot::{Floors, Page, Snapshot, Wanted};
-use crate::StoreError;
-use crate::error::Fault;
-use crate::limits::{Micros, Text};
+use crate::base::{Fault, Micros, StoreError, Text};
 use crate::protocol::{Kind, Name};
 use crate::rules::{Record, Row, Wake};
 use crate::store::Scan;
@@ -31,52 +28,42 @@ const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; \
 
 /// A value whose text cannot hold a single quote or a backslash, whatever a user supplied.
 trait Literal {
-    fn write_to(&self, sql: &mut String);
+    fn text(&self) -> String;
 }
 
 impl Literal for i64 {
-    fn write_to(&self, sql: &mut String) {
-        // Writing to a string cannot fail.
-        let _ = write!(sql, "{self}");
+    fn text(&self) -> String {
+        self.to_string()
     }
 }
 
 impl Literal for Address {
-    fn write_to(&self, sql: &mut String) {
-        let _ = write!(sql, "{:032x}", self.0);
+    fn text(&self) -> String {
+        format!("{:032x}", self.0)
     }
 }
 
 impl Literal for &[u8] {
-    fn write_to(&self, sql: &mut String) {
-        let _ = write!(sql, "\"{}\"", hex::encode(self));
+    fn text(&self) -> String {
+        format!("\"{}\"", hex::encode(self))
     }
 }
 
 impl Literal for Floors {
-    fn write_to(&self, sql: &mut String) {
-        let _ = write!(sql, "\"{}\"", braced(*self));
+    fn text(&self) -> String {
+        format!("\"{}\"", braced(*self))
     }
 }
 
 impl<T: Literal> Literal for Option<T> {
-    fn write_to(&self, sql: &mut String) {
-        match self {
-            Some(value) => value.write_to(sql),
-            None => sql.push_str("NULL"),
-        }
+    fn text(&self) -> String {
+        self.as_ref().map_or_else(|| "NULL".to_owned(), T::text)
     }
 }
 
 fn braced<T: Literal>(items: impl IntoIterator<Item = T>) -> String {
-    let mut sql = String::from("{");
-    for (index, item) in items.into_iter().enumerate() {
-        if index > 0 {
-            sql.push(',');
-        }
-        item.write_to(&mut sql);
-    }
-    sql + "}"
+    let items = Vec::from_iter(items.into_iter().map(|item| item.text()));
+    format!("{{{}}}", items.join(","))
 }
 
 fn array<T: Literal>(items: impl IntoIterator<Item = T>) -> String {
@@ -84,12 +71,7 @@ fn array<T: Literal>(items: impl IntoIterator<Item = T>) -> String {
 }
 
 fn nullable(value: Option<impl Literal>) -> String {
-    let Some(value) = value else {
-        return "NULL".to_owned();
-    };
-    let mut sql = String::from("'");
-    value.write_to(&mut sql);
-    sql + "'"
+    value.map_or("NULL".to_owned(), |value| format!("'{}'", value.text()))
 }
 
 fn bytes(text: &str) -> String {
@@ -160,15 +142,10 @@ pub(super) fn listen(gate: &str) -> String {
 }
 
 pub(super) fn scan(schema: &Schema, scan: &Scan) -> String {
-    let after = scan.after();
     let (namespace, prefix) = (bytes(&scan.namespace), bytes(&scan.prefix));
     let mut selects = Vec::new();
-    for kind in Kind::LISTED {
-        let last_key = match &after {
-            Some(after) if after.kind > kind => continue,
-            Some(after) if after.kind == kind => bytes(&after.key),
-            _ => bytes(""),
-        };
+    for (kind, last_key) in scan.kinds_left() {
+        let last_key = bytes(last_key);
         // No byte of UTF-8 is 0xff.
         selects.push(format!(
             "(SELECT kind, key FROM {schema}.records \
@@ -189,7 +166,7 @@ pub(super) fn scan(schema: &Schema, scan: &Scan) -> String {
 pub(super) fn read_names(rows: &[SimpleQueryRow]) -> Result<Vec<Name>, StoreError> {
     let read_name = |row| {
         let kind: u8 = number(row, 0)?;
-        let kind = Kind::LISTED.into_iter().find(|of| *of as u8 == kind)?;
+        let kind = Kind::listed().find(|of| *of as u8 == kind)?;
         Some(kind.of(text(row, 1)?))
     };
     // The first row is the check's.

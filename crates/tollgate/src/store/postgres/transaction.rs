@@ -10,9 +10,7 @@ use super::footprint::Address;
 use super::queue::{Locking, Queued};
 use super::snapshot::{Snapshot, Wanted};
 use super::{Shared, sql};
-use crate::StoreError;
-use crate::error::Fault;
-use crate::limits::{Micros, SECOND};
+use crate::base::{Fault, Micros, SECOND, StoreError};
 use crate::protocol::Reply;
 use crate::rules;
 
@@ -43,16 +41,16 @@ pub(super) async fn run(
 
     loop {
         #[cfg(test)]
-        if let clock @ crate::clock::Clock::Manual(_) = &shared.attachment.clock {
+        if let clock @ crate::base::Clock::Manual(_) = &shared.attachment.clock {
             snapshot.now = clock.wall();
         }
         match judge(shared, &snapshot, &locks, steps) {
-            Judged::Needs(missed) => {
+            Err(missed) => {
                 let query = sql::load(schema, &missed);
                 let rows = for_callers(steps, connection.query(&query)).await?;
                 sql::read_load(&rows, &missed, &mut snapshot)?;
             }
-            Judged::Done { results, commit } => {
+            Ok((results, commit)) => {
                 for_callers(steps, connection.commit(&commit)).await?;
                 return Ok(results);
             }
@@ -72,20 +70,16 @@ async fn for_callers(
     while_wanted(query, all_have_gone).await
 }
 
-enum Judged {
-    Needs(Wanted),
-    Done {
-        results: Vec<Result<Reply, StoreError>>,
-        commit: String,
-    },
-}
+/// Each step's result, and the statements that commit them.
+type Judged = (Vec<Result<Reply, StoreError>>, String);
 
+/// The error is what has to be loaded first.
 fn judge(
     shared: &Shared,
     snapshot: &Snapshot,
     locks: &BTreeSet<Address>,
     steps: &[Queued],
-) -> Judged {
+) -> Result<Judged, Wanted> {
     let mut failures: Vec<Option<StoreError>> = vec![None; steps.len()];
     // A step that fails may have written, so the others start afresh without it.
     'afresh: loop {
@@ -120,7 +114,7 @@ fn judge(
             }
         }
         if !draft.missed.is_empty() {
-            return Judged::Needs(draft.missed);
+            return Err(draft.missed);
         }
 
         let schema = &shared.settings.schema;
@@ -134,7 +128,7 @@ fn judge(
             }
         }
         commit += "COMMIT";
-        return Judged::Done { results, commit };
+        return Ok((results, commit));
     }
 }
 

@@ -12,8 +12,7 @@ use super::nodes::Lane;
 use super::runs::ScriptCall;
 use super::script::{SCRIPTS, Scripts};
 use super::{Shared, fault, reply};
-use crate::StoreError;
-use crate::error::Fault;
+use crate::base::{Fault, StoreError};
 use crate::protocol::{Answer, Reply, Request, Step};
 
 /// These bound how long one call keeps Redis busy.
@@ -50,15 +49,6 @@ fn grows(step: &Step) -> bool {
     matches!(step, Step::Admit(_) | Step::Issue { .. })
 }
 
-fn rule_count(step: &Step) -> usize {
-    match step {
-        Step::Admit(admit) => admit.rules.len(),
-        Step::Renew { rules, .. } => rules.len(),
-        Step::Finish(finish) => finish.rules.len(),
-        _ => 1,
-    }
-}
-
 impl Batch {
     /// Keeps the order of each namespace's steps.
     pub fn split(mut jobs: Vec<Job>, waits_for_replicas: bool) -> Vec<Batch> {
@@ -73,7 +63,7 @@ impl Batch {
         });
         let mut batches: Vec<Batch> = Vec::new();
         for job in jobs {
-            let (lane, rules) = (lane_of(&job), rule_count(&job.request.step));
+            let (lane, rules) = (lane_of(&job), job.request.step.rules().len().max(1));
             let has_room = |batch: &&mut Batch| {
                 batch.lane == lane
                     && batch.jobs[0].request.namespace == job.request.namespace
@@ -169,7 +159,7 @@ impl Batch {
             call.command(&script.hash, self.lane == Lane::Replicated)
         };
         #[cfg(test)]
-        if let clock @ crate::clock::Clock::Manual(_) = &shared.nodes.attachment.clock {
+        if let clock @ crate::base::Clock::Manual(_) = &shared.nodes.attachment.clock {
             let scripts = &*super::script::SCRIPTS_ON_MANUAL_CLOCK;
             let mut command = command_of(scripts);
             command.arg(clock.wall());
@@ -202,11 +192,8 @@ impl Batch {
                     _ => "is damaged, or was not written by tollgate",
                 };
                 let cause = format_args!("the key {key:?} {cause}");
-                Err(Failure::OfOne(fault::at(
-                    &connection.address,
-                    Fault::Unusable,
-                    cause,
-                )))
+                let error = fault::at(&connection.address, Fault::Unusable, cause);
+                Err(Failure::OfOne(error))
             }
         }
     }
@@ -229,16 +216,14 @@ async fn call_script(
     for script in [&scripts.growing, &scripts.tending] {
         commands.cmd("SCRIPT").arg("LOAD").arg(&script.source);
     }
-    let mut values = connection
-        .send_all(commands.add_command(command.clone()))
-        .await?;
+    commands.add_command(command.clone());
+    let mut values = connection.send_all(&commands).await?;
     match values.pop() {
         // Then the reason is in the reply to loading it.
         Some(Value::ServerError(error)) if error.code() == "NOSCRIPT" => {
-            let refusal = values
-                .into_iter()
-                .find(|value| matches!(value, Value::ServerError(_)));
-            Ok(refusal.unwrap_or(Value::ServerError(error)))
+            values.retain(|value| matches!(value, Value::ServerError(_)));
+            values.push(Value::ServerError(error));
+            Ok(values.swap_remove(0))
         }
         value => Ok(value.unwrap_or(Value::Nil)),
     }
@@ -246,10 +231,8 @@ async fn call_script(
 
 async fn wait_for_replicas(connection: &Connection, wanted: u16) -> Result<(), StoreError> {
     let mut wait = redis::cmd("WAIT");
-    let cause = match connection
-        .send(wait.arg(wanted).arg(REPLICA_PATIENCE_MS))
-        .await?
-    {
+    wait.arg(wanted).arg(REPLICA_PATIENCE_MS);
+    let cause = match connection.send(&wait).await? {
         Value::Int(count) if count >= wanted.into() => return Ok(()),
         Value::Int(count) => format!("only {count} of {wanted} replicas confirmed the grant"),
         Value::ServerError(error) => format!("cannot wait for replicas: {error}"),

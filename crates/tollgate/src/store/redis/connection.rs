@@ -19,10 +19,10 @@ use tokio::sync::Mutex;
 use tokio::task::AbortHandle;
 use tokio_rustls::TlsConnector;
 
+use super::fault;
 use super::url::{Address, Login, TlsFiles};
-use super::{fault, tls};
-use crate::StoreError;
-use crate::error::Fault;
+use crate::base::{Fault, StoreError};
+use crate::store::tls::{Check, Roots, Tls};
 
 /// A connection that owes a reply and brings none for this long is taken for dead.
 const LONGEST_SILENCE: Duration = Duration::from_secs(5);
@@ -65,7 +65,9 @@ impl Handshake<'_> {
         let Some(files) = self.tls else {
             return self.log_in(stream).await;
         };
-        let config = tls::configure(files);
+        let check = Check::IssuerAndName(files.ca.clone().map_or(Roots::System, Roots::File));
+        let identity = files.cert.clone().zip(files.key.clone());
+        let config = Tls { check, identity }.load();
         let config = config.map_err(|error| fault::at(address, Fault::Unusable, error))?;
         let name = ServerName::try_from(address.host.to_string());
         let name = name.map_err(|error| fault::at(address, Fault::Unusable, error))?;

@@ -5,8 +5,7 @@ use std::fmt::Display;
 use redis::{ErrorKind, RedisError, ServerError};
 
 use super::url::Address;
-use crate::StoreError;
-use crate::error::Fault;
+use crate::base::{Fault, StoreError};
 
 pub(super) fn at(address: &Address, fault: Fault, cause: impl Display) -> StoreError {
     StoreError::new(fault, format!("Redis at {address}: {cause}"))

@@ -2,31 +2,16 @@
 
 use compact_str::format_compact;
 
-use crate::limits::Text;
+use crate::base::Text;
 use crate::protocol::{Kind, Name};
 
 const HASH_SLOTS: u16 = 16_384;
 
 /// Every word that can follow the namespace. The script makes the keys of the last two.
-const WORDS: [&str; 13] = [
-    "lock",
-    "semaphore",
-    "rate",
-    "claim",
-    "period",
-    "ordered",
-    "ending",
-    "pause",
-    "receipt",
-    "presence",
-    "meta",
-    "rows",
-    "ranks",
-];
-
-fn word(kind: Kind) -> &'static str {
-    WORDS[kind as usize - 1]
-}
+///
+/// Never add one: that would move the keys of every namespace that has the word as a part.
+const WORDS: &str =
+    "lock semaphore rate claim period ordered ending pause receipt presence meta rows ranks";
 
 pub(super) struct Keys {
     pub prefix: Text,
@@ -35,7 +20,8 @@ pub(super) struct Keys {
 impl Keys {
     pub fn new(namespace: &str, is_cluster: bool) -> Keys {
         // Without braces, the keys of `shop:lock` could be those of locks in `shop`.
-        let is_ambiguous = || namespace.split(':').any(|part| WORDS.contains(&part));
+        let is_word = |part| WORDS.split(' ').any(|word| word == part);
+        let is_ambiguous = || namespace.split(':').any(is_word);
         let prefix = match namespace {
             // An empty hash tag is none, and no namespace is a brace.
             "" if is_cluster => "{{}:".into(),
@@ -48,15 +34,13 @@ impl Keys {
     /// In the empty namespace a marker is exactly ruby_reactor's. The other keys keep their
     /// leading colon, since that gem has other data under `lock:` and `rate:`.
     fn prefix_of(&self, kind: Kind) -> &str {
-        match (kind, self.prefix.as_str()) {
-            (Kind::Marker, ":") => "",
-            (_, prefix) => prefix,
-        }
+        let is_bare = kind == Kind::Marker && self.prefix == ":";
+        if is_bare { "" } else { &self.prefix }
     }
 
     /// In parts, to be written one after another.
     pub fn key<'a>(&'a self, kind: Kind, key: &'a str) -> [&'a str; 4] {
-        [self.prefix_of(kind), word(kind), ":", key]
+        [self.prefix_of(kind), kind.word(), ":", key]
     }
 
     /// Holds the format's number and the last fence.
@@ -87,9 +71,9 @@ impl Keys {
 
     /// The listed record that a key holds, if any.
     pub fn name_of(&self, key: &str) -> Option<Name> {
-        Kind::LISTED.into_iter().find_map(|kind| {
+        Kind::listed().find_map(|kind| {
             let rest = key.strip_prefix(self.prefix_of(kind))?;
-            Some(kind.of(rest.strip_prefix(word(kind))?.strip_prefix(':')?))
+            Some(kind.of(rest.strip_prefix(kind.word())?.strip_prefix(':')?))
         })
     }
 }
@@ -103,4 +87,25 @@ fn literal(text: &str) -> String {
         pattern.push(character);
     }
     pattern
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_kind_has_a_word_of_its_own_under_the_frozen_list() {
+        let released = "lock semaphore rate claim period ordered ending pause receipt presence \
+                        meta rows ranks";
+        assert_eq!(WORDS, released);
+        for (index, kind) in Kind::ALL.iter().enumerate() {
+            let is_new_word = kind.word().starts_with("meta:");
+            assert!(
+                is_new_word || WORDS.split(' ').nth(index) == Some(kind.word()),
+                "{kind:?}"
+            );
+            let earlier = &Kind::ALL[..index];
+            assert!(earlier.iter().all(|other| other.word() != kind.word()));
+        }
+    }
 }

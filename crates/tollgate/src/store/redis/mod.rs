@@ -14,21 +14,19 @@ mod runs;
 mod script;
 #[cfg(test)]
 mod tests;
-mod tls;
 mod topology;
 mod url;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use parking_lot::Mutex;
+use compact_str::ToCompactString;
 use redis::{ServerError, Value};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use super::{Attachment, Names, Pending, Scan, Store};
-use crate::error::Fault;
+use crate::base::{Fault, InvalidInput, Mutex, StoreError, Text};
 use crate::protocol::{Reply, Request};
-use crate::{InvalidInput, StoreError};
 use batch::{Batch, Job};
 use connection::Connection;
 use keys::Keys;
@@ -50,12 +48,18 @@ struct Shared {
 
 impl Redis {
     pub fn new(url: &str, attachment: Attachment) -> Result<Redis, InvalidInput> {
-        let nodes = Arc::new(Nodes::new(Settings::parse(url)?, attachment));
-        Ok(Redis(Arc::new(Shared {
+        // Here, since a fork could otherwise catch the gate's thread half way through it.
+        LazyLock::force(&script::SCRIPTS);
+        Ok(Redis::on(Settings::parse(url)?.into(), attachment))
+    }
+
+    fn on(settings: Arc<Settings>, attachment: Attachment) -> Redis {
+        let nodes = Arc::new(Nodes::new(settings, attachment));
+        Redis(Arc::new(Shared {
             topology: Topology::new(nodes.clone()),
             nodes,
             queue: Mutex::default(),
-        })))
+        }))
     }
 }
 
@@ -64,18 +68,28 @@ impl Store for Redis {
         Box::pin(async {
             let (reply, replied) = oneshot::channel();
             self.0.enqueue(Job { request, reply });
-            let stopped = |_| {
-                Err(StoreError::new(
-                    Fault::InDoubt,
-                    "the gate's task has stopped",
-                ))
-            };
-            replied.await.unwrap_or_else(stopped)
+            let stopped = |_| StoreError::new(Fault::InDoubt, "the gate's task has stopped");
+            replied.await.map_err(stopped)?
         })
     }
 
     fn scan(&self, scan: Scan) -> Pending<'_, Names> {
         Box::pin(self.0.scan(scan))
+    }
+
+    fn server_of(&self, namespace: &str) -> Option<Text> {
+        let keys = self.0.is_cluster().then(|| self.0.keys(namespace))?;
+        Some(self.0.topology.known_primary(&keys)?.to_compact_string())
+    }
+
+    // It works through as many in a fraction of a second, so only distance makes them slow.
+    fn spare_turns(&self) -> usize {
+        2_000
+    }
+
+    fn for_child(&self, attachment: Attachment) -> Option<Box<dyn Store>> {
+        let settings = self.0.nodes.settings.clone();
+        Some(Box::new(Redis::on(settings, attachment)))
     }
 
     fn describe(&self) -> String {

@@ -5,15 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use redis::{InfoDict, Value};
 use tokio::sync::Notify;
 
 use super::connection::{Connection, Handshake, OnMessage};
 use super::fault;
 use super::url::{Address, Settings};
-use crate::StoreError;
-use crate::error::Fault;
+use crate::base::{Fault, Mutex, StoreError};
 use crate::store::Attachment;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
@@ -31,7 +29,7 @@ pub(super) enum Lane {
 }
 
 pub(super) struct Nodes {
-    pub settings: Settings,
+    pub settings: Arc<Settings>,
     pub attachment: Attachment,
     /// Rung when there is cause to think that a primary has changed.
     pub doubt: Arc<Notify>,
@@ -56,7 +54,7 @@ enum Link {
 }
 
 impl Nodes {
-    pub fn new(settings: Settings, attachment: Attachment) -> Nodes {
+    pub fn new(settings: Arc<Settings>, attachment: Attachment) -> Nodes {
         Nodes {
             settings,
             attachment,

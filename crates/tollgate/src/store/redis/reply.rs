@@ -6,12 +6,11 @@
 use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
 
-use crate::limits::{Micros, Text};
+use crate::base::{Algorithm, Micros, Reason, Text};
 use crate::protocol::{
-    Answer, Denial, Grant, HolderView, Mode, Reading, Reply, Rule, Shape, Standing, Step,
+    Answer, Denial, Grant, HolderView, KeyedRule, Mode, Reading, Reply, Shape, Standing, Step,
     TicketRef, TicketTerms, TicketView, View, WaiterView,
 };
-use crate::{Algorithm, Reason};
 
 /// The replies to the first of `steps`, since the script may leave the rest for another call.
 /// `None` if the bytes are not such replies.
@@ -57,10 +56,12 @@ impl Reader<'_> {
     }
 
     /// The short cut's answer to a run: the first fence, then the readings of one rate at a time.
-    fn grants(&mut self, now: Micros, rules: &[Rule]) -> Option<Vec<Grant>> {
+    fn grants(&mut self, now: Micros, rules: &[KeyedRule]) -> Option<Vec<Grant>> {
         let count = u16::from_le_bytes(self.take()?);
         let mut fences = self.number()?..;
-        let locks = rules.iter().filter(|rule| matches!(rule, Rule::Lock(_)));
+        let locks = rules
+            .iter()
+            .filter(|rule| matches!(rule, KeyedRule::Lock(_)));
         let locks = locks.count();
         let grant = |_| Grant {
             at: now,
@@ -69,7 +70,9 @@ impl Reader<'_> {
         };
         let mut grants = Vec::from_iter((0..count).map(grant));
         for rule in rules {
-            let Rule::Rate(rate) = rule else { continue };
+            let KeyedRule::Rate(rate) = rule else {
+                continue;
+            };
             for grant in &mut grants {
                 for _ in &rate.windows {
                     grant.readings.push(self.reading()?);
@@ -84,6 +87,7 @@ impl Reader<'_> {
             (b'A', _) => Answer::Again,
             (b'W', _) => Answer::WrongBucket,
             (b'L', _) => Answer::Late,
+            (b'X', _) => Answer::Lost(self.number()?),
             (b'U', _) => Answer::Upgrade(self.index()?),
             (b'G', _) => Answer::Granted(Grant {
                 at: self.number()?,

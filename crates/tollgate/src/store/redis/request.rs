@@ -3,10 +3,10 @@
 //! A number is a little-endian double, a text ends in NUL, and a key is the number of its slot.
 
 use super::keys::Keys;
-use crate::Algorithm;
-use crate::limits::Text;
+use crate::base::{Algorithm, RuleKind, Text};
 use crate::protocol::{
-    Admit, Cancel, Ending, Finish, Kind, Name, RateRule, Request, Rule, Step, TicketRef,
+    AdmitStep, Cancel, Ending, FinishStep, KeyedRule, Kind, Name, RateRule, Request, Step,
+    TicketRef,
 };
 
 /// The slot of a key that a step does not have.
@@ -60,7 +60,8 @@ pub(super) struct Packed<'a> {
     pub terms: Strings,
     /// The keys of each step in turn, in the order of its slots.
     pub keys: Strings,
-    slots: u16,
+    /// The records of the step that is being added. Slots count them from 1.
+    slots: Vec<Name>,
 }
 
 impl<'a> Packed<'a> {
@@ -70,22 +71,25 @@ impl<'a> Packed<'a> {
             callers: Strings::with_room(steps, 96),
             terms: Strings::with_room(steps, 384),
             keys: Strings::with_room(6 * steps, 48),
-            slots: 0,
+            slots: Vec::new(),
         }
     }
 
     pub fn add(&mut self, request: &Request) {
         match &request.step {
-            Step::Admit(Admit {
+            Step::Admit(AdmitStep {
                 call, owner, label, ..
             }) => self.callers.push([call, "\0", owner, "\0", label, "\0"]),
-            Step::Renew { call, .. } | Step::Finish(Finish { call, .. }) => {
+            Step::Renew { call, .. } | Step::Finish(FinishStep { call, .. }) => {
                 self.callers.push([call, "\0"]);
             }
             _ => self.callers.end(),
         }
         let (file, action) = handler_of(&request.step);
-        self.slots = 0;
+        self.slots = request.records();
+        for name in &self.slots {
+            self.keys.push(self.names.key(name.kind, &name.key));
+        }
         self.text(file).text(action).text(&request.gate);
         self.step(&request.step).terms.end();
     }
@@ -93,7 +97,9 @@ impl<'a> Packed<'a> {
     fn step(&mut self, step: &Step) -> &mut Self {
         match step {
             Step::Admit(admit) => self.admit(admit),
-            Step::Renew { rules, .. } => self.rules(rules, &[]),
+            Step::Renew {
+                rules, max_hold, ..
+            } => self.number(*max_hold).rules(rules, &[]),
             Step::Finish(finish) => self.finish(finish),
             Step::Watch { line, probe } => self.name(line).text(probe.as_deref().unwrap_or("")),
             Step::Settle {
@@ -143,36 +149,38 @@ impl<'a> Packed<'a> {
         }
     }
 
-    fn admit(&mut self, admit: &Admit) -> &mut Self {
+    fn admit(&mut self, admit: &AdmitStep) -> &mut Self {
         self.receipt(&admit.call);
         self.number(admit.arrival.unwrap_or(-1));
         self.byte(admit.count_place)
             .byte(admit.check)
             .byte(admit.remember);
+        self.number(admit.max_hold);
         self.rules(&admit.rules, &admit.waits_on)
     }
 
-    fn finish(&mut self, finish: &Finish) -> &mut Self {
+    fn finish(&mut self, finish: &FinishStep) -> &mut Self {
         match &finish.ending {
             Ending::Success => self.text("success").bytes(&NO_KEY).number(0),
             Ending::Failure => self.text("failure").bytes(&NO_KEY).number(0),
             Ending::Retry => self.text("retry").bytes(&NO_KEY).number(0),
             Ending::Pause { id, max } => self.text("pause").key(Kind::Pause, id).number(*max),
         };
-        match finish.bar_late_copies {
+        match finish.leaves_receipt {
             true => self.receipt(&finish.call),
             false => self.bytes(&NO_KEY),
         };
+        self.number(finish.max_hold.unwrap_or(-1));
         self.rules(&finish.rules, &[])
     }
 
-    fn rules(&mut self, rules: &[Rule], waits_on: &[usize]) -> &mut Self {
+    fn rules(&mut self, rules: &[KeyedRule], waits_on: &[usize]) -> &mut Self {
         for (index, rule) in rules.iter().enumerate() {
             let name = rule.name();
             self.key(name.kind, &name.key);
             match rule {
-                Rule::Ticket(rule) => self.key(Kind::Ending, &rule.ticket.ending().key),
-                Rule::Period(_) => self.key(Kind::Marker, &name.key),
+                KeyedRule::Ticket(rule) => self.key(Kind::Ending, &rule.ticket.ending().key),
+                KeyedRule::Period(_) => self.key(Kind::Marker, &name.key),
                 _ => self.bytes(&NO_KEY),
             };
             let waits = waits_on.contains(&index);
@@ -181,20 +189,20 @@ impl<'a> Packed<'a> {
         self
     }
 
-    fn rule(&mut self, rule: &Rule) -> &mut Self {
+    fn rule(&mut self, rule: &KeyedRule) -> &mut Self {
         if let Some(lease) = rule.lease() {
             self.number(lease.ttl).byte(lease.auto_extend);
         }
         match rule {
-            Rule::Resume(_) => self,
-            Rule::Ticket(rule) => self.ticket(&rule.ticket),
-            Rule::Period(rule) => {
+            KeyedRule::Resume(_) => self,
+            KeyedRule::Ticket(rule) => self.ticket(&rule.ticket),
+            KeyedRule::Period(rule) => {
                 self.byte(rule.pinned).number(rule.bounds.start);
                 self.number(rule.bounds.end).number(rule.retain)
             }
-            Rule::Rate(rule) => self.windows(rule),
-            Rule::Lock(rule) => self.byte(rule.shared),
-            Rule::Semaphore(rule) => self.number(rule.limit).number(rule.weight),
+            KeyedRule::Rate(rule) => self.windows(rule),
+            KeyedRule::Lock(rule) => self.byte(rule.shared),
+            KeyedRule::Semaphore(rule) => self.number(rule.limit).number(rule.weight),
         }
     }
 
@@ -218,9 +226,9 @@ impl<'a> Packed<'a> {
 
     fn name(&mut self, name: &Name) -> &mut Self {
         self.text(file_of(name.kind)).key(name.kind, &name.key);
-        match name.kind {
-            Kind::Claim | Kind::Marker => self.key(Kind::Marker, &name.key),
-            _ => self.bytes(&NO_KEY),
+        match name.kind.rule() == Some(RuleKind::Period) {
+            true => self.key(Kind::Marker, &name.key),
+            false => self.bytes(&NO_KEY),
         }
     }
 
@@ -229,9 +237,10 @@ impl<'a> Packed<'a> {
     }
 
     fn key(&mut self, kind: Kind, key: &str) -> &mut Self {
-        self.keys.push(self.names.key(kind, key));
-        self.slots += 1;
-        self.bytes(&self.slots.to_le_bytes())
+        let is_wanted = |name: &Name| name.kind == kind && name.key == key;
+        let index = self.slots.iter().position(is_wanted);
+        let slot = 1 + index.expect("a step names only its own records") as u16;
+        self.bytes(&slot.to_le_bytes())
     }
 
     fn number(&mut self, number: i64) -> &mut Self {
@@ -254,16 +263,16 @@ impl<'a> Packed<'a> {
 
 /// Whether the files in `lua/shortcut/` know the step and all of its rules.
 pub(super) fn has_shortcut(step: &Step) -> bool {
-    let is_known = |rule: &Rule| match rule {
-        Rule::Resume(_) | Rule::Ticket(_) => false,
-        Rule::Period(_) | Rule::Semaphore(_) => true,
-        Rule::Lock(rule) => !rule.shared,
-        Rule::Rate(rule) => {
+    let is_known = |rule: &KeyedRule| match rule {
+        KeyedRule::Resume(_) | KeyedRule::Ticket(_) => false,
+        KeyedRule::Period(_) | KeyedRule::Semaphore(_) => true,
+        KeyedRule::Lock(rule) => !rule.shared,
+        KeyedRule::Rate(rule) => {
             let mut algorithms = rule.windows.iter().map(|window| window.shape.algorithm);
             !rule.windows.is_empty() && algorithms.all(|it| it == Algorithm::Fixed)
         }
     };
-    let is_leased = |rule: &Rule| rule.lease().is_some();
+    let is_leased = |rule: &KeyedRule| rule.lease().is_some();
     match step {
         Step::Admit(admit) => {
             let needs_receipt = admit.remember && !admit.rules.iter().any(is_leased);
@@ -271,8 +280,9 @@ pub(super) fn has_shortcut(step: &Step) -> bool {
         }
         Step::Finish(finish) => {
             let is_pause = matches!(finish.ending, Ending::Pause { .. });
+            let is_plain = !is_pause && !finish.leaves_receipt && finish.max_hold.is_none();
             let mut rules = finish.rules.iter();
-            !is_pause && !finish.bar_late_copies && rules.all(|it| is_known(it) && is_leased(it))
+            is_plain && rules.all(|it| is_known(it) && is_leased(it))
         }
         _ => false,
     }

@@ -15,8 +15,7 @@ use super::fault;
 use super::keys::Keys;
 use super::nodes::{Lane, Nodes};
 use super::url::{Address, Layout};
-use crate::StoreError;
-use crate::error::Fault;
+use crate::base::{Fault, StoreError};
 
 /// How often to ask without cause. A Cluster redirects; an old primary under Sentinel does not.
 const SENTINEL_POLL: Duration = Duration::from_secs(1);
@@ -59,22 +58,21 @@ impl Topology {
             tokio::spawn(keep_surveying(self.nodes.clone(), self.known.clone()));
         });
         let _turn = self.turn.lock().await;
-        let mut known = self.known.subscribe();
-        let known = known.wait_for(Option::is_some).await;
-        let slot = keys.slot();
-        let error = match known.as_deref() {
-            Ok(Some(Ok(primaries))) => {
-                if let Some((_, address)) = primaries.iter().find(|(of, _)| of.contains(&slot)) {
-                    return Ok(address.clone());
-                }
-                let message = format!("no node of {} serves hash slot {slot}", settings.shown);
-                StoreError::new(Fault::Unavailable, message)
-            }
-            Ok(Some(Err(error))) => error.clone(),
-            _ => unreachable!("the sender is ours, and it has sent"),
-        };
-        self.doubt();
-        Err(error)
+        drop(self.known.subscribe().wait_for(Option::is_some).await);
+        self.known_primary(keys).ok_or_else(|| {
+            self.doubt();
+            let (store, slot) = (&settings.shown, keys.slot());
+            let message = format!("no node of {store} serves hash slot {slot}");
+            let failure = self.known.borrow().clone().and_then(Result::err);
+            failure.unwrap_or(StoreError::new(Fault::Unavailable, message))
+        })
+    }
+
+    pub fn known_primary(&self, keys: &Keys) -> Option<Address> {
+        let (known, slot) = (self.known.borrow(), keys.slot());
+        let mut primaries = known.as_ref()?.iter().flatten();
+        let (_, address) = primaries.find(|(slots, _)| slots.contains(&slot))?;
+        Some(address.clone())
     }
 
     /// Asks again soon.

@@ -7,8 +7,7 @@ use std::path::PathBuf;
 
 use percent_encoding::percent_decode_str;
 
-use crate::InvalidInput;
-use crate::limits::Text;
+use crate::base::{InvalidInput, Text};
 
 const FORMS: &str = "redis[s]://HOST:PORT/DB, redis[s]+sentinel://HOST:PORT,…/SERVICE/DB \
                      or redis[s]+cluster://HOST:PORT,…";

@@ -6,8 +6,7 @@ use std::time::Duration;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
-use crate::StoreError;
-use crate::error::Fault;
+use crate::base::{Fault, StoreError};
 
 /// "Toll", in the file's header.
 const APPLICATION_ID: i32 = 0x546f_6c6c;
@@ -36,6 +35,10 @@ pub(super) fn from_sqlite(error: rusqlite::Error) -> StoreError {
             | ErrorCode::FileLockingProtocolFailed,
         ) => StoreError::new(Fault::Unavailable, "another process keeps the file locked"),
         Some(ErrorCode::NotADatabase) => not_ours(),
+        // SQLite does not say that the process has run out of descriptors.
+        Some(ErrorCode::CannotOpen) if let Err(cause) = std::io::pipe() => {
+            StoreError::new(Fault::Unavailable, format!("{error}: {cause}"))
+        }
         _ => unusable(error.to_string()),
     }
 }

@@ -4,6 +4,7 @@
 //! puts all the steps that are queued into one transaction.
 
 mod file;
+mod fork;
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -15,16 +16,15 @@ use std::sync::{Arc, OnceLock, mpsc};
 use tokio::sync::oneshot;
 
 use super::{Attachment, Names, Pending, Scan, Store};
-use crate::error::Fault;
+use crate::base::{Fault, InvalidInput, StoreError, invalid};
 use crate::protocol::{Reply, Request};
-use crate::{InvalidInput, StoreError};
-use worker::{Job, Worker};
+use worker::{Job, Replier, Worker};
 
 pub(crate) struct Sqlite {
     path: PathBuf,
     attachment: Attachment,
     /// The worker ends when this is dropped.
-    jobs: OnceLock<mpsc::Sender<Job>>,
+    jobs: OnceLock<Result<mpsc::Sender<Job>, StoreError>>,
 }
 
 impl Sqlite {
@@ -32,8 +32,8 @@ impl Sqlite {
     pub fn new(location: &str, attachment: Attachment) -> Result<Sqlite, InvalidInput> {
         let path = location.strip_prefix("//").unwrap_or(location);
         if path == ":memory:" {
-            return Err(InvalidInput::new(
-                "a SQLite store needs a file; for a store in memory use the URL memory:",
+            return Err(invalid!(
+                "a SQLite store needs a file; for a store in memory use the URL memory:"
             ));
         }
         let path = match (path.strip_prefix("~/"), std::env::home_dir()) {
@@ -41,9 +41,8 @@ impl Sqlite {
             (Some(below), Some(home)) => home.join(below),
             _ => PathBuf::from(path),
         };
-        let path = std::path::absolute(path).map_err(|error| {
-            InvalidInput::new(format!("a SQLite store's URL is sqlite:PATH: {error}"))
-        })?;
+        let path = std::path::absolute(path)
+            .map_err(|error| invalid!("a SQLite store's URL is sqlite:PATH: {error}"))?;
         Ok(Sqlite {
             path,
             attachment,
@@ -51,30 +50,28 @@ impl Sqlite {
         })
     }
 
-    fn send(&self, job: Job) {
+    fn send(&self, job: Job) -> Result<(), StoreError> {
         let jobs = self.jobs.get_or_init(|| {
             let (jobs, queue) = mpsc::channel();
-            let worker = Worker::new(self.path.clone(), self.attachment.clone());
-            // If no thread can start, the queue closes and every job reports that.
-            let _ = std::thread::Builder::new()
-                .name("tollgate-sqlite".into())
-                .spawn(move || worker.run(&queue));
-            jobs
+            let worker = fork::register(Worker::new(self.path.clone(), self.attachment.clone()));
+            let thread = std::thread::Builder::new().name("tollgate-sqlite".into());
+            let started = thread.spawn(move || worker::run(&worker, &queue));
+            started.map(|_| jobs).map_err(no_thread)
         });
-        let _ = jobs.send(job);
+        let jobs = jobs.as_ref().map_err(Clone::clone)?;
+        jobs.send(job).map_err(no_thread)
     }
 
-    fn ask<T: Send + 'static>(
-        &self,
-        job: impl FnOnce(oneshot::Sender<Result<T, StoreError>>) -> Job,
-    ) -> Pending<'_, T> {
+    fn ask<T: Send + 'static>(&self, job: impl FnOnce(Replier<T>) -> Job) -> Pending<'_, T> {
         let (reply, replied) = oneshot::channel();
-        self.send(job(reply));
-        Box::pin(async {
-            let stopped = || StoreError::new(Fault::Unusable, "the SQLite thread is not running");
-            replied.await.unwrap_or_else(|_| Err(stopped()))
-        })
+        let sent = self.send(job(reply));
+        Box::pin(async { sent.map(|()| replied)?.await.map_err(no_thread)? })
     }
+}
+
+fn no_thread(cause: impl std::fmt::Display) -> StoreError {
+    let message = format!("the SQLite thread is not running: {cause}");
+    StoreError::new(Fault::Unusable, message)
 }
 
 impl Store for Sqlite {
@@ -86,11 +83,19 @@ impl Store for Sqlite {
         self.ask(|reply| Job::Scan(scan, reply))
     }
 
+    fn for_child(&self, attachment: Attachment) -> Option<Box<dyn Store>> {
+        Some(Box::new(Sqlite {
+            path: self.path.clone(),
+            attachment,
+            jobs: OnceLock::new(),
+        }))
+    }
+
     fn describe(&self) -> String {
         format!("sqlite:{}", self.path.display())
     }
 
     fn listen(&self, is_needed: bool) {
-        self.send(Job::Listen(is_needed));
+        drop(self.send(Job::Listen(is_needed)));
     }
 }

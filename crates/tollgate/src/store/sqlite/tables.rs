@@ -2,8 +2,8 @@
 
 use rusqlite::{Connection, Params, params};
 
-use crate::limits::Micros;
-use crate::protocol::{Kind, Name};
+use crate::base::Micros;
+use crate::protocol::Name;
 use crate::rules::{Record, Row, Set, State, Wake};
 use crate::store::Scan;
 
@@ -17,17 +17,8 @@ pub(super) fn execute(db: &Connection, sql: &str, params: impl Params) -> rusqli
     db.prepare_cached(sql)?.execute(params)
 }
 
-fn query<T>(
-    db: &Connection,
-    sql: &str,
-    params: impl Params,
-    read: impl FnMut(&rusqlite::Row) -> rusqlite::Result<T>,
-) -> rusqlite::Result<Vec<T>> {
-    db.prepare_cached(sql)?.query_map(params, read)?.collect()
-}
-
 /// Stops after `limit` rows. A bound LIMIT would make SQLite plan the statement afresh each time.
-fn query_first<T>(
+fn query<T>(
     db: &Connection,
     sql: &str,
     params: impl Params,
@@ -83,7 +74,7 @@ impl State for Tables<'_> {
                 keep_until: row.get(1)?,
             })
         };
-        self.attempt(|this| query(this.db, sql, at!(this, name), read))
+        self.attempt(|this| query(this.db, sql, at!(this, name), 1, read))
             .pop()
     }
 
@@ -106,7 +97,7 @@ impl State for Tables<'_> {
     fn row(&mut self, name: &Name, set: Set, id: &str) -> Option<Row> {
         let sql = "SELECT id, rank, value FROM members
                    WHERE namespace = ?1 AND kind = ?2 AND key = ?3 AND role = ?4 AND id = ?5";
-        self.attempt(|this| query(this.db, sql, at!(this, name, set as u8, id), read_row))
+        self.attempt(|this| query(this.db, sql, at!(this, name, set as u8, id), 1, read_row))
             .pop()
     }
 
@@ -114,7 +105,7 @@ impl State for Tables<'_> {
         let sql = "SELECT id, rank, value FROM members INDEXED BY members_by_rank
                    WHERE namespace = ?1 AND kind = ?2 AND key = ?3 AND role = ?4
                    ORDER BY rank, id";
-        self.attempt(|this| query_first(this.db, sql, at!(this, name, set as u8), limit, read_row))
+        self.attempt(|this| query(this.db, sql, at!(this, name, set as u8), limit, read_row))
     }
 
     fn put_row(&mut self, name: &Name, set: Set, row: Row) {
@@ -150,15 +141,11 @@ impl State for Tables<'_> {
 /// Drops up to `limit` expired records, of any namespace.
 pub(super) fn sweep(db: &Connection, now: Micros, limit: usize) -> rusqlite::Result<()> {
     let sql = "SELECT namespace, kind, key FROM records WHERE keep_until <= ?1";
-    let expired = query_first(db, sql, [now], limit, |row| {
-        <(String, u8, String)>::try_from(row)
-    })?;
+    let expired: Vec<(String, u8, String)> = query(db, sql, [now], limit, |row| row.try_into())?;
     for (namespace, kind, key) in expired {
         let record = params![namespace, kind, key];
         let sql = "SELECT role, id FROM members WHERE namespace = ?1 AND kind = ?2 AND key = ?3";
-        let members = query_first(db, sql, record, SWEPT_ROWS, |row| {
-            <(u8, String)>::try_from(row)
-        })?;
+        let members: Vec<(u8, String)> = query(db, sql, record, SWEPT_ROWS, |row| row.try_into())?;
         for (role, id) in &members {
             let sql = "DELETE FROM members
                        WHERE namespace = ?1 AND kind = ?2 AND key = ?3 AND role = ?4 AND id = ?5";
@@ -192,18 +179,12 @@ pub(super) fn wakes_after(
     serial: i64,
 ) -> rusqlite::Result<Vec<(i64, String, String)>> {
     let sql = "SELECT serial, gate, call FROM wakes WHERE serial > ?1 ORDER BY serial";
-    query(db, sql, [serial], |row| row.try_into())
+    query(db, sql, [serial], usize::MAX, |row| row.try_into())
 }
 
 pub(super) fn scan(db: &Connection, scan: &Scan) -> rusqlite::Result<Vec<Name>> {
-    let after = scan.after();
     let mut names = Vec::new();
-    for kind in Kind::LISTED {
-        let last_key = match &after {
-            Some(after) if after.kind > kind => continue,
-            Some(after) if after.kind == kind => after.key.as_str(),
-            _ => "",
-        };
+    for (kind, last_key) in scan.kinds_left() {
         let sql = "SELECT key FROM records
                    WHERE namespace = ?1 AND kind = ?2 AND key >= ?3 ORDER BY key";
         let from = last_key.max(&scan.prefix);

@@ -4,8 +4,9 @@ use std::time::{Duration, UNIX_EPOCH};
 use rusqlite::Connection;
 use tempfile::TempDir;
 
-use crate::clock::Clock;
-use crate::{Error, Every, Guard, Lock, ManualClock, OrderedLock, RateLimit, blocking::Gate};
+use crate::base::Clock;
+use crate::blocking::Gate;
+use crate::{Error, Every, Guard, Lock, ManualClock, OrderedLock, RateLimit};
 
 fn new_path() -> (TempDir, PathBuf) {
     let folder = tempfile::tempdir().unwrap();

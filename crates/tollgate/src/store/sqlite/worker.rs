@@ -9,8 +9,9 @@ use rusqlite::Connection;
 use tokio::sync::oneshot;
 
 use super::file::{self, from_sqlite};
+use super::fork::between_forks;
 use super::tables::{self, Tables};
-use crate::StoreError;
+use crate::base::{Mutex, StoreError};
 use crate::protocol::{Reply, Request};
 use crate::rules;
 use crate::store::{Attachment, Names, Scan};
@@ -24,7 +25,7 @@ const MAX_BATCH: usize = 128;
 /// More than a step can add, so that the dead never pile up.
 const SWEPT_PER_STEP: usize = 40;
 
-type Replier<T> = oneshot::Sender<Result<T, StoreError>>;
+pub(super) type Replier<T> = oneshot::Sender<Result<T, StoreError>>;
 type Queued = (Arc<Request>, Replier<Reply>);
 
 pub(super) enum Job {
@@ -43,6 +44,21 @@ pub(super) struct Worker {
     last_wake: i64,
 }
 
+pub(super) fn run(worker: &Mutex<Worker>, queue: &Receiver<Job>) {
+    let mut next_listen: Option<Instant> = None;
+    loop {
+        let first = match next_listen {
+            Some(at) => queue.recv_timeout(at.saturating_duration_since(Instant::now())),
+            None => queue.recv().map_err(RecvTimeoutError::from),
+        };
+        if matches!(first, Err(RecvTimeoutError::Disconnected)) {
+            return between_forks(worker, Worker::disconnect);
+        }
+        let jobs = first.into_iter().chain(queue.try_iter());
+        next_listen = between_forks(worker, |worker| worker.attend(jobs));
+    }
+}
+
 impl Worker {
     pub fn new(path: PathBuf, attachment: Attachment) -> Worker {
         Worker {
@@ -55,26 +71,23 @@ impl Worker {
         }
     }
 
-    pub fn run(mut self, queue: &Receiver<Job>) {
-        loop {
-            let first = match self.next_listen {
-                Some(at) => queue.recv_timeout(at.saturating_duration_since(Instant::now())),
-                None => queue.recv().map_err(RecvTimeoutError::from),
-            };
-            if matches!(first, Err(RecvTimeoutError::Disconnected)) {
-                return;
+    /// Says when it next wants to look for wake-ups.
+    fn attend(&mut self, jobs: impl Iterator<Item = Job>) -> Option<Instant> {
+        let mut steps = Vec::new();
+        for job in jobs.take(MAX_BATCH) {
+            match job {
+                Job::Step(request, reply) => steps.push((request, reply)),
+                Job::Scan(scan, reply) => drop(reply.send(self.scan(&scan))),
+                Job::Listen(is_needed) => self.next_listen = is_needed.then(Instant::now),
             }
-            let mut steps = Vec::new();
-            for job in first.into_iter().chain(queue.try_iter()).take(MAX_BATCH) {
-                match job {
-                    Job::Step(request, reply) => steps.push((request, reply)),
-                    Job::Scan(scan, reply) => drop(reply.send(self.scan(&scan))),
-                    Job::Listen(is_needed) => self.next_listen = is_needed.then(Instant::now),
-                }
-            }
-            self.carry_out(steps);
-            self.listen();
         }
+        self.carry_out(steps);
+        self.listen();
+        self.next_listen
+    }
+
+    pub fn disconnect(&mut self) {
+        (self.db, self.is_syncing) = (None, None);
     }
 
     fn connect(&mut self) -> Result<(), StoreError> {
@@ -117,7 +130,7 @@ impl Worker {
             && !db.is_autocommit()
             && db.execute_batch("ROLLBACK").is_err()
         {
-            (self.db, self.is_syncing) = (None, None);
+            self.disconnect();
         }
         let is_one_steps_fault = steps.len() > 1 && !error.is_transient();
         for step in steps {
@@ -132,14 +145,11 @@ impl Worker {
 
     fn transact(&mut self, steps: &mut Vec<Queued>) -> Result<Vec<Reply>, StoreError> {
         self.connect()?;
-        let must_sync = steps
-            .iter()
-            .any(|(request, _)| request.step.must_be_synced());
+        let must_sync = steps.iter().any(|(it, _)| it.step.must_be_synced());
         if self.is_syncing != Some(must_sync) {
             let level = if must_sync { "FULL" } else { "NORMAL" };
-            self.db()
-                .pragma_update(None, "synchronous", level)
-                .map_err(from_sqlite)?;
+            let set = self.db().pragma_update(None, "synchronous", level);
+            set.map_err(from_sqlite)?;
             self.is_syncing = Some(must_sync);
         }
 
@@ -175,9 +185,10 @@ impl Worker {
             return;
         }
         self.next_listen = Some(Instant::now() + LISTEN_INTERVAL);
-        let Some(db) = &self.db else { return };
+        let Ok(()) = self.connect() else { return };
         // The gate's poll reports any lasting error, and wakes whoever is missed here.
-        for (serial, gate, call) in tables::wakes_after(db, self.last_wake).unwrap_or_default() {
+        let wakes = tables::wakes_after(self.db(), self.last_wake);
+        for (serial, gate, call) in wakes.unwrap_or_default() {
             self.last_wake = serial;
             if gate == self.attachment.gate {
                 self.attachment.wakes.wake(&call);

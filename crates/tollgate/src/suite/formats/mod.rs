@@ -19,8 +19,8 @@ mod sqlite;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::World;
 use super::backends::Backend;
+use super::{PermitKind, World};
 
 const NEWEST: u32 = 1;
 const TOKENS: &str = "tokens.json";
@@ -75,7 +75,7 @@ fn world(store: &impl Keepable) -> World {
         attach: Box::new(move |attachment| crate::store::open(&url, attachment).unwrap()),
         pushes: true,
     };
-    World::in_namespace(backend, "shop".to_owned())
+    World::in_namespace(backend, PermitKind::InProcess, "shop".to_owned())
 }
 
 fn write<S: Keepable>(folder: &Path) {

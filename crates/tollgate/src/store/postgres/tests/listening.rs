@@ -7,13 +7,12 @@ use tokio::sync::Notify;
 
 use super::super::Postgres;
 use super::{SERVER, new_schema};
-use crate::clock::Clock;
-use crate::limits::HOUR;
-use crate::protocol::{Admit, Answer, LeaseTerms, LockRule, Request, Rule, Step};
+use crate::base::{Clock, HOUR};
+use crate::protocol::{AdmitStep, Answer, KeyedRule, LeaseTerms, LockRule, Request, Step};
 use crate::store::{Attachment, Store, Wakes};
 
 fn wait_for_lock(call: &str) -> Arc<Request> {
-    let rule = Rule::Lock(LockRule {
+    let rule = KeyedRule::Lock(LockRule {
         key: "k".into(),
         shared: false,
         lease: LeaseTerms {
@@ -24,7 +23,7 @@ fn wait_for_lock(call: &str) -> Arc<Request> {
     Arc::new(Request {
         namespace: "".into(),
         gate: "gate".into(),
-        step: Step::Admit(Admit {
+        step: Step::Admit(AdmitStep {
             call: call.into(),
             owner: call.into(),
             label: call.into(),
@@ -34,6 +33,7 @@ fn wait_for_lock(call: &str) -> Arc<Request> {
             count_place: false,
             check: false,
             remember: false,
+            max_hold: crate::base::FOREVER,
         }),
     })
 }

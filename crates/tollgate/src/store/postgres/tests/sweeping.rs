@@ -9,8 +9,7 @@ use super::super::queue::Locking;
 use super::super::{Postgres, sql};
 use super::{SERVER, new_schema};
 use crate::ManualClock;
-use crate::clock::Clock;
-use crate::limits::{HOUR, Micros, SECOND, Text};
+use crate::base::{Clock, HOUR, Micros, SECOND, Text};
 use crate::protocol::{Answer, Kind, Mode, Request, Step, TicketTerms};
 use crate::store::{Attachment, Store};
 

@@ -3,7 +3,7 @@
 use tokio_postgres::config::{SslMode, TargetSessionAttrs};
 
 use super::super::settings::Settings;
-use super::super::tls::{Check, Roots};
+use crate::store::tls::{Check, Roots};
 
 #[test]
 fn a_password_is_read_whole_and_never_described() {

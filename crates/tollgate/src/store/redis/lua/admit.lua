@@ -77,6 +77,10 @@ end
 local function decide(admit, rules, remembered)
   local earlier = remembered or earlier_grant(admit, rules)
   if earlier then
+    -- A repeat renews the leases, so it must not where a renewal would be turned down.
+    if not require('finish').holds_all(rules, admit.call, admit.max_hold) then
+      return struct.pack('<c1d', 'X', earlier)
+    end
     return grant(admit, rules, earlier)
   end
   for index = 1, #rules do
@@ -100,8 +104,8 @@ local function decide(admit, rules, remembered)
 end
 
 local function admit(step, at)
-  local call, owner, label, receipt, arrival, count_place, check, remember, rules_at =
-    struct.unpack('<sssHdBBB', step, at)
+  local call, owner, label, receipt, arrival, count_place, check, remember, max_hold, rules_at =
+    struct.unpack('<sssHdBBBd', step, at)
   local stage, remembered
   if state.values[state.keys[receipt]] then
     stage, remembered = require('record').stage(state.keys[receipt])
@@ -125,6 +129,7 @@ local function admit(step, at)
     arrival = arrival >= 0 and arrival,
     count_place = count_place == 1,
     check = check == 1,
+    max_hold = max_hold,
     receipt = remember == 1 and check == 0 and state.keys[receipt],
     is_resume = rules[1] and rules[1].is_resume,
   }, rules, remembered)

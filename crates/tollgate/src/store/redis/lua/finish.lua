@@ -5,27 +5,36 @@ local state = require('state')
 
 local steps = {}
 
--- Gives the rules, and whether the call holds all of their leases.
-local function open_all(step, at, call)
-  local rules, is_held = cells.read_rules(step, at), true
+-- Whether the call has all of its leases. Unless `max_hold` is negative, it must also be free to
+-- keep them: they are younger than that, and no operator has released them.
+function steps.holds_all(rules, call, max_hold)
   for index = 1, #rules do
     local rule = rules[index]
-    rule.kind.open(rule)
-    if is_held and rule.ttl and not rule.kind.taken_at(rule, call) then
-      is_held = false
+    if rule.ttl then
+      local at, is_revoked = rule.kind.taken_at(rule, call), rule.kind.is_revoked
+      if not at then
+        return false
+      elseif max_hold >= 0 then
+        if state.now - at >= max_hold or (is_revoked and is_revoked(rule.cell, call)) then
+          return false
+        end
+      end
     end
   end
-  return rules, is_held
+  return true
+end
+
+local function open_all(step, at, call, max_hold)
+  local rules = cells.read_rules(step, at)
+  for index = 1, #rules do
+    rules[index].kind.open(rules[index])
+  end
+  return rules, steps.holds_all(rules, call, max_hold)
 end
 
 function steps.renew(step, at)
-  local call, rules_at = struct.unpack('s', step, at)
-  local rules, is_held = open_all(step, rules_at, call)
-  for _, rule in ipairs(rules) do
-    if is_held and rule.kind.is_revoked and rule.kind.is_revoked(rule.cell, call) then
-      is_held = false
-    end
-  end
+  local call, max_hold, rules_at = struct.unpack('<sd', step, at)
+  local rules, is_held = open_all(step, rules_at, call, max_hold)
   for _, rule in ipairs(rules) do
     if is_held and rule.auto_extend then
       rule.kind.renew(rule, call)
@@ -36,7 +45,7 @@ function steps.renew(step, at)
 end
 
 function steps.finish(step, at)
-  local call, ending, pause, max, receipt, rules_at = struct.unpack('<ssHdH', step, at)
+  local call, ending, pause, max, receipt, max_hold, rules_at = struct.unpack('<ssHdHd', step, at)
   if ending == 'pause' and cells.exists(state.keys[pause]) then
     return 'Y'
   end
@@ -50,7 +59,7 @@ function steps.finish(step, at)
       return 'L'
     end
   end
-  local rules, is_held = open_all(step, rules_at, call)
+  local rules, is_held = open_all(step, rules_at, call, max_hold)
 
   -- Work that succeeded has happened whether or not it was covered. Any other ending may have
   -- been caused by the loss, and somebody else may be running by now.

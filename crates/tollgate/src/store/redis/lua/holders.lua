@@ -105,7 +105,7 @@ end
 -- Starts the call's lease afresh, and returns it.
 function holders.renew(rule, call)
   local row = find(rule.cell, call)
-  if row then
+  if row and rule.auto_extend then
     row.rank = now + rule.ttl
     save(rule.cell, row)
   end

@@ -10,7 +10,7 @@ use super::super::reply;
 use super::super::runs::ScriptCall;
 use super::super::script::SCRIPTS_ON_MANUAL_CLOCK;
 use super::random_steps::{RandomSteps, Theme};
-use crate::limits::Micros;
+use crate::base::Micros;
 use crate::protocol::{Answer, Reply, Request};
 use crate::rules::model::Model;
 use crate::rules::{self, Wake};
@@ -113,7 +113,7 @@ fn the_lua_agrees_on_every_kind_of_answer() {
     let (_, seen) = compare(Theme::Mixed);
     assert_came_up(
         &seen,
-        "WrongBucket Late Upgrade Granted Found Running Issued Released Inspected
+        "WrongBucket Late Lost Upgrade Granted Found Running Issued Released Inspected
          period_done ticket_done already_resumed ordered_lock_chain_failed
          lock_held semaphore_full rate_limited period_running not_your_turn ticket_running paused
          cost_over_limit ticket_expired ticket_failed pause_expired",

@@ -2,3 +2,4 @@
 
 mod differential;
 mod random_steps;
+mod short_cut;

@@ -8,8 +8,9 @@ use compact_str::format_compact;
 use fastrand::Rng;
 
 use crate::Algorithm;
-use crate::calendar::Bounds;
-use crate::limits::{DAY, HOUR, MAX_COUNT, MAX_LENGTH, MILLISECOND, MINUTE, Micros, SECOND, Text};
+use crate::base::{
+    Bounds, DAY, FOREVER, HOUR, MAX_COUNT, MAX_LENGTH, MILLISECOND, MINUTE, Micros, SECOND, Text,
+};
 use crate::protocol::*;
 
 /// What a run dwells on.
@@ -28,7 +29,7 @@ pub(super) enum Theme {
 #[derive(Clone)]
 struct Call {
     gate: Text,
-    admit: Admit,
+    admit: AdmitStep,
     charged_at: Micros,
 }
 
@@ -39,7 +40,7 @@ pub(super) struct RandomSteps {
     ids_given: u32,
     calls: Vec<Call>,
     tickets: Vec<TicketRef>,
-    pauses: Vec<(Text, Arc<[Rule]>)>,
+    pauses: Vec<(Text, Arc<[KeyedRule]>)>,
     sent: Vec<Request>,
     /// In a crowd, the kind of rule that it gathers at.
     favourite: u8,
@@ -147,27 +148,31 @@ impl RandomSteps {
         let rule = self.pick(&rules);
         let step = match (self.rng.u8(..20), rule) {
             (0..4, _) => Step::Admit(call.admit),
-            (4..6, _) => Step::Renew { call: id, rules },
+            (4..6, _) => Step::Renew {
+                call: id,
+                rules,
+                max_hold: call.admit.max_hold,
+            },
             (6..13, _) => self.finish(id, rules),
             (13..15, rule) => Step::Watch {
                 line: rule.name(),
                 probe: self.rng.bool().then_some(id),
             },
-            (15..18, Rule::Rate(rule)) if self.odds(6) => Step::CoolDown {
+            (15..18, KeyedRule::Rate(rule)) if self.odds(6) => Step::CoolDown {
                 key: rule.key,
                 length: self.pick(&[0, SECOND]),
             },
-            (15..18, Rule::Rate(rule)) => Step::Settle {
+            (15..18, KeyedRule::Rate(rule)) => Step::Settle {
                 receipt: self.id(),
                 rule,
                 charged_at: call.charged_at,
                 actual: self.count(),
             },
-            (15, Rule::Ticket(rule)) => Step::Snooze {
+            (15, KeyedRule::Ticket(rule)) => Step::Snooze {
                 ticket: rule.ticket,
                 delay: self.pick(&[0, 5 * SECOND]),
             },
-            (16..18, Rule::Ticket(rule)) => Step::Cancel {
+            (16..18, KeyedRule::Ticket(rule)) => Step::Cancel {
                 request: self.id(),
                 ticket: rule.ticket,
                 how: self.pick(&[Cancel::Done, Cancel::Failed, Cancel::Skip]),
@@ -177,10 +182,10 @@ impl RandomSteps {
         (call.gate, step)
     }
 
-    fn operate(&mut self, rule: &Rule) -> Step {
+    fn operate(&mut self, rule: &KeyedRule) -> Step {
         let name = match rule {
-            Rule::Period(rule) if self.rng.bool() => rule.marker(),
-            Rule::Ticket(rule) if self.odds(5) => rule.ticket.ending(),
+            KeyedRule::Period(rule) if self.rng.bool() => rule.marker(),
+            KeyedRule::Ticket(rule) if self.odds(5) => rule.ticket.ending(),
             _ => rule.name(),
         };
         let receipt = self.id();
@@ -213,7 +218,7 @@ impl RandomSteps {
         }
     }
 
-    fn finish(&mut self, call: Text, rules: Arc<[Rule]>) -> Step {
+    fn finish(&mut self, call: Text, rules: Arc<[KeyedRule]>) -> Step {
         let ending = match self.rng.u8(..7) {
             0..2 => Ending::Success,
             2..4 => Ending::Failure,
@@ -224,19 +229,24 @@ impl RandomSteps {
                 Ending::Pause { id, max }
             }
         };
-        let bar_late_copies = self.odds(3);
-        Step::Finish(Finish {
+        let leaves_receipt = self.odds(3);
+        Step::Finish(FinishStep {
             call,
-            rules: match bar_late_copies || self.odds(4) {
+            rules: match leaves_receipt || self.odds(4) {
                 true => rules,
                 false => runs::leased(&rules),
             },
             ending,
-            bar_late_copies,
+            leaves_receipt,
+            max_hold: self.odds(4).then(|| self.max_hold()),
         })
     }
 
-    fn new_call(&mut self) -> Admit {
+    fn max_hold(&mut self) -> Micros {
+        self.pick(&[SECOND, MINUTE, FOREVER, FOREVER])
+    }
+
+    fn new_call(&mut self) -> AdmitStep {
         let call = self.id();
         let rules = self.rules();
         let waits = match self.theme {
@@ -244,7 +254,7 @@ impl RandomSteps {
             _ => !self.odds(4),
         };
         let check = self.odds(12);
-        Admit {
+        AdmitStep {
             owner: match self.odds(4) {
                 true => self.pick(&["ann", "bob"]).into(),
                 false => call.clone(),
@@ -257,22 +267,24 @@ impl RandomSteps {
             count_place: self.rng.bool(),
             check,
             remember: self.odds(3),
+            max_hold: self.max_hold(),
         }
     }
 
-    fn rules(&mut self) -> Vec<Rule> {
+    fn rules(&mut self) -> Vec<KeyedRule> {
         let mut rules = Vec::new();
         if !self.pauses.is_empty() && self.odds(10) {
             let index = self.recent(self.pauses.len());
             let (pause, held) = self.pauses[index].clone();
             let lease = self.lease();
-            rules.push(Rule::Resume(ResumeRule { pause, lease }));
-            let is_taken_again = |rule: &&Rule| !matches!(rule, Rule::Resume(_) | Rule::Rate(_));
+            rules.push(KeyedRule::Resume(ResumeRule { pause, lease }));
+            let is_taken_again =
+                |rule: &&KeyedRule| !matches!(rule, KeyedRule::Resume(_) | KeyedRule::Rate(_));
             rules.extend(held.iter().filter(is_taken_again).cloned());
         } else {
             for _ in 0..self.pick(&[1, 1, 2, 4]) {
                 let rule = self.rule();
-                let is_single = matches!(rule, Rule::Ticket(_) | Rule::Period(_));
+                let is_single = matches!(rule, KeyedRule::Ticket(_) | KeyedRule::Period(_));
                 if !(is_single && rules.iter().any(|other| other.kind() == rule.kind())) {
                     rules.push(rule);
                 }
@@ -283,7 +295,7 @@ impl RandomSteps {
         rules
     }
 
-    fn rule(&mut self) -> Rule {
+    fn rule(&mut self) -> KeyedRule {
         let (theme, is_crowd) = (self.theme, self.theme == Theme::Crowd);
         let kind = match theme {
             Theme::Crowd if !self.odds(20) => self.favourite,
@@ -297,7 +309,7 @@ impl RandomSteps {
         }
         let is_roomy = is_crowd || (theme == Theme::Quiet && !self.odds(10));
         match kind {
-            1 => Rule::Semaphore(SemaphoreRule {
+            1 => KeyedRule::Semaphore(SemaphoreRule {
                 key,
                 limit: match is_roomy {
                     true => self.pick(&[150, 150, 150, 12]),
@@ -306,11 +318,11 @@ impl RandomSteps {
                 weight: if self.odds(3) { self.count().max(1) } else { 1 },
                 lease,
             }),
-            2 if theme == Theme::Quiet && !self.odds(40) => Rule::Rate(self.fixed_rate(key)),
-            2 => Rule::Rate(self.rate(key)),
+            2 if theme == Theme::Quiet && !self.odds(40) => KeyedRule::Rate(self.fixed_rate(key)),
+            2 => KeyedRule::Rate(self.rate(key)),
             3 => {
                 let bounds = self.bounds(10 * SECOND, 0);
-                Rule::Period(PeriodRule {
+                KeyedRule::Period(PeriodRule {
                     key,
                     bucket: format_compact!("i{}", bounds.start),
                     bounds,
@@ -323,9 +335,9 @@ impl RandomSteps {
             4 if !self.tickets.is_empty() => {
                 let index = self.recent(self.tickets.len());
                 let ticket = self.tickets[index].clone();
-                Rule::Ticket(TicketRule { ticket, lease })
+                KeyedRule::Ticket(TicketRule { ticket, lease })
             }
-            _ => Rule::Lock(LockRule {
+            _ => KeyedRule::Lock(LockRule {
                 key,
                 shared: self.odds(3) || (is_crowd && !self.odds(60)),
                 lease,
@@ -335,7 +347,7 @@ impl RandomSteps {
 
     fn rate(&mut self, key: Text) -> RateRule {
         let cost = if self.rng.bool() { self.count() } else { 1 };
-        let mut windows: Vec<Window> = Vec::new();
+        let mut windows: Vec<WindowRule> = Vec::new();
         for _ in 0..self.pick(&[1, 1, 3]) {
             let algorithm = self.pick(&[Algorithm::Fixed, Algorithm::Sliding, Algorithm::Paced]);
             let span = match self.theme {
@@ -354,7 +366,7 @@ impl RandomSteps {
                 .iter()
                 .any(|other| other.shape.shares_usage_with(&shape))
             {
-                windows.push(Window {
+                windows.push(WindowRule {
                     shape: Shape {
                         limit: shape.limit.min(MAX_COUNT),
                         ..shape
@@ -372,7 +384,7 @@ impl RandomSteps {
         let cost = self.pick(&[0, 1, 1, 2]);
         let scale = self.pick(&[1, 10]);
         let limits = [(SECOND, 3 * scale), (7 * SECOND, 9 * scale)];
-        let window = |(span, limit): (Micros, i64)| Window {
+        let window = |(span, limit): (Micros, i64)| WindowRule {
             shape: Shape {
                 algorithm: Algorithm::Fixed,
                 period: span,

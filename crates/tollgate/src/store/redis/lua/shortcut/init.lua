@@ -74,7 +74,7 @@ end
 
 -- Gives how many steps it has done, as `finish` does.
 local function admit(reply)
-  local receipt, _, _, _, _, rules_at = struct.unpack('<HdBBB', run.header, run.shared_at)
+  local receipt, _, _, _, _, _, rules_at = struct.unpack('<HdBBBd', run.header, run.shared_at)
   local count, rules = judge_rules(rules_at, 'room', vacant(receipt, run.left))
   if count == 0 then
     return 0
@@ -97,7 +97,7 @@ local function admit(reply)
 end
 
 local function finish(reply)
-  local ending, _, _, _, rules_at = struct.unpack('<sHdH', run.header, run.shared_at)
+  local ending, _, _, _, _, rules_at = struct.unpack('<sHdHd', run.header, run.shared_at)
   local count, rules = judge_rules(rules_at, 'holds', run.left)
   if count == 0 then
     return 0

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use compact_str::format_compact;
 
 use super::{Call, RandomSteps, Theme};
-use crate::protocol::{Admit, Ending, Finish, Request, Rule, Step};
+use crate::protocol::{AdmitStep, Ending, FinishStep, KeyedRule, Request, Step};
 
-pub(super) fn leased(rules: &[Rule]) -> Arc<[Rule]> {
+pub(super) fn leased(rules: &[KeyedRule]) -> Arc<[KeyedRule]> {
     let leased = rules.iter().filter(|rule| rule.lease().is_some());
     leased.cloned().collect()
 }
@@ -34,7 +34,7 @@ impl RandomSteps {
                 let mut calls = self.calls.iter().map(|call| &call.admit);
                 let index = calls.rposition(|admit| admit.call == finish.call)?;
                 let earlier = &self.calls[index.checked_sub(1)?].admit;
-                Step::Finish(Finish {
+                Step::Finish(FinishStep {
                     call: earlier.call.clone(),
                     rules: leased(&earlier.rules),
                     ..finish.clone()
@@ -46,16 +46,16 @@ impl RandomSteps {
     }
 
     /// The keys `k` and `l` stay shared. The others are mostly fresh, and now and then in use.
-    fn another_call(&mut self, like: &Admit) -> Admit {
+    fn another_call(&mut self, like: &AdmitStep) -> AdmitStep {
         let call = self.id();
         let mut rules = like.rules.to_vec();
         for (index, rule) in rules.iter_mut().enumerate() {
             let key = match rule {
-                Rule::Period(rule) => &mut rule.key,
-                Rule::Rate(rule) => &mut rule.key,
-                Rule::Lock(rule) => &mut rule.key,
-                Rule::Semaphore(rule) => &mut rule.key,
-                Rule::Resume(_) | Rule::Ticket(_) => continue,
+                KeyedRule::Period(rule) => &mut rule.key,
+                KeyedRule::Rate(rule) => &mut rule.key,
+                KeyedRule::Lock(rule) => &mut rule.key,
+                KeyedRule::Semaphore(rule) => &mut rule.key,
+                KeyedRule::Resume(_) | KeyedRule::Ticket(_) => continue,
             };
             if key.len() > 1 {
                 *key = match self.odds(8) {
@@ -67,7 +67,7 @@ impl RandomSteps {
         rules.sort_by(|a, b| a.order().cmp(&b.order()));
         rules.dedup_by(|a, b| a.order() == b.order());
         let waits_on = like.waits_on.iter().filter(|rule| **rule < rules.len());
-        Admit {
+        AdmitStep {
             owner: call.clone(),
             call,
             waits_on: waits_on.copied().collect(),

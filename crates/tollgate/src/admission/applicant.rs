@@ -1,0 +1,278 @@
+//! The state machine. Instants are on the gate's steady clock, unless they are called the store's.
+
+use std::sync::Arc;
+
+use super::{Admitted, Application, Next, Place, Sent, request_id};
+use crate::base::*;
+use crate::protocol::*;
+use crate::rules::{RECEIPT_LIFE, WATCH_INTERVAL};
+use crate::verdict::{Decision, Error, Objection};
+
+/// More than a wrong clock and a boundary in passing can explain.
+const MOST_WRONG_BUCKETS: u32 = 5;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Progress {
+    /// Making attempts, of which the latest was at this instant.
+    Asking(Micros),
+    /// Taking back what its id has. It then goes on under another, since a late copy of the
+    /// withdrawal would free whatever the old one had taken by then.
+    Withdrawing,
+    /// It has been granted leases.
+    Holding,
+}
+
+pub(crate) struct Applicant {
+    application: Application,
+    pub call: Text,
+    pub places: Vec<Place>,
+    label: Text,
+    started_at: Micros,
+    progress: Progress,
+    /// When it first stood in a line, by the store's clock.
+    arrival: Option<Micros>,
+    /// Once it waits, it sits out an outage until this instant.
+    patient_until: Micros,
+    /// An attempt went unanswered, so the store may hold more than this call knows of.
+    is_in_doubt: bool,
+    wrong_buckets: u32,
+    backoff: Backoff,
+}
+
+impl Applicant {
+    pub fn new(application: Application, id: Text, process: &str, now: Micros) -> Applicant {
+        Applicant {
+            label: compact_str::format_compact!("{}@{process}", application.plan.guard),
+            application,
+            call: id,
+            places: Vec::new(),
+            started_at: now,
+            progress: Progress::Asking(now),
+            arrival: None,
+            patient_until: 0,
+            is_in_doubt: false,
+            wrong_buckets: 0,
+            backoff: Backoff::up_to(SECOND),
+        }
+    }
+
+    fn plan(&self) -> &Plan {
+        &self.application.plan
+    }
+
+    fn has_copies(&self) -> bool {
+        self.application.request_id.is_some()
+    }
+
+    pub fn may_wait(&self) -> bool {
+        self.plan().waits.iter().any(|wait| *wait > 0)
+    }
+
+    fn wait_ends_at(&self, rule: usize) -> Micros {
+        self.started_at + self.plan().waits[rule]
+    }
+
+    fn owner(&self) -> Text {
+        let owner = self.application.owner.as_ref();
+        owner.unwrap_or(&self.call).clone()
+    }
+
+    /// The step to send next. `store_time` is the gate's guess, by which it chooses buckets.
+    pub fn step(&mut self, now: Micros, store_time: Micros) -> Step {
+        let is_stale = |rule: &KeyedRule| !rule.is_current(store_time);
+        // Another bucket is another record, so what the call has in the old one must go first.
+        let may_be_in_bucket = |place: &Place| self.has_copies() || place.line.kind == Kind::Claim;
+        let rules = &self.plan().rules;
+        let leaves_bucket = rules.iter().any(|it| it.is_period() && is_stale(it))
+            && (self.is_in_doubt || self.places.iter().any(may_be_in_bucket));
+        if leaves_bucket || self.progress == Progress::Withdrawing {
+            self.progress = Progress::Withdrawing;
+            return self.withdrawal();
+        }
+
+        let plan = &mut self.application.plan;
+        if plan.rules.iter().any(is_stale) {
+            let rules = Arc::make_mut(&mut plan.rules);
+            rules.iter_mut().for_each(|rule| rule.move_to(store_time));
+        }
+        if let Some(id) = &self.application.request_id {
+            self.call = request_id::call_id(id, plan, self.application.owner.as_deref());
+        }
+        self.progress = Progress::Asking(now);
+        let waits_on = (0..self.plan().rules.len()).filter(|rule| now < self.wait_ends_at(*rule));
+        Step::Admit(self.attempt(waits_on.collect()))
+    }
+
+    fn attempt(&self, waits_on: Vec<usize>) -> AdmitStep {
+        AdmitStep {
+            call: self.call.clone(),
+            owner: self.owner(),
+            label: self.label.clone(),
+            rules: self.plan().rules.clone(),
+            waits_on,
+            arrival: self.arrival,
+            count_place: self.application.wants_reports,
+            check: self.application.is_check,
+            remember: self.has_copies(),
+            max_hold: self.plan().longest_hold(),
+        }
+    }
+
+    fn withdrawal(&self) -> Step {
+        if self.has_copies() {
+            // Another copy's caller may be running under the leases. A check only leaves the lines.
+            return Step::Admit(AdmitStep {
+                rules: self.plan().rules.iter().map(KeyedRule::pinned).collect(),
+                check: true,
+                ..self.attempt(Vec::new())
+            });
+        }
+        Step::Finish(FinishStep {
+            call: self.call.clone(),
+            rules: self.plan().rules.clone(),
+            ending: Ending::Retry,
+            leaves_receipt: self.is_in_doubt,
+            max_hold: None,
+        })
+    }
+
+    pub fn hear(&mut self, sent: Sent, now: Micros, new_id: impl FnOnce() -> Text) -> Next {
+        let is_attempt = self.progress != Progress::Withdrawing;
+        self.is_in_doubt |= sent.is_in_doubt && is_attempt && !self.application.is_check;
+        match (sent.reply, self.progress) {
+            (Ok(reply), Progress::Asking(asked_at)) => self.judged(reply, asked_at, sent.at, now),
+            (Ok(_), _) => {
+                (self.call, self.is_in_doubt) = (new_id(), false);
+                (self.progress, self.places) = (Progress::Asking(now), Vec::new());
+                Next::Step
+            }
+            (Err(error), _) if error.is_transient() && now < self.patient_until => {
+                Next::Sleep(self.patient_until.min(now + self.backoff.pause()), None)
+            }
+            (Err(error), _) => Next::Stop(self.without_store(error)),
+        }
+    }
+
+    fn judged(&mut self, reply: Reply, asked_at: Micros, sent_at: Micros, now: Micros) -> Next {
+        let rules = self.plan().rules.clone();
+        let decision = match reply.answer {
+            Answer::WrongBucket if self.wrong_buckets < MOST_WRONG_BUCKETS => {
+                self.wrong_buckets += 1;
+                return Next::Step;
+            }
+            Answer::WrongBucket => {
+                let message = "the store answers too slowly to agree on the current bucket";
+                let error = StoreError::new(Fault::Unavailable, message);
+                return Next::Stop(self.without_store(error));
+            }
+            Answer::Denied(denial) if denial.rule < rules.len() => {
+                let objection = Objection::new(&rules, &denial, reply.now);
+                if denial.reason.is_refusal() && asked_at < self.wait_ends_at(denial.rule) {
+                    return Next::Sleep(self.wait(&denial, reply.now, now), Some(objection));
+                }
+                Ok(Err(objection))
+            }
+            Answer::Granted(grant) => {
+                let granted = self.granted(Some(grant.at));
+                match granted.time_left(reply.now) {
+                    Some(..MILLISECOND) => return self.lost(LeaseLost::Expired),
+                    Some(_) if !self.application.is_check => self.progress = Progress::Holding,
+                    _ => {}
+                }
+                let mut admitted = Admitted::new(granted, self.owner(), grant);
+                (admitted.answered_at, admitted.sent_at) = (reply.now, sent_at);
+                Ok(Ok(admitted))
+            }
+            Answer::Lost(at) => return self.lost(self.granted(Some(at)).cause_of_loss(reply.now)),
+            Answer::Late if self.has_copies() => Err(Error::AlreadyEnded),
+            Answer::Upgrade(rule) if rule < rules.len() => {
+                let (owner, key) = (self.owner(), rules[rule].key());
+                Err(Error::Invalid(invalid!(
+                    "owner {owner:?} holds the lock {key:?} shared, which cannot be upgraded to exclusive"
+                )))
+            }
+            answer => return Next::Stop(self.without_store(answer.unexpected())),
+        };
+        self.places.clear();
+        Next::Stop(decision)
+    }
+
+    /// The attempt was a repeat, and the grant that it found is as good as over.
+    fn lost(&mut self, cause: LeaseLost) -> Next {
+        if self.has_copies() {
+            return Next::Stop(Err(Error::LeaseLost(cause)));
+        }
+        // No caller has heard of that grant, so it can be given back and asked for again.
+        self.progress = Progress::Withdrawing;
+        Next::Step
+    }
+
+    /// Takes up the places that the store gave, and says when to try again unwoken.
+    fn wait(&mut self, denial: &Denial, store_time: Micros, now: Micros) -> Micros {
+        let rules = &self.application.plan.rules;
+        self.places.clear();
+        if let Some(standing) = &denial.standing {
+            self.arrival = Some(standing.arrival);
+            for rule in standing.lines.iter().filter_map(|index| rules.get(*index)) {
+                let (line, rank) = (rule.name(), rule.rank(standing.arrival));
+                self.places.push(Place { line, rank });
+            }
+        }
+
+        let mut delay = denial.look_again_at.map_or(FOREVER, |at| at - store_time);
+        for rule in rules.iter() {
+            match rule {
+                // Each attempt is the ticket's sign of life.
+                KeyedRule::Ticket(rule) => {
+                    let terms = rule.ticket.terms;
+                    delay = delay.min(terms.poison_pill_timeout.min(terms.ttl) / 3);
+                }
+                KeyedRule::Period(rule) if !rule.pinned && rules[denial.rule].is_period() => {
+                    delay = delay.min(rule.bounds.end - store_time);
+                }
+                _ => {}
+            }
+        }
+        // Another copy that gives up takes this one's place and wake-up with it.
+        if self.has_copies() || self.application.wants_reports {
+            delay = delay.min(WATCH_INTERVAL);
+        }
+        (self.patient_until, self.wrong_buckets) = (self.wait_ends_at(denial.rule), 0);
+        self.patient_until.min(now + delay.max(1))
+    }
+
+    fn granted(&self, admitted_at: Option<Micros>) -> Granted {
+        // Without a lease there may be no finish, so the clean-up sees to late copies instead.
+        let has_lease = self.plan().leases().next().is_some();
+        Granted {
+            plan: self.plan().clone(),
+            call: self.call.clone(),
+            admitted_at,
+            may_recur: self.has_copies() || (self.is_in_doubt && has_lease),
+        }
+    }
+
+    pub fn without_store(&self, error: StoreError) -> Decision<Admitted> {
+        if self.plan().conduct.allow_on_store_error && !self.application.is_check {
+            let (granted, grant) = (self.granted(None), Grant::default());
+            return Ok(Ok(Admitted::new(granted, self.owner(), grant)));
+        }
+        Err(Error::Store(error))
+    }
+
+    /// The step that takes back what the store may still have, and for how long it is worth trying.
+    pub fn leftover(&self, has_caller: bool) -> Option<(Step, Micros)> {
+        let longest_ttl = self.plan().leases().map(|lease| lease.ttl).max();
+        let may_free = longest_ttl.is_some() && !self.has_copies();
+        let may_stand = !self.places.is_empty() || (self.is_in_doubt && self.may_wait());
+        let is_needed = match self.progress {
+            Progress::Holding => !has_caller && may_free,
+            Progress::Withdrawing => true,
+            Progress::Asking(_) => may_stand || (self.is_in_doubt && may_free),
+        };
+        // A place that is left behind stalls its line for some seconds once it is at the front.
+        let least_life = if may_stand { MINUTE } else { 0 };
+        let life = longest_ttl.unwrap_or(0).clamp(least_life, RECEIPT_LIFE);
+        is_needed.then(|| (self.withdrawal(), life))
+    }
+}

@@ -1,0 +1,53 @@
+//! One call, from its first attempt to its verdict, as a state machine: no I/O and no clock.
+//!
+//! A driver asks an [`Applicant`] for its step, sends that, and tells it what came back. The
+//! applicant says whether to send the next step, to sleep or to stop. At the end it names the
+//! step, if any, that takes back what the store may still have for it.
+
+mod admitted;
+mod applicant;
+mod request_id;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use admitted::Admitted;
+pub(crate) use applicant::Applicant;
+pub(crate) use request_id::digest;
+
+use crate::base::{Micros, StoreError, Text};
+use crate::protocol::{Name, Plan, Reply};
+use crate::verdict::{Decision, Objection};
+
+/// What a caller asks for.
+pub(crate) struct Application {
+    pub plan: Plan,
+    pub owner: Option<Text>,
+    /// With one, other copies of this call may be in progress, here or at any gate.
+    pub request_id: Option<Text>,
+    pub is_check: bool,
+    /// The caller wants to hear its place in line about once a second.
+    pub wants_reports: bool,
+}
+
+/// What came of sending a step.
+pub(crate) struct Sent {
+    pub reply: Result<Reply, StoreError>,
+    /// A sending went unanswered, so it may have taken effect, or may yet.
+    pub is_in_doubt: bool,
+    /// When the latest sending left, by the gate's steady clock.
+    pub at: Micros,
+}
+
+pub(crate) enum Next {
+    Step,
+    /// Until this instant or a wake-up. There is no objection while the store is out.
+    Sleep(Micros, Option<Objection>),
+    Stop(Decision<Admitted>),
+}
+
+/// Where a call stands in one line.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Place {
+    pub line: Name,
+    pub rank: i64,
+}

@@ -1,0 +1,97 @@
+//! Runs an [`Applicant`] against the store.
+//!
+//! It is a task of the gate's, which outlives a caller who stops waiting. So whatever an abandoned
+//! call took or joined is always given back.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+
+use scopeguard::ScopeGuard;
+
+use super::Scope;
+use super::lines::{Seat, Sleeper};
+use crate::admission::{Admitted, Applicant, Application, Next};
+use crate::telemetry;
+use crate::verdict::{Decision, Objection};
+
+pub(crate) type OnWait = Box<dyn FnMut(&Objection) + Send>;
+
+impl Scope {
+    /// `make_permit` runs on the gate's thread, so renewals start even if the caller is busy.
+    pub async fn apply<P: Send + 'static>(
+        &self,
+        application: Application,
+        on_wait: Option<OnWait>,
+        make_permit: fn(Scope, Admitted) -> P,
+    ) -> Decision<P> {
+        let now = self.executor.now();
+        let mut applicant = Applicant::new(application, self.new_id(), &self.process, now);
+        let deliver = move |scope: &Scope, decision: Decision<Admitted>| {
+            let make = |admitted: Admitted| {
+                if admitted.is_degraded() {
+                    telemetry::degraded(&admitted.granted.plan.guard, &scope.warnings, now);
+                }
+                make_permit(scope.clone(), admitted)
+            };
+            Ok(decision?.map(make))
+        };
+        match self.prepare() {
+            Ok(()) => {}
+            Err(error) if !self.origin.is_here() => return Err(error.into()),
+            Err(error) => return deliver(self, applicant.without_store(self.logged(error))),
+        }
+        let sleeper = Arc::<Sleeper>::default();
+        let if_cancelled = scopeguard::guard(sleeper.clone(), |sleeper| {
+            if self.origin.is_here() {
+                let _ = sleeper.abandoned.set(self.executor.unflushed());
+                sleeper.bell.notify_one();
+            }
+        });
+        let (send, receive) = tokio::sync::oneshot::channel();
+        let scope = self.clone();
+        self.executor.start(async move {
+            let decision = scope.drive(&mut applicant, &sleeper, on_wait).await;
+            let decision = decision.filter(|_| !send.is_closed());
+            if let Some((step, life)) = applicant.leftover(decision.is_some()) {
+                scope.clean_up(step, life);
+            }
+            if let Some(decision) = decision {
+                drop(send.send(deliver(&scope, decision)));
+            }
+        });
+        let decision = self.receive(receive).await;
+        ScopeGuard::into_inner(if_cancelled);
+        decision?
+    }
+
+    /// `None` if the caller has gone.
+    async fn drive(
+        &self,
+        applicant: &mut Applicant,
+        sleeper: &Arc<Sleeper>,
+        mut on_wait: Option<OnWait>,
+    ) -> Option<Decision<Admitted>> {
+        let is_wanted = || sleeper.abandoned.get().is_none();
+        let mut seat = Seat::new(self, sleeper);
+        for attempt in (1..).take_while(|_| is_wanted()) {
+            sleeper.asleep_after.store(0, SeqCst);
+            let step = applicant.step(self.executor.now(), self.store_time());
+            // Before sending, since a wake-up can overtake the reply that refuses the call.
+            seat.follow(applicant);
+            let sent = self.send(step, self.step_deadline(), is_wanted).await;
+            match applicant.hear(sent, self.executor.now(), || self.new_id()) {
+                Next::Step => {}
+                Next::Stop(decision) => return Some(decision),
+                Next::Sleep(alarm, objection) => {
+                    seat.follow(applicant);
+                    if let Some((report, objection)) = on_wait.as_mut().zip(objection) {
+                        report(&objection);
+                    }
+                    sleeper.asleep_after.store(attempt, SeqCst);
+                    self.executor.before(alarm, sleeper.bell.notified()).await;
+                }
+            }
+        }
+        None
+    }
+}

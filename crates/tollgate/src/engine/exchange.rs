@@ -1,0 +1,135 @@
+//! Getting one step answered: its turn, its timeout and its resends.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::{Answered, Scope};
+use crate::admission::Sent;
+use crate::base::{Backoff, Fault, Micros, SECOND, StoreError, limits};
+use crate::protocol::{Answer, Reply, Request, Step};
+use crate::store::{Names, Pending, Scan};
+use crate::telemetry;
+
+impl Scope {
+    /// Sends one step from the gate's thread, starting at once.
+    pub fn ask(&self, step: Step) -> impl Future<Output = Answered<Reply>> + use<> {
+        let scope = self.clone();
+        let task = async move { scope.send(step, scope.step_deadline(), || true).await.reply };
+        self.run(task)
+    }
+
+    pub async fn scan(&self, scan: Scan) -> Answered<Names> {
+        let scope = self.clone();
+        let task = async move {
+            let send = |deadline| scope.timed(deadline, scope.store.scan(scan.clone()));
+            scope.persist(scope.step_deadline(), || true, send).await.0
+        };
+        self.run(task).await
+    }
+
+    pub(super) fn request(&self, step: Step) -> Arc<Request> {
+        Arc::new(Request {
+            namespace: self.namespace.clone(),
+            gate: self.id.clone(),
+            step,
+        })
+    }
+
+    /// Resends through transient errors up to `deadline`, for as long as `is_wanted` says so.
+    pub(super) async fn send(
+        &self,
+        step: Step,
+        deadline: Micros,
+        is_wanted: impl Fn() -> bool,
+    ) -> Sent {
+        let request = self.request(step);
+        let send = |deadline| self.send_once(&request, deadline, false, &is_wanted);
+        let (result, is_in_doubt) = self.persist(deadline, &is_wanted, send).await;
+        Sent {
+            at: result.as_ref().map_or(0, |(_, sent_at)| *sent_at),
+            reply: result.map(|(reply, _)| reply),
+            is_in_doubt,
+        }
+    }
+
+    /// Also says whether a sending went unanswered.
+    async fn persist<T, F: Future<Output = Answered<T>>>(
+        &self,
+        deadline: Micros,
+        is_wanted: impl Fn() -> bool,
+        send: impl Fn(Micros) -> F,
+    ) -> (Answered<T>, bool) {
+        let mut backoff = Backoff::up_to(SECOND.min((deadline - self.executor.now()) / 20));
+        let (mut is_in_doubt, mut earlier_error, mut report_at) =
+            (false, None, self.step_deadline());
+        loop {
+            let timeout_at = deadline.min(self.step_deadline());
+            let error = match send(timeout_at).await {
+                Ok(value) => return (Ok(value), is_in_doubt),
+                Err(error) if error.fault == Fault::Shed && !is_wanted() => {
+                    return (Err(error), is_in_doubt);
+                }
+                Err(error) => error,
+            };
+            is_in_doubt |= error.fault == Fault::InDoubt;
+            let now = self.executor.now();
+            let resend_at = now + backoff.pause();
+            // An earlier sending's error says more than that the last had no time left.
+            let error = earlier_error.filter(|_| now >= timeout_at).unwrap_or(error);
+            if resend_at >= deadline || !error.is_transient() || !is_wanted() {
+                return (Err(self.logged(error)), is_in_doubt);
+            } else if now >= report_at {
+                report_at = self.step_deadline();
+                self.logged(error.clone());
+            }
+            earlier_error = Some(error);
+            self.executor.sleep_until(resend_at).await;
+        }
+    }
+
+    /// Gives the reply, and when the step left.
+    pub(super) async fn send_once(
+        &self,
+        request: &Arc<Request>,
+        deadline: Micros,
+        is_cleanup: bool,
+        is_wanted: impl Fn() -> bool,
+    ) -> Answered<(Reply, Micros)> {
+        let (traffic, _under_way) = self.queue_for(&request.step, is_cleanup);
+        let is_urgent = request.step.is_urgent();
+        loop {
+            let turn = traffic.turn(&self.executor, deadline, is_urgent).await;
+            let shed = || self.too_slow(Fault::Shed, "did not answer earlier requests");
+            let turn = turn.filter(|_| is_wanted()).ok_or_else(shed)?;
+            let sent_at = self.executor.now();
+            telemetry::step_sent();
+            let reply = self.timed(deadline, self.store.step(request.clone())).await;
+            let now = self.executor.now();
+            if reply.is_ok() || now >= deadline {
+                traffic.learn(turn, sent_at..now, reply.is_ok(), self.store_timeout);
+            }
+            let reply = reply?;
+            let lead = reply.now - self.executor.clock.wall();
+            self.store_lead.store(lead, Relaxed);
+            reply.wakes.iter().for_each(|call| self.wakes.wake(call));
+            if reply.answer != Answer::Again {
+                return Ok((reply, sent_at));
+            }
+        }
+    }
+
+    async fn timed<T>(&self, deadline: Micros, reply: Pending<'_, T>) -> Answered<T> {
+        let reply = self.executor.before(deadline, reply).await;
+        reply.unwrap_or_else(|| Err(self.too_slow(Fault::InDoubt, "did not answer")))
+    }
+
+    fn too_slow(&self, fault: Fault, what: &str) -> StoreError {
+        let (store, timeout) = (self.store.describe(), limits::duration(self.store_timeout));
+        StoreError::new(fault, format!("{store:?} {what} within {timeout:?}"))
+    }
+
+    pub(super) fn logged(&self, error: StoreError) -> StoreError {
+        telemetry::store_error(&error, &self.warnings, self.executor.now());
+        error
+    }
+}

@@ -1,0 +1,128 @@
+//! The gate's own thread, so that busy user code cannot starve a renewal and callers need no
+//! runtime.
+
+use std::sync::OnceLock;
+use std::task::{Context, Waker};
+
+use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::sync::{oneshot, watch};
+
+use crate::base::{Clock, FOREVER, Fault, Micros, StoreError, Task, limits};
+
+pub(crate) struct Executor {
+    pub clock: Clock,
+    /// Tasks start on the caller's thread, and move over only if they have to wait.
+    starts_inline: bool,
+    /// Started when first needed. It ends when the sender is dropped with the gate.
+    thread: OnceLock<(Handle, oneshot::Sender<()>)>,
+    unflushed: watch::Sender<()>,
+}
+
+/// Makes `close` wait for as long as it lives.
+pub(crate) type Unflushed = watch::Receiver<()>;
+
+fn start_thread() -> std::io::Result<(Handle, oneshot::Sender<()>)> {
+    let (stop, stopped) = oneshot::channel();
+    // The thread comes first, since a runtime may not be dropped on a caller's async thread.
+    let (give, take) = std::sync::mpsc::channel::<Runtime>();
+    let thread = std::thread::Builder::new().name("tollgate".into());
+    thread.spawn(move || take.recv().map(|runtime| runtime.block_on(stopped)))?;
+    // Tokio panics if descriptors run out at one point of its start, so first see that they last.
+    drop([std::io::pipe()?, std::io::pipe()?, std::io::pipe()?]);
+    let runtime = Builder::new_current_thread().enable_all().build()?;
+    let handle = runtime.handle().clone();
+    drop(give.send(runtime));
+    Ok((handle, stop))
+}
+
+impl Executor {
+    pub fn new(clock: Clock, starts_inline: bool) -> Executor {
+        Executor {
+            clock,
+            starts_inline,
+            thread: OnceLock::new(),
+            unflushed: watch::Sender::new(()),
+        }
+    }
+
+    /// Starts the thread if it is not running.
+    pub fn prepare(&self) -> Result<(), StoreError> {
+        if self.thread.get().is_none() && !matches!(self.clock, Clock::Hosted(_)) {
+            let thread = start_thread().map_err(|error| {
+                let message = format!("cannot start the gate's thread: {error}");
+                StoreError::new(Fault::Unavailable, message)
+            })?;
+            self.thread.get_or_init(|| thread);
+        }
+        Ok(())
+    }
+
+    fn handle(&self) -> &Handle {
+        &self.thread.get().expect("the executor is prepared").0
+    }
+
+    pub fn now(&self) -> Micros {
+        self.clock.elapsed()
+    }
+
+    /// Any thread may poll this, with or without a runtime.
+    pub async fn sleep_until(&self, at: Micros) {
+        match &self.clock {
+            _ if at >= FOREVER => std::future::pending().await,
+            Clock::Manual(clock) => clock.sleep_until(at).await,
+            Clock::Hosted(host) => host.sleep_until(at).await,
+            Clock::System => {
+                let sleep = {
+                    let _inside = self.handle().enter();
+                    tokio::time::sleep(limits::duration(at - self.now()))
+                };
+                sleep.await;
+            }
+        }
+    }
+
+    /// `at`, or sooner if a real clock should be read again within `longest`.
+    pub fn nap_end(&self, at: Micros, longest: Micros) -> Micros {
+        match self.clock {
+            Clock::System => at.min(self.now() + longest),
+            _ => at,
+        }
+    }
+
+    /// Gives `None` if `deadline` comes first.
+    pub async fn before<T>(&self, deadline: Micros, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            value = work => Some(value),
+            () = self.sleep_until(deadline) => None,
+        }
+    }
+
+    /// Runs a task on the gate's thread alone.
+    pub fn spawn(&self, task: Task) {
+        match &self.clock {
+            Clock::System => drop(self.handle().spawn(task)),
+            Clock::Manual(clock) => drop(self.handle().spawn(clock.track(task))),
+            Clock::Hosted(host) => host.spawn(task),
+        }
+    }
+
+    /// Runs a task that talks to the store.
+    #[inline]
+    pub fn start(&self, task: impl Future<Output = ()> + Send + 'static) {
+        // Spawning moves a future several times, and these are large.
+        let mut task = Box::pin(task);
+        let mut context = Context::from_waker(Waker::noop());
+        if !self.starts_inline || task.as_mut().poll(&mut context).is_pending() {
+            self.spawn(task);
+        }
+    }
+
+    pub fn unflushed(&self) -> Unflushed {
+        self.unflushed.subscribe()
+    }
+
+    pub async fn flushed(&self) {
+        self.unflushed.closed().await;
+    }
+}

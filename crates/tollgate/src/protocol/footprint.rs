@@ -1,0 +1,59 @@
+//! The records that a step touches. PostgreSQL locks and loads these, and Redis declares them.
+
+use super::{Ending, FinishStep, KeyedRule, Kind, Name, Request, Step};
+
+impl Request {
+    /// All but the presence of other gates, which a step finds out about from their waiters.
+    pub fn records(&self) -> Vec<Name> {
+        let receipt_of = |id: &str| Kind::Receipt.of(id);
+        let presence = || Kind::Presence.of(self.gate.clone());
+        let mut names = Vec::with_capacity(self.step.rules().len() + 3);
+        for rule in self.step.rules() {
+            names.push(rule.name());
+            if let KeyedRule::Ticket(rule) = rule {
+                names.push(rule.ticket.ending());
+            }
+        }
+        match &self.step {
+            Step::Admit(admit) => {
+                names.push(receipt_of(&admit.call));
+                names.extend((!admit.waits_on.is_empty()).then(presence));
+            }
+            Step::Finish(finish) => {
+                if let Ending::Pause { id, .. } = &finish.ending {
+                    names.push(Kind::Pause.of(id.clone()));
+                }
+                names.extend(finish.leaves_receipt.then(|| receipt_of(&finish.call)));
+            }
+            Step::Watch { line, .. } => names.extend([line.clone(), presence()]),
+            Step::Settle { receipt, rule, .. } => {
+                names.extend([Kind::Rate.of(rule.key.clone()), receipt_of(receipt)]);
+            }
+            Step::CoolDown { key, .. } => names.push(Kind::Rate.of(key.clone())),
+            Step::Issue { receipt, key, .. } => {
+                names.extend([Kind::Ordered.of(key.clone()), receipt_of(receipt)]);
+            }
+            Step::Snooze { ticket, .. } => names.push(ticket.line()),
+            Step::Cancel { ticket, .. } => names.extend([ticket.line(), ticket.ending()]),
+            Step::Release { receipt, name, .. } | Step::Reset { receipt, name } => {
+                names.extend([name.clone(), receipt_of(receipt)]);
+            }
+            Step::Inspect { name } => names.push(name.clone()),
+            Step::Renew { .. } | Step::Ping => {}
+        }
+        if let Some(claim) = names.iter().find(|name| name.kind == Kind::Claim) {
+            names.push(Kind::Marker.of(claim.key.clone()));
+        }
+        names
+    }
+}
+
+impl Step {
+    pub fn rules(&self) -> &[KeyedRule] {
+        match self {
+            Step::Admit(admit) => &admit.rules,
+            Step::Renew { rules, .. } | Step::Finish(FinishStep { rules, .. }) => rules,
+            _ => &[],
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! A call that has been admitted: how long it holds, and the steps that renew, settle and end it.
+//!
+//! A permit in a process and one in a token are both this.
+
+use std::fmt::Display;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Ending, FinishStep, KeyedRule, Plan, Step};
+use crate::base::{FOREVER, InvalidInput, LeaseLost, Micros, Text, invalid, limits, parse};
+
+#[derive(Debug)]
+pub(crate) struct Granted {
+    pub plan: Plan,
+    pub call: Text,
+    /// By the store's clock. `None` for a degraded permit, of which the store knows nothing.
+    pub admitted_at: Option<Micros>,
+    /// A copy of its admission may still reach the store, and must not be granted after its end.
+    pub may_recur: bool,
+}
+
+impl Granted {
+    pub fn has_lease(&self) -> bool {
+        self.admitted_at.is_some() && self.plan.leases().next().is_some()
+    }
+
+    fn leased_rules(&self) -> Arc<[KeyedRule]> {
+        let is_leased = |rule: &&KeyedRule| self.has_lease() && rule.lease().is_some();
+        self.plan.rules.iter().filter(is_leased).cloned().collect()
+    }
+
+    /// When `sixths` of its ttl will have passed for the first lease, on the clock of the two instants.
+    pub fn after_sixths(&self, sixths: i64, admitted_at: Micros, renewed_at: Micros) -> Micros {
+        let ends = self.plan.leases().map(|lease| match lease.auto_extend {
+            true => renewed_at + lease.ttl * sixths / 6,
+            false => admitted_at + lease.ttl * sixths / 6,
+        });
+        ends.min().unwrap_or(FOREVER)
+    }
+
+    /// How long the hold lasts if it was granted or renewed at the store's time `now`.
+    pub fn time_left(&self, now: Micros) -> Option<Micros> {
+        let admitted_at = self.admitted_at.filter(|_| self.has_lease())?;
+        let expires_at = self.after_sixths(6, admitted_at, now);
+        Some(expires_at.min(admitted_at + self.plan.max_hold()) - now)
+    }
+
+    /// Why the store, at its time `now`, said that the call may not keep its leases.
+    pub fn cause_of_loss(&self, now: Micros) -> LeaseLost {
+        match now - self.admitted_at.unwrap_or(now) {
+            age if age >= self.plan.max_hold() => LeaseLost::MaxHold,
+            age if age >= self.plan.longest_hold() => LeaseLost::Expired,
+            _ => LeaseLost::Revoked,
+        }
+    }
+
+    /// Names one action on this grant. A request id that is used again later has another grant.
+    fn id_of(&self, action: impl Display) -> Text {
+        let admitted_at = self.admitted_at.unwrap_or(0);
+        compact_str::format_compact!("{}.{admitted_at:x}.{action}", self.call)
+    }
+
+    pub fn renewal(&self) -> Step {
+        Step::Renew {
+            call: self.call.clone(),
+            rules: self.leased_rules(),
+            max_hold: self.plan.longest_hold(),
+        }
+    }
+
+    /// `None` if nothing was charged.
+    pub fn settlement(&self, key: &str, actual: u64) -> Result<Option<Step>, InvalidInput> {
+        let actual = limits::check_count("a cost", actual)?;
+        for (index, rule) in self.plan.rules.iter().enumerate() {
+            if let KeyedRule::Rate(rate) = rule
+                && rate.key == key
+            {
+                return Ok(self.admitted_at.map(|charged_at| Step::Settle {
+                    receipt: self.id_of(index),
+                    rule: rate.clone(),
+                    charged_at,
+                    actual,
+                }));
+            }
+        }
+        let key = parse::quote(key);
+        Err(invalid!(
+            "this permit was charged to no rate limit on {key}"
+        ))
+    }
+
+    /// The ending that pauses the call, and the plan that resumes it.
+    pub fn pause(&self, max: Duration) -> Result<(Ending, Plan), InvalidInput> {
+        let max = limits::check_length("a pause's max", max)?;
+        let id = self.id_of("pause");
+        let resume = self.plan.clone().after_pause(id.clone());
+        Ok((Ending::Pause { id, max }, resume))
+    }
+
+    /// `None` if the store need not be told. `is_watched` says that a gate has been renewing the
+    /// leases, and so knows of a loss and sends one ending only.
+    pub fn finish(&self, ending: Ending, is_watched: bool) -> Option<FinishStep> {
+        let may_recur = self.may_recur && self.admitted_at.is_some();
+        let is_left_to_store = self.has_lease() && !is_watched;
+        let is_needed = self.has_lease() || may_recur || matches!(ending, Ending::Pause { .. });
+        is_needed.then(|| FinishStep {
+            call: self.call.clone(),
+            rules: match may_recur {
+                // A copy of the admission may stand in a rate's line too.
+                true => self.plan.rules.clone(),
+                false => self.leased_rules(),
+            },
+            ending,
+            leaves_receipt: may_recur || is_left_to_store,
+            max_hold: is_left_to_store.then(|| self.plan.longest_hold()),
+        })
+    }
+}

@@ -1,0 +1,75 @@
+//! The kinds of record that a store holds.
+//!
+//! A gate of an earlier release drops any field that it does not know when it rewrites a record.
+//! So new state goes in a new kind, added at the end of the table. Every `match` on a kind names
+//! them all, and the compiler lists the places that must handle it.
+
+use serde::Serialize;
+
+use crate::base::{RuleKind, Text};
+
+macro_rules! kinds {
+    ($($(#[$doc:meta])* $kind:ident = $number:literal, $word:literal, $rule:expr;)*) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+        pub(crate) enum Kind {
+            $($(#[$doc])* $kind = $number,)*
+        }
+
+        impl Kind {
+            pub const ALL: &[Kind] = &[$(Kind::$kind),*];
+
+            /// What follows the namespace in a Redis key. A new kind's begins with `meta:`.
+            #[cfg(feature = "redis")]
+            pub fn word(self) -> &'static str {
+                match self {
+                    $(Kind::$kind => $word,)*
+                }
+            }
+
+            /// The rule under which `status` lists it, and which `reset` clears it with.
+            pub fn rule(self) -> Option<RuleKind> {
+                match self {
+                    $(Kind::$kind => $rule,)*
+                }
+            }
+        }
+    };
+}
+
+// The numbers, the words and the order are part of the stored format.
+kinds! {
+    Lock = 1, "lock", Some(RuleKind::Lock);
+    Semaphore = 2, "semaphore", Some(RuleKind::Semaphore);
+    Rate = 3, "rate", Some(RuleKind::RateLimit);
+    /// A run's hold on a period's bucket, under `<key>:<bucket>`.
+    Claim = 4, "claim", Some(RuleKind::Period);
+    /// A finished bucket, under `<key>:<bucket>`.
+    Marker = 5, "period", Some(RuleKind::Period);
+    Ordered = 6, "ordered", Some(RuleKind::OrderedLock);
+    /// How a ticket ended, under `<id>:<key>`.
+    Ending = 7, "ending", None;
+    Pause = 8, "pause", None;
+    /// Proof that a request took effect, under its id.
+    Receipt = 9, "receipt", None;
+    /// Proof that a gate with waiters is alive, under its id.
+    Presence = 10, "presence", None;
+}
+
+impl Kind {
+    /// The kinds that `status` shows, in its order.
+    pub fn listed() -> impl Iterator<Item = Kind> {
+        Kind::ALL.iter().copied().filter(|it| it.rule().is_some())
+    }
+
+    pub fn of(self, key: impl Into<Text>) -> Name {
+        let key = key.into();
+        Name { kind: self, key }
+    }
+}
+
+/// The address of a record within a namespace.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub(crate) struct Name {
+    pub kind: Kind,
+    pub key: Text,
+}

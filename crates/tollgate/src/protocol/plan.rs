@@ -1,0 +1,91 @@
+//! A guard, worked out for one input.
+
+use std::sync::Arc;
+
+use super::{KeyedRule, LeaseTerms, ResumeRule, TicketRef, TicketRule};
+use crate::base::{FOREVER, InvalidInput, MINUTE, Micros, OnLost, Text, invalid};
+
+/// Everything that one call asks for.
+#[derive(Debug, Clone)]
+pub(crate) struct Plan {
+    pub guard: Text,
+    /// In the order of judging, and one to a kind and key.
+    pub rules: Arc<[KeyedRule]>,
+    /// One for each rule.
+    pub waits: Vec<Micros>,
+    /// The key of the lock that was declared first.
+    pub first_lock: Option<Text>,
+    pub conduct: Conduct,
+}
+
+/// A guard's settings that are not rules.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Conduct {
+    pub on_lost: OnLost,
+    pub max_hold: Option<Micros>,
+    pub allow_on_store_error: bool,
+}
+
+impl Plan {
+    /// Gives the ordered lock its ticket, and insists that the two belong together.
+    pub fn present(&mut self, ticket: Option<TicketRef>) -> Result<(), InvalidInput> {
+        let fail = |cause: String| Err(invalid!("guard {:?} {cause}", self.guard));
+        match (self.rules.first(), ticket) {
+            (Some(KeyedRule::Ticket(rule)), Some(ticket)) if rule.ticket.key == ticket.key => {
+                let lease = rule.lease;
+                Arc::make_mut(&mut self.rules)[0] = KeyedRule::Ticket(TicketRule { ticket, lease });
+                Ok(())
+            }
+            (Some(KeyedRule::Ticket(rule)), Some(ticket)) => fail(format!(
+                "orders the key {:?}, but the ticket is for {:?}",
+                rule.ticket.key, ticket.key
+            )),
+            (Some(KeyedRule::Ticket(_)), None) => {
+                fail("has an ordered lock, so the call needs a ticket".into())
+            }
+            (Some(KeyedRule::Resume(_)), Some(_)) => {
+                fail("is being resumed, and a paused run carries its own ticket".into())
+            }
+            (_, Some(_)) => fail("has no ordered lock, but the call has a ticket".into()),
+            (_, None) => Ok(()),
+        }
+    }
+
+    pub fn leases(&self) -> impl Iterator<Item = LeaseTerms> {
+        self.rules.iter().filter_map(KeyedRule::lease)
+    }
+
+    pub fn max_hold(&self) -> Micros {
+        self.conduct.max_hold.unwrap_or(FOREVER)
+    }
+
+    /// How long after its admission a call must stop, however promptly it renews.
+    pub fn longest_hold(&self) -> Micros {
+        let unrenewed = self.leases().filter(|lease| !lease.auto_extend);
+        let given_up_after = unrenewed.map(|lease| lease.ttl * 5 / 6);
+        given_up_after.fold(self.max_hold(), Micros::min)
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&KeyedRule) -> bool) {
+        let rules = self.rules.iter().cloned().zip(self.waits.drain(..));
+        let (rules, waits): (Vec<_>, _) = rules.filter(|(rule, _)| keep(rule)).unzip();
+        (self.rules, self.waits) = (rules.into(), waits);
+    }
+
+    /// The plan that takes this one up after the pause `id`: the same bucket, and no new charge.
+    pub fn after_pause(mut self, id: Text) -> Plan {
+        self.retain(|rule| !matches!(rule, KeyedRule::Rate(_) | KeyedRule::Resume(_)));
+        // A crashed resume should free the pause when it frees its other holds.
+        let ttl = self.leases().map(|lease| lease.ttl).min();
+        let lease = LeaseTerms {
+            ttl: ttl.unwrap_or(MINUTE),
+            auto_extend: true,
+        };
+        let mut rules = vec![KeyedRule::Resume(ResumeRule { pause: id, lease })];
+        rules.extend(self.rules.iter().map(KeyedRule::pinned));
+        self.rules = rules.into();
+        self.waits.insert(0, 0);
+        self.conduct.allow_on_store_error = false;
+        self
+    }
+}

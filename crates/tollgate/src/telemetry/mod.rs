@@ -1,0 +1,94 @@
+//! Every `tracing` event and `metrics` counter. Keys are unbounded, so they are never a label.
+
+mod repeats;
+
+use metrics::{Key, Label, Level, Metadata, counter};
+
+pub(crate) use repeats::Repeats;
+
+use crate::base::{LeaseLost, Micros, Reason, ReasonClass, StoreError};
+use crate::protocol::Ending;
+use crate::verdict::{Decision, Error, Objection};
+
+const CALLS: &str = "tollgate_calls_total";
+
+/// One guard's count of admissions, with its labels worked out once.
+pub(crate) struct Admissions(Key);
+
+impl Admissions {
+    pub fn new(guard: &str) -> Admissions {
+        let labels = vec![
+            Label::new("guard", guard.to_owned()),
+            Label::new("verdict", "admitted"),
+            Label::new("reason", ""),
+        ];
+        Admissions(Key::from_parts(CALLS, labels))
+    }
+
+    /// As [`verdict`] for an admission.
+    #[inline]
+    pub fn count(&self, guard: &str) {
+        static SOURCE: Metadata = Metadata::new(module_path!(), Level::INFO, Some(module_path!()));
+        tracing::debug!(guard, verdict = "admitted", reason = "", "verdict");
+        metrics::with_recorder(|recorder| recorder.register_counter(&self.0, &SOURCE)).increment(1);
+    }
+}
+
+pub(crate) fn verdict<P>(guard: &str, decision: &Decision<P>) {
+    let objection = decision.as_ref().ok().and_then(|it| it.as_ref().err());
+    let verdict = match (decision, objection.map(|it| it.reason().class())) {
+        (_, Some(ReasonClass::Skip)) => "skipped",
+        (_, Some(ReasonClass::Refusal)) => "refused",
+        (_, Some(ReasonClass::Rejection)) => "rejected",
+        (Ok(_), None) => "admitted",
+        (Err(Error::Store(_)), None) => "store_error",
+        (Err(Error::LeaseLost(_)), None) => "lease_lost",
+        (Err(_), None) => "invalid",
+    };
+    let reason = objection.map_or("", |objection| objection.reason().as_str());
+    let key = objection.map(Objection::key);
+    // Work that will never run deserves a warning, even when it counts as a success.
+    if verdict == "rejected" || reason == Reason::OrderedLockChainFailed.as_str() {
+        tracing::warn!(guard, verdict, reason, key, "the work will not run");
+    } else {
+        tracing::debug!(guard, verdict, reason, key, "verdict");
+    }
+    let guard = guard.to_owned();
+    counter!(CALLS, "guard" => guard, "verdict" => verdict, "reason" => reason).increment(1);
+}
+
+pub(crate) fn degraded(guard: &str, repeats: &Repeats, now: Micros) {
+    if let Some(times) = repeats.count(guard, now) {
+        tracing::warn!(guard, times, "admitted without the store");
+    }
+    counter!("tollgate_degraded_total", "guard" => guard.to_owned()).increment(1);
+}
+
+/// Only for permits that held a lease or paused.
+pub(crate) fn ended(guard: &str, ending: &Ending) {
+    let ending = match ending {
+        Ending::Success => "success",
+        Ending::Failure => "failure",
+        Ending::Retry => "retry",
+        Ending::Pause { .. } => "pause",
+    };
+    tracing::debug!(guard, ending, "permit ended");
+    counter!("tollgate_endings_total", "guard" => guard.to_owned(), "ending" => ending)
+        .increment(1);
+}
+
+pub(crate) fn lease_lost(guard: &str, cause: LeaseLost) {
+    tracing::warn!(guard, %cause, "lease lost");
+    counter!("tollgate_leases_lost_total", "guard" => guard.to_owned()).increment(1);
+}
+
+pub(crate) fn store_error(error: &StoreError, repeats: &Repeats, now: Micros) {
+    if let Some(times) = repeats.count(&error.to_string(), now) {
+        tracing::warn!(%error, times, "store error");
+    }
+    counter!("tollgate_store_errors_total").increment(1);
+}
+
+pub(crate) fn step_sent() {
+    counter!("tollgate_store_steps_total").increment(1);
+}

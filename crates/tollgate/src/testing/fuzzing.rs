@@ -1,0 +1,158 @@
+//! The fuzzer's way in to the rules. Only a build with `--cfg fuzzing` has it.
+
+use crate::base::{FOREVER, Micros, SECOND};
+use crate::guard::NamedLimits;
+use crate::protocol::{
+    AdmitStep, Answer, Cancel, Ending, FinishStep, KeyedRule, Name, Request, Step,
+};
+use crate::rules::{self, Record, Row, Set, State};
+use crate::status::KeyStatus;
+use crate::{Algorithm, Every, Guard, Lock, OrderedLock, Period, RateLimit, Semaphore};
+
+/// Small, so that the fuzzer's short numbers fall on both sides of it.
+const NOW: Micros = 4_000;
+
+/// Answers each read with the next piece of the input: a length, then that many bytes.
+struct Garbage<'a>(&'a [u8]);
+
+impl Garbage<'_> {
+    fn byte(&mut self) -> u8 {
+        self.0.split_off_first().copied().unwrap_or(0)
+    }
+
+    fn piece(&mut self) -> Option<Vec<u8>> {
+        let length = usize::from(self.byte());
+        Some(self.0.split_off(..length)?.to_vec()).filter(|piece| !piece.is_empty())
+    }
+
+    fn any_row(&mut self) -> Option<Row> {
+        Some(Row {
+            value: self.piece()?,
+            id: if self.byte() == 0 { "call" } else { "other" }.into(),
+            rank: NOW + Micros::from(self.byte().cast_signed()),
+        })
+    }
+}
+
+impl State for Garbage<'_> {
+    fn record(&mut self, _: &Name) -> Option<Record> {
+        let (value, keep_until) = (self.piece()?, FOREVER);
+        Some(Record { value, keep_until })
+    }
+
+    fn row(&mut self, _: &Name, _: Set, _: &str) -> Option<Row> {
+        self.any_row()
+    }
+
+    fn first_rows(&mut self, _: &Name, _: Set, limit: usize) -> Vec<Row> {
+        (0..limit).map_while(|_| self.any_row()).collect()
+    }
+
+    fn next_fence(&mut self, _: &Name, now: Micros) -> i64 {
+        now
+    }
+
+    fn put_record(&mut self, _: &Name, _: Record) {}
+    fn remove_record(&mut self, _: &Name) {}
+    fn put_row(&mut self, _: &Name, _: Set, _: Row) {}
+    fn remove_row(&mut self, _: &Name, _: Set, _: &str) {}
+    fn clear_rows(&mut self, _: &Name, _: Set) {}
+}
+
+fn one_rule_of_each_kind() -> Vec<KeyedRule> {
+    let rate = |algorithm| RateLimit::new(5, Every::Second).algorithm(algorithm);
+    let guard = Guard::builder("fuzz")
+        .with_ordered_lock(OrderedLock::new(), |()| "k")
+        .with_period(Period::new(Every::Day), |()| "k")
+        .with_rate_limit(rate(Algorithm::Fixed), |()| "fixed")
+        .with_rate_limit(rate(Algorithm::Sliding), |()| "sliding")
+        .with_rate_limit(rate(Algorithm::Paced), |()| "paced")
+        .with_lock(Lock::new(), |()| "alone")
+        .with_lock(Lock::shared(), |()| "shared")
+        .with_semaphore(Semaphore::new(3), |()| "k");
+    let plan = guard
+        .build()
+        .unwrap()
+        .plan(&(), &NamedLimits::default())
+        .unwrap();
+    let mut rules = plan.rules.to_vec();
+    rules.push(plan.after_pause("pause".into()).rules[0].clone());
+    rules.iter_mut().for_each(|rule| rule.move_to(NOW));
+    rules
+}
+
+fn step_on(rule: &KeyedRule, choice: u8) -> Step {
+    let (call, receipt, name) = ("call".into(), "receipt".into(), rule.name());
+    let rules = [rule.clone()].into();
+    match (choice % 10, rule.clone()) {
+        (0, _) => Step::Renew {
+            call,
+            rules,
+            max_hold: SECOND,
+        },
+        (1, _) => Step::Finish(FinishStep {
+            call,
+            rules,
+            ending: [Ending::Success, Ending::Failure, Ending::Retry][usize::from(choice % 3)]
+                .clone(),
+            leaves_receipt: false,
+            max_hold: (choice > 127).then_some(SECOND),
+        }),
+        (2, _) => Step::Watch {
+            line: name,
+            probe: Some(call),
+        },
+        (3, _) => Step::Inspect { name },
+        (4, _) => Step::Release {
+            receipt,
+            name,
+            force: choice > 127,
+        },
+        (5, KeyedRule::Rate(rule)) => Step::Settle {
+            receipt,
+            rule,
+            charged_at: NOW - SECOND / 2,
+            actual: 9,
+        },
+        (5, KeyedRule::Ticket(rule)) => Step::Issue {
+            receipt,
+            key: name.key,
+            terms: rule.ticket.terms,
+        },
+        (6, KeyedRule::Ticket(rule)) => Step::Cancel {
+            request: call,
+            ticket: rule.ticket,
+            how: Cancel::Failed,
+        },
+        _ => Step::Admit(AdmitStep {
+            owner: "call".into(),
+            label: "fuzz".into(),
+            call,
+            rules,
+            waits_on: vec![0],
+            arrival: None,
+            count_place: true,
+            check: choice > 200,
+            remember: false,
+            max_hold: FOREVER,
+        }),
+    }
+}
+
+/// Carries out the step that the first two bytes choose, over state that is the rest.
+pub fn step_over(data: &[u8]) {
+    static RULES: std::sync::LazyLock<Vec<KeyedRule>> =
+        std::sync::LazyLock::new(one_rule_of_each_kind);
+    let mut state = Garbage(data);
+    let rule = &RULES[usize::from(state.byte()) % RULES.len()];
+    let request = Request {
+        namespace: "fuzz".into(),
+        gate: "g".into(),
+        step: step_on(rule, state.byte()),
+    };
+    if let Ok(applied) = rules::apply(&mut state, &request, NOW)
+        && let Answer::Inspected(Some(view)) = applied.reply.answer
+    {
+        drop(format!("{:?}", KeyStatus::new(&rule.name(), *view, NOW)));
+    }
+}

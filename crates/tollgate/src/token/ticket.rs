@@ -1,0 +1,34 @@
+//! A place in an ordered lock's line.
+
+use std::time::Duration;
+
+use super::printed_as_token;
+use crate::base::limits;
+use crate::protocol::TicketRef;
+
+/// A place in an ordered lock's line, from [`Gate::issue`](crate::Gate::issue).
+///
+/// It prints and serializes as a short string that is safe in a job's payload or as a shell word.
+/// It carries its key, and the settings by which it is judged.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[must_use = "a ticket that is neither run nor cancelled holds up its line"]
+pub struct Ticket(pub(crate) TicketRef);
+
+impl Ticket {
+    /// The ordered lock's key.
+    pub fn key(&self) -> &str {
+        &self.0.key
+    }
+
+    /// Its number in line, which restarts at 1 each time the line drains.
+    pub fn number(&self) -> u64 {
+        self.0.number as u64
+    }
+
+    /// For how long it may be silent before it can be passed over.
+    pub fn poison_pill_timeout(&self) -> Duration {
+        limits::duration(self.0.terms.poison_pill_timeout)
+    }
+}
+
+printed_as_token!(Ticket(TicketRef));

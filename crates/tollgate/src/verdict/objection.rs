@@ -1,0 +1,167 @@
+//! The rule that would not pass a call.
+
+use std::fmt;
+use std::time::Duration;
+
+use super::Window;
+use crate::base::{Micros, Reason, RuleKind, Text, duration};
+use crate::protocol::{Denial, KeyedRule, TicketRef};
+
+/// The first rule that would not pass a call, and why.
+///
+/// It displays as one line, with keys and holders quoted and escaped.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Objection(Box<Details>);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+struct Details {
+    reason: Reason,
+    rule: RuleKind,
+    key: Text,
+    holder: Option<Text>,
+    bucket: Option<Text>,
+    ticket_number: Option<i64>,
+    retry_after: Option<Micros>,
+    place: Option<i64>,
+    window: Option<usize>,
+    windows: Vec<Window>,
+}
+
+impl Objection {
+    pub(crate) fn new(rules: &[KeyedRule], denial: &Denial, now: Micros) -> Objection {
+        let rule = &rules[denial.rule];
+        let windows_of = |rule: &KeyedRule| match rule {
+            KeyedRule::Rate(rate) => rate.windows.len(),
+            _ => 0,
+        };
+        let earlier_windows: usize = rules[..denial.rule].iter().map(windows_of).sum();
+        Objection(Box::new(Details {
+            reason: denial.reason,
+            rule: rule.kind(),
+            key: rule.key().clone(),
+            holder: denial.holder.clone(),
+            bucket: match rule {
+                KeyedRule::Period(period) => Some(period.bucket.clone()),
+                _ => None,
+            },
+            ticket_number: match rule {
+                KeyedRule::Ticket(rule) => Some(rule.ticket.number),
+                _ => None,
+            },
+            retry_after: denial.retry_at.map(|at| (at - now).max(1)),
+            place: denial.standing.as_ref().and_then(|standing| standing.place),
+            window: denial.window.map(|index| earlier_windows + index),
+            windows: Window::list(rules, &denial.readings, now),
+        }))
+    }
+
+    pub(crate) fn ticket_running(ticket: &TicketRef, holder: Text) -> Objection {
+        Objection(Box::new(Details {
+            reason: Reason::TicketRunning,
+            rule: RuleKind::OrderedLock,
+            key: ticket.key.clone(),
+            holder: Some(holder),
+            bucket: None,
+            ticket_number: Some(ticket.number),
+            retry_after: None,
+            place: None,
+            window: None,
+            windows: Vec::new(),
+        }))
+    }
+
+    /// Why the call did not pass.
+    pub fn reason(&self) -> Reason {
+        self.0.reason
+    }
+
+    /// The kind of rule that objected.
+    pub fn rule(&self) -> RuleKind {
+        self.0.rule
+    }
+
+    /// That rule's key.
+    pub fn key(&self) -> &str {
+        &self.0.key
+    }
+
+    /// A holder that is in the way, as `guard@host:pid`.
+    pub fn holder(&self) -> Option<&str> {
+        self.0.holder.as_deref()
+    }
+
+    /// The bucket, when a period objected.
+    pub fn bucket(&self) -> Option<&str> {
+        self.0.bucket.as_deref()
+    }
+
+    /// How long until every window of the guard has room. Never zero.
+    ///
+    /// It is known for rate limits only. Behind a line of waiters it is a lower bound.
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.0.retry_after.map(duration)
+    }
+
+    /// The call's place in line, from 1. Only [`Call::on_wait`](crate::Call::on_wait) is told.
+    pub fn place(&self) -> Option<u64> {
+        self.0.place.map(|place| place as u64)
+    }
+
+    /// The window that objected.
+    pub fn window(&self) -> Option<&Window> {
+        self.0.windows.get(self.0.window?)
+    }
+
+    /// Every window of the guard.
+    pub fn windows(&self) -> &[Window] {
+        &self.0.windows
+    }
+
+    fn predicate(&self) -> &'static str {
+        match self.reason() {
+            Reason::PeriodDone | Reason::TicketDone => "is already done",
+            Reason::AlreadyResumed => "has already been resumed",
+            Reason::OrderedLockChainFailed => "comes after a ticket that failed",
+            Reason::LockHeld | Reason::PeriodRunning if self.holder().is_none() => {
+                "is awaited by earlier callers"
+            }
+            Reason::LockHeld => "is held",
+            Reason::SemaphoreFull => "is full",
+            Reason::RateLimited if self.window().is_some() => "has no room",
+            Reason::RateLimited => "is cooling down or awaited by earlier callers",
+            Reason::PeriodRunning | Reason::TicketRunning => "is running",
+            Reason::NotYourTurn => "must wait for an earlier ticket",
+            Reason::Paused if self.rule() == RuleKind::Pause => "is being resumed",
+            Reason::Paused => "is paused",
+            Reason::CostOverLimit => "can never fit this call",
+            Reason::TicketExpired => "was passed over or forgotten, with no record that it ran",
+            Reason::TicketFailed => "has already failed",
+            Reason::PauseExpired => "has expired",
+        }
+    }
+}
+
+impl fmt::Display for Objection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0.ticket_number {
+            Some(number) => write!(f, "ticket {number} of {:?}", self.key())?,
+            None => write!(f, "{} {:?}", self.rule(), self.key())?,
+        }
+        write!(f, " {}", self.predicate())?;
+        if let Some(bucket) = self.bucket() {
+            write!(f, " for {bucket}")?;
+        }
+        if let Some(window) = self.window() {
+            write!(f, " under {} per {}", window.limit(), window.every())?;
+        }
+        if let Some(holder) = self.holder() {
+            write!(f, " (holder {holder:?})")?;
+        }
+        if let Some(wait) = self.retry_after() {
+            let millis = wait.as_micros().div_ceil(1_000) as i64;
+            let wait = jiff::SignedDuration::from_millis(millis);
+            write!(f, "; retry in {wait:#}")?;
+        }
+        Ok(())
+    }
+}
