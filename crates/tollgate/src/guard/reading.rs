@@ -1,6 +1,7 @@
 //! Reading a rule from a text, or through serde with a policy file's fields and values.
 
 use std::collections::BTreeMap;
+use std::convert::identity;
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
@@ -8,8 +9,8 @@ use std::time::Duration;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, Visitor};
 
-use super::RateLimit;
-use crate::base::{Algorithm, Every, InvalidInput, parse};
+use super::{NamedRateLimit, RateLimit};
+use crate::base::{Algorithm, Every, InvalidInput, invalid, parse};
 
 /// Reads fixed windows as the command does: `5/min`, `5 per 30s` or `3/s,100/min`.
 impl FromStr for RateLimit {
@@ -24,26 +25,41 @@ impl FromStr for RateLimit {
 /// Reads a text as [`FromStr`] does, or a table whose `limits` are written as in a policy file.
 impl<'de> Deserialize<'de> for RateLimit {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<RateLimit, D::Error> {
-        struct TextOrTable;
-
-        impl<'de> Visitor<'de> for TextOrTable {
-            type Value = RateLimit;
-
-            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                f.write_str("a rate such as \"3/s,100/min\", or a table with that as its limits")
-            }
-
-            fn visit_str<E: Error>(self, text: &str) -> Result<RateLimit, E> {
-                text.parse().map_err(E::custom)
-            }
-
-            fn visit_map<M: MapAccess<'de>>(self, table: M) -> Result<RateLimit, M::Error> {
-                RateTable::deserialize(MapAccessDeserializer::new(table))
-            }
-        }
-        from.deserialize_any(TextOrTable)
+        let expected = "a rate such as \"3/s,100/min\", or a table with that as its limits";
+        let reader = TextOrTable(expected, str::parse, |RateFields(limit)| limit);
+        from.deserialize_any(reader)
     }
 }
+
+pub(super) fn named<'de, D: Deserializer<'de>>(from: D) -> Result<NamedRateLimit, D::Error> {
+    let expected = "a rate limit's name, or a table with its name";
+    from.deserialize_any(TextOrTable(expected, |name| Ok(name.into()), identity))
+}
+
+/// What is expected, how to read a text, and how to convert a table.
+struct TextOrTable<Table, T>(&'static str, Parse<T>, fn(Table) -> T);
+
+type Parse<T> = fn(&str) -> Result<T, InvalidInput>;
+
+impl<'de, Table: Deserialize<'de>, T> Visitor<'de> for TextOrTable<Table, T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.0)
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<T, E> {
+        self.1(text).map_err(E::custom)
+    }
+
+    fn visit_map<M: MapAccess<'de>>(self, table: M) -> Result<T, M::Error> {
+        Table::deserialize(MapAccessDeserializer::new(table)).map(self.2)
+    }
+}
+
+#[derive(serde::Deserialize)]
+#[serde(transparent)]
+struct RateFields(#[serde(with = "RateTable")] RateLimit);
 
 #[derive(serde::Deserialize)]
 #[serde(remote = "RateLimit", deny_unknown_fields)]
@@ -95,15 +111,13 @@ fn limits<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<(u64, Every)>, D::Er
         |(every, limit): (String, Scalar)| Ok((parse::count(&limit.into_text())?, every.parse()?));
     let windows = match Limits::deserialize(from)? {
         Limits::Text(text) => parse::rates(&text),
+        Limits::Table(table) if table.is_empty() => Err(invalid!("a rate limit needs a window")),
         Limits::Table(table) => table.into_iter().map(window).collect(),
     };
     windows.map_err(Error::custom)
 }
 
-fn read<'de, D: Deserializer<'de>, T>(
-    from: D,
-    parse: fn(&str) -> Result<T, InvalidInput>,
-) -> Result<T, D::Error> {
+fn read<'de, D: Deserializer<'de>, T>(from: D, parse: Parse<T>) -> Result<T, D::Error> {
     parse(&Scalar::deserialize(from)?.into_text()).map_err(Error::custom)
 }
 

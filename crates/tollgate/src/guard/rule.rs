@@ -9,7 +9,8 @@ use crate::protocol::{KeyedRule, LeaseTerms};
 /// One rule of a guard, without its key.
 ///
 /// It deserializes from a table under the name of its kind, such as `{"lock": {"ttl": "30s"}}`, with
-/// the names of its setters as fields. A rate limit may be just its text: `{"rate_limit": "3/s"}`.
+/// the names of its setters as fields. A rate limit may be just its text, as in `{"rate_limit": "3/s"}`,
+/// and a named one its name.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -21,7 +22,7 @@ pub enum Rule {
     /// A rate limit with windows of its own.
     RateLimit(RateLimit),
     /// A rate limit that is registered on the gate.
-    NamedRateLimit(NamedRateLimit),
+    NamedRateLimit(#[serde(deserialize_with = "super::reading::named")] NamedRateLimit),
     /// A period.
     Period(Period),
     /// An ordered lock.

@@ -16,7 +16,7 @@ fn a_rule_is_read_from_text_or_through_serde() {
     let rate = RateLimit::new(3, Every::Second).and(100, Every::Minute);
     assert_eq!(" 3/s, 100 per Minute".parse(), Ok(rate.clone()));
     let (second, minute) = (Duration::from_secs(1), Duration::from_secs(60));
-    let rules: [(_, Rule); 9] = [
+    let rules: [(_, Rule); 10] = [
         (json!({"lock": {}}), Lock::new().into()),
         (
             json!({"lock": {"shared": true, "ttl": 1, "wait": "forever"}}),
@@ -36,6 +36,10 @@ fn a_rule_is_read_from_text_or_through_serde() {
             RateLimit::new(1_000, Every::Minute)
                 .and(3, Every::Second)
                 .into(),
+        ),
+        (
+            json!({"named_rate_limit": "api"}),
+            NamedRateLimit::new("api").into(),
         ),
         (
             json!({"named_rate_limit": {"name": "api", "cost": 5}}),
@@ -68,6 +72,7 @@ fn a_rule_that_cannot_be_read_names_the_cause() {
         (json!({"semaphore": {}}), "limit"),
         (json!({"semaphore": {"limit": -1}}), "0 or more"),
         (json!({"rate_limit": {"limits": {"soon": 3}}}), "soon"),
+        (json!({"rate_limit": {"limits": {}}}), "needs a window"),
         (json!({"rate_limit": 3}), "3/s,100/min"),
         (json!({"rate_limit": "3/s,4/s"}), "two fixed windows"),
     ] {
