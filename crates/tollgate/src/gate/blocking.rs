@@ -172,6 +172,7 @@ impl Context {
         fn windows(self: &Self) -> Vec<Window>;
         fn is_degraded(self: &Self) -> bool;
         fn is_lost(self: &Self) -> bool;
+        fn is_lost_to_outage(self: &Self) -> bool;
         fn time_left(self: &Self) -> Option<Duration>;
     }
 
