@@ -57,7 +57,8 @@ impl Scope {
                 counter.fetch_sub(1, Relaxed);
             }
         });
-        let new = || Arc::new(Traffic::new(fewest_turns, self.store.spare_turns()));
+        let admits = matches!(sort, Sort::Admissions | Sort::Crowds);
+        let new = || Arc::new(Traffic::new(fewest_turns, self.store.spare_turns(admits)));
         let id = (self.store.server_of(&self.namespace), sort);
         let mut traffic = self.queues.traffic.lock();
         (traffic.entry(id).or_insert_with(new).clone(), under_way)

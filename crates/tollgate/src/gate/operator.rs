@@ -46,7 +46,7 @@ impl Gate {
 
         // A batch is sent before any of it is awaited, and each batch has the timeout to itself.
         let mut keys = Vec::with_capacity(names.len());
-        for batch in names.chunks(self.scope.store.spare_turns()) {
+        for batch in names.chunks(self.scope.store.spare_turns(false)) {
             for inspection in Vec::from_iter(batch.iter().map(|name| self.inspect(name.clone()))) {
                 keys.extend(inspection.await?);
             }

@@ -48,7 +48,7 @@ pub(crate) trait Store: Send + Sync {
     }
 
     /// How many more steps than the fewest a server is sent at once, until its answers slow down.
-    fn spare_turns(&self) -> usize {
+    fn spare_turns(&self, _of_admissions: bool) -> usize {
         64
     }
 

@@ -206,3 +206,20 @@ fn holders_survive_and_calls_recover_at_50_ms_with_a_shared_rate_key() {
 fn holders_survive_and_calls_recover_at_200_ms_with_a_shared_rate_key() {
     assert_survives_overload(Duration::from_millis(200), SHARED_RATE_KEY);
 }
+
+/// At this distance and timeout, all of them fit only if they are sent at once.
+#[test]
+fn a_burst_that_the_store_can_answer_in_time_is_not_shed() {
+    let postgres = Postgres::start_with(&["fsync=off"]);
+    let proxy = Proxy::start(postgres.address());
+    let store = format!("postgres://postgres@{}/postgres", proxy.address());
+    let policy = "store_timeout = '8s'\n[guards.work]\nlock = '{caller}'";
+    let server = Server::start_with(policy, &["--store", &store], &[]);
+    eventually("the schema", || server.get("/healthz").status == 200);
+    proxy.delay(Duration::from_millis(800));
+
+    let begin = |caller: usize| server.begin("admit", work(&caller.to_string()));
+    for sent in Vec::from_iter((0..300).map(begin)) {
+        sent.answer().ok();
+    }
+}

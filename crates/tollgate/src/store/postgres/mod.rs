@@ -118,6 +118,11 @@ impl Store for Postgres {
         Box::pin(self.ask(|reply| Job::Scan(scan, reply)))
     }
 
+    // Steps share transactions. Releases pass admissions, so a flood of them would delay renewals.
+    fn spare_turns(&self, of_admissions: bool) -> usize {
+        if of_admissions { 480 } else { 64 }
+    }
+
     fn for_child(&self, attachment: Attachment) -> Option<Box<dyn Store>> {
         let settings = self.shared.settings.clone();
         Some(Box::new(Postgres::on(settings, attachment)))

@@ -83,7 +83,7 @@ impl Store for Redis {
     }
 
     // It works through as many in a fraction of a second, so only distance makes them slow.
-    fn spare_turns(&self) -> usize {
+    fn spare_turns(&self, _of_admissions: bool) -> usize {
         2_000
     }
 
