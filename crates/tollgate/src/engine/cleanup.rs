@@ -17,7 +17,7 @@ pub(super) struct Cleanup {
     places: Semaphore,
     /// Steps get it in the order in which they asked.
     front: Semaphore,
-    /// Set while the store fails.
+    /// Set until a retry succeeds. A first try may have gone to another shard.
     backoff: Mutex<Option<Backoff>>,
 }
 
@@ -56,6 +56,7 @@ impl Scope {
 
     async fn insist(&self, step: Step) {
         let (Cleanup { front, backoff, .. }, request) = (&self.cleanup, self.request(step));
+        let mut is_retry = false;
         let answer = loop {
             let result = self.send_once(&request, self.step_deadline(), true, || true);
             match result.await.map_err(|error| self.logged(error)) {
@@ -63,13 +64,14 @@ impl Scope {
                 Err(error) if !error.is_transient() => return,
                 Err(_) => backoff.lock().get_or_insert(Backoff::up_to(SECOND)),
             };
+            is_retry = true;
             let _at_front = front.acquire().await;
             let pause = backoff.lock().as_mut().map_or(0, Backoff::pause);
             if pause > 0 {
                 self.executor.sleep_until(self.executor.now() + pause).await;
             }
         };
-        *backoff.lock() = None;
+        backoff.lock().take_if(|_| is_retry);
         // An issue that went unanswered is sent again only to learn which ticket to cancel.
         if let (Step::Issue { key, terms, .. }, Answer::Issued { id, number }) =
             (&request.step, answer)

@@ -151,5 +151,13 @@ fn new_clean_up_does_not_wait_behind_steps_that_have_failed(world: &World) {
     *world.link() = Default::default();
     drop(waiter);
     world.settle();
+    assert_eq!(world.link().sendings, 1);
     assert_eq!(world.status("busy")[0].waiter_count, 0);
+
+    // Its success says nothing of that shard, so their retries still go singly.
+    world.link().is_hung = true;
+    let before = world.link().sendings;
+    world.advance(3);
+    let sendings = world.link().sendings - before;
+    assert!(sendings < 10, "{sendings} sendings");
 }
