@@ -134,6 +134,11 @@ impl<'a> Call<'a> {
         self.kind == PermitKind::Repeatable && self.has_period() && self.is_in_doubt
     }
 
+    /// Its token may have met a later grant of its request, which an ending leaves alone.
+    pub fn may_be_superseded(&self) -> bool {
+        self.kind != PermitKind::InProcess && self.is_in_doubt && self.was_lost == Some(true)
+    }
+
     /// The instant that no answer may promise to outlast: `max_hold`, or a ttl that is not renewed.
     pub fn hold_ends_at(&self) -> Option<Time> {
         let only_ttl = (!self.lease.is_renewable).then_some(self.lease.ttl);
@@ -154,14 +159,8 @@ impl<'a> Call<'a> {
         let Some((ending_at, _)) = self.ending else {
             return false;
         };
-        // A sending that went unheard may have been granted afresh, under the same id.
-        let may_hold_again = self.kind != PermitKind::InProcess && self.is_in_doubt;
-        let stays_lost = |cause| match cause {
-            Loss::MaxHold | Loss::Expired | Loss::Revoked => !may_hold_again,
-            Loss::Unrenewed => false,
-        };
         let mut losses = self.losses.iter();
-        losses.any(|(at, cause)| *at <= ending_at && stays_lost(*cause))
+        losses.any(|(at, cause)| *at <= ending_at && *cause != Loss::Unrenewed)
     }
 
     /// When it began to fail, unless a loss made that a retry.
@@ -352,6 +351,7 @@ impl<'a> Call<'a> {
         // A recorded ending takes back all that any sending took or may yet take, unless it is lost.
         let has_ended_for_good = self.recorded_at.is_some()
             && !self.may_hold_twice()
+            && !self.may_be_superseded()
             && !disturbances.lossy.touch(self.called_at, expired_by);
         let gone_by = match closed_at {
             Some(at) if has_ended_for_good || !self.is_in_doubt => at,

@@ -462,9 +462,11 @@ fn an_ending_reports_a_loss_that_the_gate_had_told_of() {
     assert_eq!(ending(lost(Loss::Revoked), false), [LossIsReported]);
     assert_eq!(ending(lost(Loss::Unrenewed), false), []);
     assert_eq!(ending(lost(Loss::MaxHold), false), [LossIsReported]);
-    // Once the lease has ended, a late copy of the admission can be granted afresh.
+    // Once the lease has ended, a late copy of the admission can be granted afresh. That gives
+    // the permit nothing back.
     for cause in [Loss::Revoked, Loss::MaxHold] {
-        assert_eq!(ending(lost(cause).fault(10, false), false), []);
+        let in_doubt = lost(cause).fault(10, false);
+        assert_eq!(ending(in_doubt, false), [LossIsReported]);
     }
 }
 

@@ -24,6 +24,7 @@ pub(super) fn check(calls: &Calls, report: &mut Report) {
                     first_ending = Some(answer);
                     *answer != Answer::AlreadyEnded
                 }
+                (_, Some(_)) if call.may_be_superseded() => continue,
                 (Ask::Ending, Some(first)) => {
                     report.count("repeated endings checked");
                     answer == first

@@ -132,7 +132,7 @@ impl Applicant {
             rules: self.plan().rules.clone(),
             ending: Ending::Retry,
             leaves_receipt: self.is_in_doubt,
-            max_hold: None,
+            tenure: None,
         })
     }
 
@@ -167,7 +167,7 @@ impl Applicant {
             }
             Answer::Denied(denial) if denial.rule < rules.len() => {
                 let objection = Objection::new(&rules, &denial, reply.now);
-                if denial.reason.is_refusal() && asked_at < self.wait_ends_at(denial.rule) {
+                if objection.reason().is_refusal() && asked_at < self.wait_ends_at(denial.rule) {
                     return Next::Sleep(self.wait(&denial, reply.now, now), Some(objection));
                 }
                 Ok(Err(objection))
@@ -219,7 +219,8 @@ impl Applicant {
             }
         }
 
-        let mut delay = denial.look_again_at.map_or(FOREVER, |at| at - store_time);
+        let look_again_at = denial.obstacle.look_again_at;
+        let mut delay = look_again_at.map_or(FOREVER, |at| at - store_time);
         for rule in rules.iter() {
             match rule {
                 // Each attempt is the ticket's sign of life.

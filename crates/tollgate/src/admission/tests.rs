@@ -43,11 +43,7 @@ fn exchange(applicant: &mut Applicant, now: Micros, answer: Option<Answer>) -> (
 fn in_line(reason: Reason) -> Option<Answer> {
     Some(Answer::Denied(Denial {
         rule: 0,
-        reason,
-        holder: None,
-        window: None,
-        retry_at: None,
-        look_again_at: None,
+        obstacle: reason.into(),
         readings: Vec::new(),
         standing: Some(Standing {
             arrival: 7,

@@ -82,7 +82,7 @@ impl Holding {
 
     pub(super) async fn renew(self: Arc<Self>) {
         let (granted, deadline) = (&self.admitted.granted, self.state().gives_up_at);
-        let (step, is_wanted) = (granted.renewal(), || !self.state().is_over());
+        let (step, is_wanted) = (granted.renewal(true), || !self.state().is_over());
         self.state.lock().awaits_renewal = true;
         let sent = self.scope.send(step, deadline, is_wanted).await;
         match sent.reply {

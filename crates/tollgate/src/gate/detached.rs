@@ -80,15 +80,13 @@ impl PermitToken {
         if !self.0.has_lease() {
             return Ok(None);
         }
-        let reply = gate.ask(self.0.renewal()).await?;
-        let time_left = self.0.time_left(reply.now);
-        // Its request id may have been granted afresh since this token's hold ended.
-        if reply.answer != Answer::Found(true) || time_left <= Some(0) {
+        let reply = gate.ask(self.0.renewal(false)).await?;
+        if reply.answer != Answer::Found(true) {
             let cause = self.0.cause_of_loss(reply.now);
             telemetry::lease_lost(self.guard(), cause);
             return Err(Error::LeaseLost(cause));
         }
-        Ok(time_left.map(limits::duration))
+        Ok(self.0.time_left(reply.now).map(limits::duration))
     }
 
     /// As [`Context::settle`](crate::Context::settle). The store remembers a correction for five

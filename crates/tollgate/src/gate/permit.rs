@@ -1,12 +1,12 @@
 //! The right to run, and how it ends.
 
-use std::fmt;
 use std::ops::Deref;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use super::Context;
 use super::short_cut::RateCall;
+use crate::base::debug_fields;
 use crate::protocol::Ending;
 use crate::token::Paused;
 use crate::verdict::{Done, Error, Finish, Outcome};
@@ -130,11 +130,7 @@ impl Deref for Permit {
     }
 }
 
-impl fmt::Debug for Permit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Permit").field(&**self).finish()
-    }
-}
+debug_fields! { Permit, |it| context = **it }
 
 impl Drop for Permit {
     #[inline]

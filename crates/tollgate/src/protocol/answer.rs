@@ -66,6 +66,14 @@ pub(crate) struct Reading {
 pub(crate) struct Denial {
     /// The index of the rule that objects.
     pub rule: usize,
+    pub obstacle: Obstacle,
+    pub readings: Vec<Reading>,
+    pub standing: Option<Standing>,
+}
+
+/// Why one rule will not pass a call.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Obstacle {
     pub reason: Reason,
     pub holder: Option<Text>,
     /// The index, within the rule, of the window that objects.
@@ -73,8 +81,18 @@ pub(crate) struct Denial {
     pub retry_at: Option<Micros>,
     /// When a waiter should try again unwoken, because time alone may let it in.
     pub look_again_at: Option<Micros>,
-    pub readings: Vec<Reading>,
-    pub standing: Option<Standing>,
+}
+
+impl From<Reason> for Obstacle {
+    fn from(reason: Reason) -> Obstacle {
+        Obstacle {
+            reason,
+            holder: None,
+            window: None,
+            retry_at: None,
+            look_again_at: None,
+        }
+    }
 }
 
 /// The places that a refused call now has.

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Ending, FinishStep, KeyedRule, Plan, Step};
+use super::{Ending, FinishStep, KeyedRule, Plan, Step, Tenure};
 use crate::base::{FOREVER, InvalidInput, LeaseLost, Micros, Text, invalid, limits, parse};
 
 #[derive(Debug)]
@@ -60,11 +60,19 @@ impl Granted {
         compact_str::format_compact!("{}.{admitted_at:x}.{action}", self.call)
     }
 
-    pub fn renewal(&self) -> Step {
+    /// `is_watched` says that a gate renews the leases. It then learns of a loss before any later
+    /// grant, and its steps stay alike, which lets Redis run them together.
+    fn tenure(&self, is_watched: bool) -> Tenure {
+        let max_hold = self.plan.longest_hold();
+        let taken_by = self.admitted_at.filter(|_| !is_watched).unwrap_or(FOREVER);
+        Tenure { max_hold, taken_by }
+    }
+
+    pub fn renewal(&self, is_watched: bool) -> Step {
         Step::Renew {
             call: self.call.clone(),
             rules: self.leased_rules(),
-            max_hold: self.plan.longest_hold(),
+            tenure: self.tenure(is_watched),
         }
     }
 
@@ -97,13 +105,17 @@ impl Granted {
         Ok((Ending::Pause { id, max }, resume))
     }
 
-    /// `None` if the store need not be told. `is_watched` says that a gate has been renewing the
-    /// leases, and so knows of a loss and sends one ending only.
+    /// `None` if the store need not be told. A gate that watches a call sends one ending only.
     pub fn finish(&self, ending: Ending, is_watched: bool) -> Option<FinishStep> {
         let may_recur = self.may_recur && self.admitted_at.is_some();
         let is_left_to_store = self.has_lease() && !is_watched;
-        let is_needed = self.has_lease() || may_recur || matches!(ending, Ending::Pause { .. });
-        is_needed.then(|| FinishStep {
+        let is_pause = matches!(ending, Ending::Pause { .. });
+        // A gate hears of a release only at a renewal, so it asks where a retry would do otherwise.
+        let records_failure =
+            |rule: &_| matches!(rule, KeyedRule::Ticket(_) | KeyedRule::Resume(_));
+        let is_recorded = ending == Ending::Failure && self.plan.rules.iter().any(records_failure);
+        let asks_store = is_left_to_store || is_pause || is_recorded;
+        (self.has_lease() || may_recur || is_pause).then(|| FinishStep {
             call: self.call.clone(),
             rules: match may_recur {
                 // A copy of the admission may stand in a rate's line too.
@@ -111,8 +123,8 @@ impl Granted {
                 false => self.leased_rules(),
             },
             ending,
-            leaves_receipt: may_recur || is_left_to_store,
-            max_hold: is_left_to_store.then(|| self.plan.longest_hold()),
+            leaves_receipt: may_recur || is_left_to_store || is_recorded,
+            tenure: asks_store.then(|| self.tenure(is_watched)),
         })
     }
 }

@@ -20,7 +20,7 @@ pub(crate) enum Step {
     /// Extends a call's auto-extended leases, if it may keep all of its leases.
     Renew {
         call: Text,
-        max_hold: Micros,
+        tenure: Tenure,
         rules: Arc<[KeyedRule]>,
     },
     /// Ends whatever a call holds, and takes it out of every line.
@@ -105,9 +105,16 @@ pub(crate) struct FinishStep {
     pub ending: Ending,
     /// Records the end, so that a copy of the admission or of this step that comes later does nothing.
     pub leaves_receipt: bool,
-    /// Set for a holder that no gate watches over. The store then takes its leases for lost if it
-    /// would not renew them: once they are this old, or an operator has released them.
-    pub max_hold: Option<Micros>,
+    /// With it, the store takes the leases for lost if it would not renew them.
+    pub tenure: Option<Tenure>,
+}
+
+/// Which leases a call may keep: those within these bounds that no operator has released.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Tenure {
+    pub max_hold: Micros,
+    /// A lease that was taken after this belongs to a later grant of the same request id.
+    pub taken_by: Micros,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

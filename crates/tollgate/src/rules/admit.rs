@@ -2,11 +2,11 @@
 
 use super::finish::holds_all;
 use super::line::WaiterRow;
-use super::open::{Obstacle, Opened, close_all, open_all};
+use super::open::{Opened, close_all, open_all};
 use super::receipt::{self, CallStage};
 use super::state::{Row, Txn};
-use crate::base::{Micros, Reason};
-use crate::protocol::{AdmitStep, Answer, Denial, Ending, Grant, KeyedRule, Reading, Standing};
+use crate::base::{FOREVER, Micros, Reason};
+use crate::protocol::*;
 
 pub(super) fn admit(txn: &mut Txn, admit: &AdmitStep) -> Answer {
     let remembered = match receipt::stage(txn, &admit.call) {
@@ -31,7 +31,9 @@ fn decide(
 ) -> Answer {
     if let Some(at) = remembered.or_else(|| earlier_grant(txn, admit, opened)) {
         // A repeat renews the leases, so it must not where a renewal would be turned down.
-        if !holds_all(txn, &admit.call, &admit.rules, opened, Some(admit.max_hold)) {
+        let (max_hold, taken_by) = (admit.max_hold, FOREVER);
+        let tenure = Some(Tenure { max_hold, taken_by });
+        if !holds_all(txn, &admit.call, &admit.rules, opened, tenure) {
             return Answer::Lost(at);
         }
         return grant(txn, admit, opened, at, |rule| rule.lease().is_some());
@@ -124,7 +126,7 @@ fn deny(
     admit: &AdmitStep,
     opened: &mut Opened,
     index: usize,
-    obstacle: Obstacle,
+    mut obstacle: Obstacle,
 ) -> Answer {
     let mut standing = None;
     if obstacle.reason.is_refusal() {
@@ -139,19 +141,15 @@ fn deny(
     let lines = standing.as_ref().map_or(&[][..], |places| &places.lines);
     leave_lines(txn, admit, opened, lines);
 
-    let mut retry_at = obstacle.retry_at;
     if obstacle.reason == Reason::RateLimited {
         for rule in opened.iter() {
-            retry_at = retry_at.zip(rule.room_at(txn.now)).map(|(a, b)| a.max(b));
+            let both = obstacle.retry_at.zip(rule.room_at(txn.now));
+            obstacle.retry_at = both.map(|(a, b)| a.max(b));
         }
     }
     Answer::Denied(Denial {
         rule: index,
-        reason: obstacle.reason,
-        holder: obstacle.holder,
-        window: obstacle.window,
-        retry_at,
-        look_again_at: obstacle.look_again_at,
+        obstacle,
         readings: readings(txn, opened),
         standing,
     })

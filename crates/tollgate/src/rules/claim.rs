@@ -2,9 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::open::Obstacle;
 use crate::base::{Micros, Reason, Text};
-use crate::protocol::{AdmitStep, Ending, HolderView};
+use crate::protocol::{AdmitStep, Ending, HolderView, Obstacle};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 struct ClaimLease {

@@ -4,17 +4,17 @@ use super::open::{Opened, close_all, open_all};
 use super::pause;
 use super::receipt::{self, CallStage};
 use super::state::Txn;
-use crate::base::Micros;
-use crate::protocol::{Answer, Ending, FinishStep, KeyedRule};
+use crate::protocol::{Answer, Ending, FinishStep, KeyedRule, Tenure};
 
-pub(super) fn renew(txn: &mut Txn, call: &str, rules: &[KeyedRule], max_hold: Micros) -> Answer {
+/// The id under which a call ends if its own now names a later grant, which it must leave alone.
+const NO_CALL: &str = "-";
+
+pub(super) fn renew(txn: &mut Txn, call: &str, rules: &[KeyedRule], tenure: Tenure) -> Answer {
     let mut opened = open_all(txn, rules);
-    let is_held = holds_all(txn, call, rules, &mut opened, Some(max_hold));
-    if is_held {
-        for (rule, open) in rules.iter().zip(&mut opened) {
-            if rule.lease().is_some_and(|lease| lease.auto_extend) {
-                open.renew(txn, call);
-            }
+    let is_held = holds_all(txn, call, rules, &mut opened, Some(tenure));
+    for (rule, open) in rules.iter().zip(&mut opened) {
+        if let Some(lease) = rule.lease().filter(|lease| is_held && lease.auto_extend) {
+            open.renew(txn, call, lease);
         }
     }
     close_all(txn, &mut opened);
@@ -45,14 +45,15 @@ pub(super) fn finish(txn: &mut Txn, finish: &FinishStep) -> Answer {
             Answer::Late
         };
     }
-    let mut opened = open_all(txn, &finish.rules);
-    let is_held = holds_all(
-        txn,
-        &finish.call,
-        &finish.rules,
-        &mut opened,
-        finish.max_hold,
-    );
+    let (mut opened, mut call) = (open_all(txn, &finish.rules), &*finish.call);
+    let is_held = holds_all(txn, call, &finish.rules, &mut opened, finish.tenure);
+    for (rule, open) in finish.rules.iter().zip(&mut opened) {
+        if let Some(tenure) = finish.tenure.filter(|_| !is_held && rule.lease().is_some())
+            && open.taken_at(txn, call) > Some(tenure.taken_by)
+        {
+            call = NO_CALL;
+        }
+    }
 
     // Work that succeeded has happened whether or not it was covered. Any other ending may have
     // been caused by the loss, and somebody else may be running by now.
@@ -62,33 +63,37 @@ pub(super) fn finish(txn: &mut Txn, finish: &FinishStep) -> Answer {
         &Ending::Retry
     };
     for open in &mut opened {
-        open.end(txn, &finish.call, ending);
-        open.line().leave(txn, &finish.call);
+        open.end(txn, call, ending);
+        open.line().leave(txn, call);
     }
     close_all(txn, &mut opened);
 
     if let Ending::Pause { id, max } = ending {
         pause::begin(txn, id, *max);
     }
-    if finish.leaves_receipt {
+    if finish.leaves_receipt && call != NO_CALL {
         let was_held = is_held;
-        receipt::set_stage(txn, &finish.call, CallStage::Ended { how, was_held });
+        receipt::set_stage(txn, call, CallStage::Ended { how, was_held });
     }
     Answer::Found(is_held)
 }
 
-/// Whether the call has all of its leases. With a `max_hold`, it must also be free to keep them:
-/// they are younger than that, and no operator has released them.
+/// Whether the call has all of its leases. With a `tenure`, it must also be free to keep them.
 pub(super) fn holds_all(
     txn: &mut Txn,
     call: &str,
     rules: &[KeyedRule],
     opened: &mut Opened,
-    max_hold: Option<Micros>,
+    tenure: Option<Tenure>,
 ) -> bool {
     let mut leased = rules.iter().zip(opened).filter(|it| it.0.lease().is_some());
-    leased.all(|(_, open)| match (open.taken_at(txn, call), max_hold) {
-        (Some(at), Some(max)) => txn.now - at < max && !open.is_revoked(txn, call),
+    leased.all(|(_, open)| match (open.taken_at(txn, call), tenure) {
+        (Some(at), Some(Tenure { max_hold, taken_by })) => {
+            let is_revoked = open
+                .holders()
+                .is_some_and(|(all, name)| all.is_revoked(txn, name, call));
+            at <= taken_by && txn.now - at < max_hold && !is_revoked
+        }
         (taken_at, _) => taken_at.is_some(),
     })
 }

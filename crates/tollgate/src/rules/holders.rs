@@ -3,10 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::line::{Fit, WaitLine};
-use super::open::Obstacle;
 use super::state::{PAGE, Row, Set, Txn};
 use crate::base::{Micros, Reason, Text};
-use crate::protocol::{AdmitStep, HolderView, LeaseTerms, Name, View};
+use crate::protocol::{AdmitStep, HolderView, LeaseTerms, Name, Obstacle, View};
 
 /// A lease. Its row is named by the call and ranked by its expiry.
 #[derive(Debug, Clone, Serialize, Deserialize)]

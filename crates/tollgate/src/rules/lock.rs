@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::cell::{Cell, Kept};
 use super::holders::{HolderRow, Holders};
 use super::line::{Demand, WaitLine};
-use super::open::{Loaded, Obstacle, Open};
+use super::open::{Loaded, Open};
 use super::state::{Row, Set, Txn};
 use crate::base::{MAX_COUNT, Micros, Reason, Text};
-use crate::protocol::{AdmitStep, Ending, Grant, LockRule, Name, View};
+use crate::protocol::{AdmitStep, Ending, Grant, LockRule, Name, Obstacle, View};
 
 const EVERYTHING: i64 = MAX_COUNT;
 
@@ -127,11 +127,6 @@ impl OpenLock<'_> {
 }
 
 impl Open for OpenLock<'_> {
-    fn taken_at(&mut self, txn: &mut Txn, call: &str) -> Option<Micros> {
-        let lease = self.cell.kept.holders.find(txn, self.cell.name(), call)?;
-        Some(lease.value.since)
-    }
-
     fn is_upgrade(&mut self, txn: &mut Txn, admit: &AdmitStep) -> bool {
         // While dead rows remain, the shared hold may be one that has expired.
         !self.rule.shared
@@ -181,11 +176,6 @@ impl Open for OpenLock<'_> {
         } else {
             kept.exclusive = Some((admit.owner.clone(), hold));
         }
-    }
-
-    fn renew(&mut self, txn: &mut Txn, call: &str) {
-        let Cell { line, kept, .. } = &mut self.cell;
-        kept.holders.renew(txn, &line.name, call, self.rule.lease);
     }
 
     fn end(&mut self, txn: &mut Txn, call: &str, _: &Ending) {

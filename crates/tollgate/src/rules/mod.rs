@@ -78,8 +78,8 @@ fn answer(txn: &mut Txn, step: &Step) -> Answer {
         Step::Renew {
             call,
             rules,
-            max_hold,
-        } => finish::renew(txn, call, rules, *max_hold),
+            tenure,
+        } => finish::renew(txn, call, rules, *tenure),
         Step::Finish(finish) => finish::finish(txn, finish),
         Step::Watch { line, probe } => operate::watch(txn, line, probe.as_deref()),
         Step::Settle {

@@ -1,32 +1,12 @@
 //! What every rule can do once its key's record is loaded.
 
 use super::cell::{Cell, Kept};
+use super::holders::Holders;
 use super::line::{Demand, Position, WaitLine};
 use super::state::Txn;
 use super::{lock, ordered, pause, period, rate, semaphore};
 use crate::base::{Micros, Reason, Text};
-use crate::protocol::{AdmitStep, Ending, Grant, KeyedRule, Name, Reading};
-
-/// Why one rule will not pass a call.
-pub(super) struct Obstacle {
-    pub reason: Reason,
-    pub holder: Option<Text>,
-    pub window: Option<usize>,
-    pub retry_at: Option<Micros>,
-    pub look_again_at: Option<Micros>,
-}
-
-impl From<Reason> for Obstacle {
-    fn from(reason: Reason) -> Obstacle {
-        Obstacle {
-            reason,
-            holder: None,
-            window: None,
-            retry_at: None,
-            look_again_at: None,
-        }
-    }
-}
+use crate::protocol::{AdmitStep, Ending, Grant, KeyedRule, LeaseTerms, Name, Obstacle, Reading};
 
 impl AdmitStep {
     pub(super) fn position(&self) -> Position<'_> {
@@ -58,7 +38,7 @@ impl<'a, R, T: Kept> Loaded<'a, R, T> {
 pub(super) trait HasCell {
     fn line(&mut self) -> &mut WaitLine;
     fn close(&mut self, txn: &mut Txn);
-    fn is_revoked(&mut self, txn: &mut Txn, call: &str) -> bool;
+    fn holders(&mut self) -> Option<(&mut Holders, &Name)>;
 }
 
 impl<R, T: Kept> HasCell for Loaded<'_, R, T> {
@@ -70,15 +50,17 @@ impl<R, T: Kept> HasCell for Loaded<'_, R, T> {
         self.cell.close(txn);
     }
 
-    fn is_revoked(&mut self, txn: &mut Txn, call: &str) -> bool {
-        let holders = self.cell.kept.holders();
-        holders.is_some_and(|holders| holders.is_revoked(txn, &self.cell.line.name, call))
+    fn holders(&mut self) -> Option<(&mut Holders, &Name)> {
+        Some((self.cell.kept.holders()?, &self.cell.line.name))
     }
 }
 
 pub(super) trait Open: HasCell {
     /// When `call` took this rule, if it still has it.
-    fn taken_at(&mut self, txn: &mut Txn, call: &str) -> Option<Micros>;
+    fn taken_at(&mut self, txn: &mut Txn, call: &str) -> Option<Micros> {
+        let (holders, name) = self.holders()?;
+        Some(holders.find(txn, name, call)?.value.since)
+    }
 
     /// Decides, and takes nothing.
     fn judge(&mut self, txn: &mut Txn, admit: &AdmitStep) -> Result<(), Obstacle>;
@@ -87,7 +69,11 @@ pub(super) trait Open: HasCell {
     fn take(&mut self, txn: &mut Txn, admit: &AdmitStep, grant: &mut Grant);
 
     /// Extends the lease that the call holds.
-    fn renew(&mut self, txn: &mut Txn, call: &str);
+    fn renew(&mut self, txn: &mut Txn, call: &str, lease: LeaseTerms) {
+        if let Some((holders, name)) = self.holders() {
+            holders.renew(txn, name, call, lease);
+        }
+    }
 
     /// Frees the call's lease, if it has one, and records how its work ended.
     fn end(&mut self, txn: &mut Txn, call: &str, ending: &Ending);

@@ -11,13 +11,10 @@ use serde::{Deserialize, Serialize};
 use super::cell::{Cell, Kept};
 use super::claim::Claim;
 use super::line::WaitLine;
-use super::open::{Loaded, Obstacle, Open};
+use super::open::{Loaded, Open};
 use super::state::{PAGE, Row, Set, Txn};
 use crate::base::{FOREVER, Micros, Reason, Text};
-use crate::protocol::{
-    AdmitStep, Answer, Cancel, Ending, Grant, Kind, Mode, Name, TicketRef, TicketRule, TicketTerms,
-    TicketView, View,
-};
+use crate::protocol::*;
 
 /// The earliest failures are kept, since the first one decides who is skipped.
 const KEPT_FAILURES: usize = 16;
@@ -378,9 +375,9 @@ impl Open for OpenTicket<'_> {
         }
     }
 
-    fn renew(&mut self, txn: &mut Txn, _: &str) {
+    fn renew(&mut self, txn: &mut Txn, _: &str, lease: LeaseTerms) {
         if let Some(row) = &mut self.row(txn) {
-            row.value.claim.renew(txn.now, self.rule.lease.ttl);
+            row.value.claim.renew(txn.now, lease.ttl);
             self.cell.save_alive(txn, row);
         }
     }

@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 use super::cell::{Cell, Kept};
 use super::claim::Claim;
 use super::line::WaitLine;
-use super::open::{Loaded, Obstacle, Open};
+use super::open::{Loaded, Open};
 use super::state::Txn;
 use crate::base::{DAY, Micros, Reason};
-use crate::protocol::{AdmitStep, Ending, Grant, Kind, Name, ResumeRule, View};
+use crate::protocol::*;
 
 /// How long past its time a pause that ended is told apart from one that expired.
 const REMEMBERED_FOR: Micros = DAY;
@@ -72,8 +72,8 @@ impl Open for OpenPause<'_> {
         self.cell.kept.resume.take(txn.now, admit, ttl);
     }
 
-    fn renew(&mut self, txn: &mut Txn, _: &str) {
-        self.cell.kept.resume.renew(txn.now, self.rule.lease.ttl);
+    fn renew(&mut self, txn: &mut Txn, _: &str, lease: LeaseTerms) {
+        self.cell.kept.resume.renew(txn.now, lease.ttl);
     }
 
     fn end(&mut self, txn: &mut Txn, call: &str, ending: &Ending) {

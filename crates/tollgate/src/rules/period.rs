@@ -6,10 +6,10 @@
 use super::cell::{Cell, Kept};
 use super::claim::Claim;
 use super::line::{Demand, WaitLine};
-use super::open::{Loaded, Obstacle, Open};
+use super::open::{Loaded, Open};
 use super::state::Txn;
 use crate::base::{Micros, Reason};
-use crate::protocol::{AdmitStep, Ending, Grant, Kind, Name, PeriodRule, View};
+use crate::protocol::*;
 
 fn is_done(txn: &mut Txn, claim: &Name) -> bool {
     let marker = Kind::Marker.of(claim.key.clone());
@@ -67,8 +67,8 @@ impl Open for OpenPeriod<'_> {
         self.cell.kept.take(txn.now, admit, self.rule.lease.ttl);
     }
 
-    fn renew(&mut self, txn: &mut Txn, _: &str) {
-        self.cell.kept.renew(txn.now, self.rule.lease.ttl);
+    fn renew(&mut self, txn: &mut Txn, _: &str, lease: LeaseTerms) {
+        self.cell.kept.renew(txn.now, lease.ttl);
     }
 
     fn end(&mut self, txn: &mut Txn, call: &str, ending: &Ending) {

@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 use super::cell::{Cell, Kept};
 use super::holders::Holders;
 use super::line::{Demand, WaitLine};
-use super::open::{Loaded, Obstacle, Open};
+use super::open::{Loaded, Open};
 use super::state::Txn;
 use crate::base::{Micros, Reason};
-use crate::protocol::{AdmitStep, Ending, Grant, Name, SemaphoreRule, View};
+use crate::protocol::{AdmitStep, Ending, Grant, Name, Obstacle, SemaphoreRule, View};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct SemaphoreState {
@@ -57,11 +57,6 @@ impl OpenSemaphore<'_> {
 }
 
 impl Open for OpenSemaphore<'_> {
-    fn taken_at(&mut self, txn: &mut Txn, call: &str) -> Option<Micros> {
-        let lease = self.cell.kept.holders.find(txn, self.cell.name(), call)?;
-        Some(lease.value.since)
-    }
-
     fn oversize(&self) -> Option<Obstacle> {
         let never_fits = self.rule.limit > 0 && self.rule.weight > self.rule.limit;
         never_fits.then(|| Reason::CostOverLimit.into())
@@ -84,11 +79,6 @@ impl Open for OpenSemaphore<'_> {
             holders.add(txn, &line.name, admit, lease.ttl, weight, None);
         }
         kept.latest_limit = self.rule.limit;
-    }
-
-    fn renew(&mut self, txn: &mut Txn, call: &str) {
-        let Cell { line, kept, .. } = &mut self.cell;
-        kept.holders.renew(txn, &line.name, call, self.rule.lease);
     }
 
     fn end(&mut self, txn: &mut Txn, call: &str, _: &Ending) {

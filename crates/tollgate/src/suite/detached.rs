@@ -17,13 +17,15 @@ on_every_store!(
     a_repeated_settle_pause_or_issue_counts_once,
     a_lone_rate_without_a_request_id_is_charged_each_time_and_settled_once,
     max_hold_ends_the_renewal_of_a_detached_permit,
-    a_failure_after_max_hold_or_a_release_is_a_retry,
+    a_failure_or_pause_after_max_hold_is_a_retry,
     a_repeated_ending_hears_the_same_after_max_hold,
     a_repeat_does_not_prolong_a_released_lease,
     a_repeat_does_not_prolong_a_lease_past_max_hold,
     a_repeat_does_not_prolong_a_lease_without_auto_extend,
     without_auto_extend_the_last_sixth_is_lost_as_it_is_in_a_process,
     a_token_past_max_hold_stays_lost_when_its_request_is_granted_afresh,
+    a_lost_token_neither_renews_nor_ends_a_later_grant_of_its_request,
+    a_lost_token_marks_its_period_and_leaves_a_later_grant_its_lock,
     a_detached_run_without_a_lease_can_pause_after_a_resent_admission,
     a_degraded_permit_ends_without_the_store,
 );
@@ -230,7 +232,7 @@ fn max_hold_ends_the_renewal_of_a_detached_permit(world: &World) {
     drop(world.admitted(&guard));
 }
 
-fn a_failure_after_max_hold_or_a_release_is_a_retry(world: &World) {
+fn a_failure_or_pause_after_max_hold_is_a_retry(world: &World) {
     let guard = lock("k").and(OrderedLock::new(), "k");
     let guard = guard.child().max_hold(secs(10)).build().unwrap();
     let [ticket] = world.issue(&guard);
@@ -240,11 +242,6 @@ fn a_failure_after_max_hold_or_a_release_is_a_retry(world: &World) {
     world.advance(10);
     let loss = world.wait(overdue.fail(&world.gate)).unwrap();
     assert_eq!(loss, Some(LeaseLost::MaxHold));
-
-    let released = deliver();
-    world.wait(world.gate.release("k")).unwrap();
-    let loss = world.wait(released.fail(&world.gate)).unwrap();
-    assert_eq!(loss, Some(LeaseLost::Revoked));
 
     let overdue = deliver();
     world.advance(10);
@@ -333,6 +330,35 @@ fn a_token_past_max_hold_stays_lost_when_its_request_is_granted_afresh(world: &W
     let _afresh = permit(detach(world, &guard, "a"));
     let renewal = world.wait(overdue.renew(&world.gate));
     assert!(matches!(renewal, Err(Error::LeaseLost(LeaseLost::MaxHold))));
+}
+
+fn a_lost_token_neither_renews_nor_ends_a_later_grant_of_its_request(world: &World) {
+    let guard = lock("k").and(OrderedLock::new(), "k");
+    let [first, second] = world.issue(&guard);
+    let deliver = || token(world.wait(world.call(&guard).ticket(&first).detach(Some("a"))));
+    let lost = deliver();
+    world.advance(60);
+    let later = deliver();
+
+    let renewal = world.wait(lost.renew(&world.gate));
+    assert!(matches!(renewal, Err(Error::LeaseLost(_))));
+    assert!(world.wait(lost.fail(&world.gate)).unwrap().is_some());
+    world.denied(&lock("k"), Reason::LockHeld);
+
+    assert!(world.wait(later.renew(&world.gate)).is_ok());
+    assert_eq!(world.wait(later.succeed(&world.gate)).unwrap(), None);
+    world.succeed((&guard, &second));
+}
+
+fn a_lost_token_marks_its_period_and_leaves_a_later_grant_its_lock(world: &World) {
+    let guard = lock("k").and(daily(), "k");
+    let lost = token(detach(world, &guard, "a"));
+    world.advance(60);
+    let _later = token(detach(world, &guard, "a"));
+
+    assert!(world.wait(lost.succeed(&world.gate)).unwrap().is_some());
+    world.denied(&lock("k"), Reason::LockHeld);
+    world.denied(&daily().on("k"), Reason::PeriodDone);
 }
 
 fn a_detached_run_without_a_lease_can_pause_after_a_resent_admission(world: &World) {

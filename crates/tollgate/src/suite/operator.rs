@@ -21,6 +21,26 @@ fn release_frees_a_key_once_its_holder_stops(world: &World) {
     assert_eq!(world.wait(world.gate.release("unknown")).unwrap(), 0);
 }
 
+fn a_failure_or_pause_after_a_release_is_a_retry_before_the_holder_is_told(world: &World) {
+    let guard = lock("k").and(OrderedLock::new(), "k");
+    let [ticket] = world.issue(&guard);
+    let released = || {
+        let permit = world.admitted((&guard, &ticket));
+        world.wait(world.gate.release("k")).unwrap();
+        permit
+    };
+
+    let finish = world.wait(released().fail());
+    assert_eq!(finish.lease_lost(), Some(LeaseLost::Revoked));
+    let permit = released();
+    world.link().drops_next_reply = true;
+    let resent = world.wait(permit.fail());
+    assert_eq!(resent.lease_lost(), Some(LeaseLost::Revoked));
+    let pause = world.wait(released().pause(secs(60)));
+    assert!(matches!(pause, Err(Error::LeaseLost(LeaseLost::Revoked))));
+    world.succeed((&guard, &ticket));
+}
+
 fn a_forced_release_frees_a_key_at_once(world: &World) {
     let stale = world.admitted(&lock("k"));
     let waiter = world.queue(&lock("k"));
@@ -118,6 +138,7 @@ fn status_pages_cover_every_key(world: &World) {
 
 on_every_store!(
     release_frees_a_key_once_its_holder_stops,
+    a_failure_or_pause_after_a_release_is_a_retry_before_the_holder_is_told,
     a_forced_release_frees_a_key_at_once,
     reset_forgets_one_rules_state_for_one_key,
     status_shows_holders_waiters_usage_markers_and_lines,

@@ -3,7 +3,7 @@
 use crate::base::{FOREVER, Micros, SECOND};
 use crate::guard::NamedLimits;
 use crate::protocol::{
-    AdmitStep, Answer, Cancel, Ending, FinishStep, KeyedRule, Name, Request, Step,
+    AdmitStep, Answer, Cancel, Ending, FinishStep, KeyedRule, Name, Request, Step, Tenure,
 };
 use crate::rules::{self, Record, Row, Set, State};
 use crate::status::KeyStatus;
@@ -84,11 +84,15 @@ fn one_rule_of_each_kind() -> Vec<KeyedRule> {
 fn step_on(rule: &KeyedRule, choice: u8) -> Step {
     let (call, receipt, name) = ("call".into(), "receipt".into(), rule.name());
     let rules = [rule.clone()].into();
+    let tenure = Tenure {
+        max_hold: SECOND,
+        taken_by: NOW,
+    };
     match (choice % 10, rule.clone()) {
         (0, _) => Step::Renew {
             call,
             rules,
-            max_hold: SECOND,
+            tenure,
         },
         (1, _) => Step::Finish(FinishStep {
             call,
@@ -96,7 +100,7 @@ fn step_on(rule: &KeyedRule, choice: u8) -> Step {
             ending: [Ending::Success, Ending::Failure, Ending::Retry][usize::from(choice % 3)]
                 .clone(),
             leaves_receipt: false,
-            max_hold: (choice > 127).then_some(SECOND),
+            tenure: (choice > 127).then_some(tenure),
         }),
         (2, _) => Step::Watch {
             line: name,

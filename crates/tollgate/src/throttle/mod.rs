@@ -14,7 +14,6 @@ mod sync {
     pub(super) use parking_lot::{Mutex, MutexGuard};
 }
 
-use std::fmt;
 use std::panic::RefUnwindSafe;
 use std::sync::OnceLock;
 use std::time::SystemTime;
@@ -180,12 +179,5 @@ impl Throttle {
 /// No code of the caller runs under its locks, so a panic leaves it whole.
 impl RefUnwindSafe for Throttle {}
 
-/// Shows no actor, since their names may be secrets such as API keys.
-impl fmt::Debug for Throttle {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .debug_struct("Throttle")
-            .field("in_flight", &self.in_flight())
-            .finish_non_exhaustive()
-    }
-}
+// It shows no actor, since their names may be secrets such as API keys.
+crate::base::debug_fields! { Throttle, |it| in_flight = it.in_flight() }

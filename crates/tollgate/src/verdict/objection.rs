@@ -29,17 +29,17 @@ struct Details {
 
 impl Objection {
     pub(crate) fn new(rules: &[KeyedRule], denial: &Denial, now: Micros) -> Objection {
-        let rule = &rules[denial.rule];
+        let (rule, obstacle) = (&rules[denial.rule], &denial.obstacle);
         let windows_of = |rule: &KeyedRule| match rule {
             KeyedRule::Rate(rate) => rate.windows.len(),
             _ => 0,
         };
         let earlier_windows: usize = rules[..denial.rule].iter().map(windows_of).sum();
         Objection(Box::new(Details {
-            reason: denial.reason,
+            reason: obstacle.reason,
             rule: rule.kind(),
             key: rule.key().clone(),
-            holder: denial.holder.clone(),
+            holder: obstacle.holder.clone(),
             bucket: match rule {
                 KeyedRule::Period(period) => Some(period.bucket.clone()),
                 _ => None,
@@ -48,9 +48,9 @@ impl Objection {
                 KeyedRule::Ticket(rule) => Some(rule.ticket.number),
                 _ => None,
             },
-            retry_after: denial.retry_at.map(|at| (at - now).max(1)),
+            retry_after: obstacle.retry_at.map(|at| (at - now).max(1)),
             place: denial.standing.as_ref().and_then(|standing| standing.place),
-            window: denial.window.map(|index| earlier_windows + index),
+            window: obstacle.window.map(|index| earlier_windows + index),
             windows: Window::list(rules, &denial.readings, now),
         }))
     }

@@ -1,7 +1,6 @@
 //! A clock that moves only when it is told to.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -9,7 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::activity::{self, Activity};
-use crate::base::{FOREVER, Micros, limits};
+use crate::base::{FOREVER, Micros, debug_fields, limits};
 
 /// A clock for tests, for [`Gate::memory_with_clock`](crate::Gate::memory_with_clock).
 ///
@@ -143,8 +142,4 @@ impl ManualClock {
     }
 }
 
-impl fmt::Debug for ManualClock {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("ManualClock").field(&self.now()).finish()
-    }
-}
+debug_fields! { ManualClock, |it| now = it.now() }

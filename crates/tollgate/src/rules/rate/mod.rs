@@ -15,11 +15,11 @@ pub(crate) use unqueued::{Readings, Unqueued};
 
 use super::cell::{Cell, Kept};
 use super::line::{Demand, WaitLine};
-use super::open::{Loaded, Obstacle, Open};
+use super::open::{Loaded, Open};
 use super::state::Txn;
 use crate::base::{Algorithm, MAX_COUNT, Micros, Reason, Text};
 use crate::protocol::{
-    AdmitStep, Ending, Grant, Kind, Name, RateRule, Reading, Shape, View, WindowRule,
+    AdmitStep, Ending, Grant, Kind, Name, Obstacle, RateRule, Reading, Shape, View, WindowRule,
 };
 
 /// Settling can overdraw a window without limit, so usage stops counting here.
@@ -324,8 +324,6 @@ impl Open for OpenRate<'_> {
             self.cell.kept.spare = self.least_remaining(txn.now);
         }
     }
-
-    fn renew(&mut self, _: &mut Txn, _: &str) {}
 
     fn end(&mut self, _: &mut Txn, _: &str, _: &Ending) {}
 

@@ -8,8 +8,8 @@ use serde::de::value::{Error, StrDeserializer};
 
 use crate::base::{Algorithm, Micros, Reason, Text};
 use crate::protocol::{
-    Answer, Denial, Grant, HolderView, KeyedRule, Mode, Reading, Reply, Shape, Standing, Step,
-    TicketRef, TicketTerms, TicketView, View, WaiterView,
+    Answer, Denial, Grant, HolderView, KeyedRule, Mode, Obstacle, Reading, Reply, Shape, Standing,
+    Step, TicketRef, TicketTerms, TicketView, View, WaiterView,
 };
 
 /// The replies to the first of `steps`, since the script may leave the rest for another call.
@@ -114,11 +114,13 @@ impl Reader<'_> {
     fn denial(&mut self) -> Option<Denial> {
         Some(Denial {
             rule: self.index()?,
-            reason: Reason::deserialize(StrDeserializer::<Error>::new(&self.text()?)).ok()?,
-            holder: self.optional_text()?,
-            window: self.optional_number()?.map(|index| index as usize),
-            retry_at: self.optional_number()?,
-            look_again_at: self.optional_number()?,
+            obstacle: Obstacle {
+                reason: Reason::deserialize(StrDeserializer::<Error>::new(&self.text()?)).ok()?,
+                holder: self.optional_text()?,
+                window: self.optional_number()?.map(|index| index as usize),
+                retry_at: self.optional_number()?,
+                look_again_at: self.optional_number()?,
+            },
             readings: self.list(Self::reading)?,
             standing: match self.optional_number()? {
                 None => None,

@@ -3,9 +3,9 @@
 //! A number is a little-endian double, a text ends in NUL, and a key is the number of its slot.
 
 use super::keys::Keys;
-use crate::base::{Algorithm, RuleKind, Text};
+use crate::base::{Algorithm, FOREVER, RuleKind, Text};
 use crate::protocol::{
-    AdmitStep, Cancel, Ending, FinishStep, KeyedRule, Kind, Name, RateRule, Request, Step,
+    AdmitStep, Cancel, Ending, FinishStep, KeyedRule, Kind, Name, RateRule, Request, Step, Tenure,
     TicketRef,
 };
 
@@ -97,9 +97,7 @@ impl<'a> Packed<'a> {
     fn step(&mut self, step: &Step) -> &mut Self {
         match step {
             Step::Admit(admit) => self.admit(admit),
-            Step::Renew {
-                rules, max_hold, ..
-            } => self.number(*max_hold).rules(rules, &[]),
+            Step::Renew { rules, tenure, .. } => self.tenure(Some(*tenure)).rules(rules, &[]),
             Step::Finish(finish) => self.finish(finish),
             Step::Watch { line, probe } => self.name(line).text(probe.as_deref().unwrap_or("")),
             Step::Settle {
@@ -170,8 +168,12 @@ impl<'a> Packed<'a> {
             true => self.receipt(&finish.call),
             false => self.bytes(&NO_KEY),
         };
-        self.number(finish.max_hold.unwrap_or(-1));
-        self.rules(&finish.rules, &[])
+        self.tenure(finish.tenure).rules(&finish.rules, &[])
+    }
+
+    fn tenure(&mut self, tenure: Option<Tenure>) -> &mut Self {
+        self.number(tenure.map_or(-1, |tenure| tenure.max_hold));
+        self.number(tenure.map_or(FOREVER, |tenure| tenure.taken_by))
     }
 
     fn rules(&mut self, rules: &[KeyedRule], waits_on: &[usize]) -> &mut Self {
@@ -280,7 +282,7 @@ pub(super) fn has_shortcut(step: &Step) -> bool {
         }
         Step::Finish(finish) => {
             let is_pause = matches!(finish.ending, Ending::Pause { .. });
-            let is_plain = !is_pause && !finish.leaves_receipt && finish.max_hold.is_none();
+            let is_plain = !is_pause && !finish.leaves_receipt && finish.tenure.is_none();
             let mut rules = finish.rules.iter();
             is_plain && rules.all(|it| is_known(it) && is_leased(it))
         }

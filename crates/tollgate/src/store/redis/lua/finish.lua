@@ -3,6 +3,8 @@
 local cells = require('cell')
 local state = require('state')
 
+local NO_CALL = '-'
+
 local steps = {}
 
 -- Whether the call has all of its leases. Unless `max_hold` is negative, it must also be free to
@@ -24,17 +26,24 @@ function steps.holds_all(rules, call, max_hold)
   return true
 end
 
-local function open_all(step, at, call, max_hold)
-  local rules = cells.read_rules(step, at)
+-- Also gives the id to act under: none, if the call's leases are those of a later grant.
+local function open_all(step, at, call)
+  local max_hold, taken_by, rules_at = struct.unpack('<dd', step, at)
+  local rules = cells.read_rules(step, rules_at)
   for index = 1, #rules do
-    rules[index].kind.open(rules[index])
+    local rule = rules[index]
+    rule.kind.open(rule)
+    local taken_at = rule.ttl and rule.kind.taken_at(rule, call)
+    if taken_at and taken_at > taken_by then
+      call = NO_CALL
+    end
   end
-  return rules, steps.holds_all(rules, call, max_hold)
+  return rules, steps.holds_all(rules, call, max_hold), call
 end
 
 function steps.renew(step, at)
-  local call, max_hold, rules_at = struct.unpack('<sd', step, at)
-  local rules, is_held = open_all(step, rules_at, call, max_hold)
+  local call, tenure_at = struct.unpack('<s', step, at)
+  local rules, is_held = open_all(step, tenure_at, call)
   for _, rule in ipairs(rules) do
     if is_held and rule.auto_extend then
       rule.kind.renew(rule, call)
@@ -45,7 +54,7 @@ function steps.renew(step, at)
 end
 
 function steps.finish(step, at)
-  local call, ending, pause, max, receipt, max_hold, rules_at = struct.unpack('<ssHdHd', step, at)
+  local id, ending, pause, max, receipt, tenure_at = struct.unpack('<ssHdH', step, at)
   if ending == 'pause' and cells.exists(state.keys[pause]) then
     return 'Y'
   end
@@ -59,7 +68,7 @@ function steps.finish(step, at)
       return 'L'
     end
   end
-  local rules, is_held = open_all(step, rules_at, call, max_hold)
+  local rules, is_held, call = open_all(step, tenure_at, id)
 
   -- Work that succeeded has happened whether or not it was covered. Any other ending may have
   -- been caused by the loss, and somebody else may be running by now.
@@ -82,7 +91,7 @@ function steps.finish(step, at)
   if ending == 'pause' then
     require('pause').begin(state.keys[pause], max)
   end
-  if receipt > 0 then
+  if receipt > 0 and call ~= NO_CALL then
     require('record').set_stage(state.keys[receipt], how, is_held and 1 or 0)
   end
   return is_held and 'Y' or 'N'

@@ -37,7 +37,7 @@ fn run_script(redis: &mut Connection, keys: &Keys, batch: &[Request], now: Micro
 
 fn kind_of(answer: &Answer) -> String {
     match answer {
-        Answer::Denied(denial) => denial.reason.to_string(),
+        Answer::Denied(denial) => denial.obstacle.reason.to_string(),
         other => format!("{other:?}")
             .chars()
             .take_while(char::is_ascii_alphabetic)

@@ -151,7 +151,7 @@ impl RandomSteps {
             (4..6, _) => Step::Renew {
                 call: id,
                 rules,
-                max_hold: call.admit.max_hold,
+                tenure: self.tenure(),
             },
             (6..13, _) => self.finish(id, rules),
             (13..15, rule) => Step::Watch {
@@ -238,8 +238,14 @@ impl RandomSteps {
             },
             ending,
             leaves_receipt,
-            max_hold: self.odds(4).then(|| self.max_hold()),
+            tenure: self.odds(4).then(|| self.tenure()),
         })
+    }
+
+    fn tenure(&mut self) -> Tenure {
+        let (now, max_hold) = (self.now, self.max_hold());
+        let taken_by = self.pick(&[now - SECOND, now - 1, now, FOREVER, FOREVER, FOREVER]);
+        Tenure { max_hold, taken_by }
     }
 
     fn max_hold(&mut self) -> Micros {

@@ -97,7 +97,7 @@ local function admit(reply)
 end
 
 local function finish(reply)
-  local ending, _, _, _, _, rules_at = struct.unpack('<sHdHd', run.header, run.shared_at)
+  local ending, _, _, _, _, _, rules_at = struct.unpack('<sHdHdd', run.header, run.shared_at)
   local count, rules = judge_rules(rules_at, 'holds', run.left)
   if count == 0 then
     return 0
