@@ -56,7 +56,6 @@ mod simulation;
 mod suite;
 mod testing;
 
-#[doc(hidden)]
 pub use base::parse;
 pub use base::{
     Algorithm, Every, InvalidInput, LeaseLost, ManualClock, OnLost, Reason, RuleKind, StoreError,
@@ -69,7 +68,7 @@ pub use guard::{
     Semaphore,
 };
 #[cfg(feature = "policy")]
-pub use policy::{Inputs, Policy};
+pub use policy::{Inputs, Policy, PolicySearch};
 #[cfg(fuzzing)]
 pub use testing::fuzzing;
 pub use throttle::{BudgetExceeded, CapacityExceeded, Slot, Throttle, Throttled};

@@ -17,7 +17,6 @@ use tollgate::InvalidInput;
 
 use super::reply::Problem;
 use crate::report::Failure;
-use crate::settings::variable;
 
 const SECRET_LENGTHS: std::ops::RangeInclusive<usize> = 16..=1_024;
 const SIGNATURE_BYTES: usize = 16;
@@ -65,7 +64,7 @@ fn secret(what: &str, file: Option<&PathBuf>, name: &str) -> Result<Option<Strin
         std::fs::File::open(path)
             .and_then(|file| file.take(64 * 1_024).read_to_string(&mut text))
             .map_err(|error| Failure::usage(format!("cannot read {}: {error}", path.display())))?;
-    } else if let Some(value) = variable(name)? {
+    } else if let Some(value) = tollgate::parse::variable(name)? {
         text = value;
     } else {
         return Ok(None);

@@ -66,7 +66,7 @@ impl Service {
 
     fn try_reload(&self) -> Result<(), Failure> {
         let (old, new) = (self.config(), self.settings.clone().load_for_service()?);
-        if old.has_file && !new.has_file {
+        if old.policy.file().is_some() && new.policy.file().is_none() {
             return Err(Failure::usage("its file is gone"));
         }
         // The permits that are out could no longer be renewed or finished.

@@ -44,6 +44,11 @@ const CALENDAR_PERIODS: [Every; 5] = [
 ];
 
 impl Every {
+    /// The usual length, in which a month is 31 days and a year 366.
+    pub fn length(self) -> Duration {
+        limits::duration(self.span())
+    }
+
     /// The usual length. Months and years count at their longest, which errs on the strict side.
     pub(crate) fn span(self) -> Micros {
         match self {

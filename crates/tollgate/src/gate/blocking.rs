@@ -19,7 +19,7 @@ use std::time::Duration;
 
 use pollster::block_on;
 
-use crate::base::{InvalidInput, LeaseLost, ManualClock, RuleKind, StoreError};
+use crate::base::{InvalidInput, LeaseLost, ManualClock, OnLost, RuleKind, StoreError};
 use crate::gate::Admission;
 use crate::guard::{Guard, RateLimit};
 use crate::token::{Paused, Ticket};
@@ -173,6 +173,7 @@ impl Context {
         fn is_degraded(self: &Self) -> bool;
         fn is_lost(self: &Self) -> bool;
         fn is_lost_to_outage(self: &Self) -> bool;
+        fn on_lost(self: &Self) -> OnLost;
         fn time_left(self: &Self) -> Option<Duration>;
     }
 

@@ -57,6 +57,11 @@ impl Context {
         state.lost == Some(LeaseLost::Expired) && state.awaits_renewal
     }
 
+    /// What the guard says is to happen to the work if the hold ends early.
+    pub fn on_lost(&self) -> OnLost {
+        self.0.admitted.granted.plan.conduct.on_lost
+    }
+
     /// Resolves when the hold ends early, and otherwise never. Cancelling costs nothing.
     ///
     /// For a lease that cannot be renewed, that is a sixth of its ttl before it expires.
@@ -68,7 +73,7 @@ impl Context {
     ///
     /// It lets the work go on under [`OnLost::Continue`], and once the permit has ended.
     pub async fn cover<T>(&self, work: impl IntoFuture<Output = T>) -> Result<T, LeaseLost> {
-        let stops = self.0.admitted.granted.plan.conduct.on_lost == OnLost::Stop;
+        let stops = self.on_lost() == OnLost::Stop;
         let loss_that_stops = async {
             let loss = self.lost().await;
             (stops && !self.0.state().has_ended).then_some(loss)

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::node::{Node, Read};
 use super::rules::{self, Written};
-use super::{Inputs, look_up};
+use super::{Inputs, Policy, look_up};
 use crate::base::parse::quote;
 use crate::base::{InvalidInput, OnLost, RuleKind, invalid};
 use crate::guard::{Guard, OnStoreError, RateLimit};
@@ -37,7 +37,14 @@ struct GuardTable<'a> {
     own: Contents,
 }
 
-#[derive(Default)]
+/// A guard, with what another may inherit from it.
+#[derive(Clone)]
+pub(super) struct Defined {
+    pub guard: Guard<Inputs>,
+    contents: Contents,
+}
+
+#[derive(Clone, Default)]
 struct Contents {
     rules: Vec<Arc<Written>>,
     on_lost: Option<OnLost>,
@@ -48,32 +55,26 @@ struct Contents {
 pub(super) fn read(
     guards: &Node<'_>,
     named: &BTreeMap<String, RateLimit>,
-) -> Read<BTreeMap<String, Guard<Inputs>>> {
+) -> Read<BTreeMap<String, Defined>> {
     let mut tables = BTreeMap::new();
     for entry in guards.entries()? {
         tables.insert(entry.name.to_owned(), GuardTable::read(entry.value, named)?);
     }
 
-    let mut resolved: BTreeMap<&str, Contents> = BTreeMap::new();
-    let mut built = BTreeMap::new();
-    let nothing = Contents::default();
+    let mut resolved = BTreeMap::new();
     for name in tables.keys() {
         let ancestry = unresolved_ancestry(name, &tables, &resolved)?;
         for name in ancestry.into_iter().rev() {
-            let table = &tables[name];
-            let parent = match &table.extends {
-                Some(parent) => &resolved[parent.string()?],
-                None => &nothing,
-            };
-            let contents = table.inherit(parent);
-            let guard = contents
-                .build(name)
-                .map_err(|error| table.node.problem(error))?;
-            built.insert(name.to_owned(), guard);
-            resolved.insert(name, contents);
+            let defined = tables[name].define(name, &resolved)?;
+            resolved.insert(name.to_owned(), defined);
         }
     }
-    Ok(built)
+    Ok(resolved)
+}
+
+/// Reads a guard that is to join `policy`.
+pub(super) fn read_one(name: &str, table: Node<'_>, policy: &Policy) -> Read<Defined> {
+    GuardTable::read(table, &policy.rate_limits)?.define(name, &policy.guards)
 }
 
 /// `name`, its parent and so on, up to the first that is resolved. A loop, not a recursion, since
@@ -81,7 +82,7 @@ pub(super) fn read(
 fn unresolved_ancestry<'a>(
     mut name: &'a str,
     tables: &'a BTreeMap<String, GuardTable<'_>>,
-    resolved: &BTreeMap<&str, Contents>,
+    resolved: &BTreeMap<String, Defined>,
 ) -> Read<Vec<&'a str>> {
     let mut ancestry = Vec::new();
     while !resolved.contains_key(name) {
@@ -126,6 +127,19 @@ impl<'a> GuardTable<'a> {
         })
     }
 
+    fn define(&self, name: &str, others: &BTreeMap<String, Defined>) -> Read<Defined> {
+        let contents = match &self.extends {
+            Some(extends) => {
+                let parent = look_up(others, "guard", extends.string()?);
+                self.inherit(&parent.map_err(|error| extends.problem(error))?.contents)
+            }
+            None => self.own.clone(),
+        };
+        let guard = contents.build(name);
+        let guard = guard.map_err(|error| self.node.problem(error))?;
+        Ok(Defined { guard, contents })
+    }
+
     /// As [`GuardBuilder::extends`](crate::GuardBuilder::extends), but on the written rules, since
     /// the inputs that a guard knows are those of the rules that it ends up with.
     fn inherit(&self, parent: &Contents) -> Contents {
@@ -145,7 +159,18 @@ impl<'a> GuardTable<'a> {
     }
 }
 
+impl Defined {
+    pub fn inputs(&self) -> BTreeSet<String> {
+        self.contents.inputs()
+    }
+}
+
 impl Contents {
+    fn inputs(&self) -> BTreeSet<String> {
+        let names = self.rules.iter().flat_map(|written| written.inputs());
+        names.map(str::to_owned).collect()
+    }
+
     fn build(&self, name: &str) -> Result<Guard<Inputs>, InvalidInput> {
         if self.rules.is_empty() {
             return Err(invalid!("it has no rule, so it would guard nothing"));
@@ -157,8 +182,7 @@ impl Contents {
             guard = guard.max_hold(max_hold);
         }
 
-        let names = self.rules.iter().flat_map(|written| written.inputs());
-        let known: Arc<BTreeSet<String>> = Arc::new(names.map(str::to_owned).collect());
+        let known = Arc::new(self.inputs());
         for written in &self.rules {
             let (rule, is_fixed) = (written.rule.clone(), written.variables.is_empty());
             let (written, known) = (written.clone(), known.clone());

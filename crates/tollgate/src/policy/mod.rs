@@ -1,9 +1,12 @@
 //! The policy file: a store, named rate limits and guards, in TOML.
 
+mod additions;
+mod default_file;
 mod guards;
 mod inputs;
 mod node;
 mod rules;
+mod search;
 mod template;
 #[cfg(test)]
 mod tests;
@@ -11,18 +14,20 @@ mod tests;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read as _;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
 use toml::de::{DeTable, DeValue};
 
+use guards::Defined;
 pub use inputs::Inputs;
 use node::{Node, Problem, Read};
+pub use search::PolicySearch;
 
 use crate::base::parse::{quote, suggest};
-use crate::base::{InvalidInput, debug_fields, invalid, limits};
-use crate::gate::Gate;
+use crate::base::{Clock, InvalidInput, ManualClock, debug_fields, invalid, limits};
+use crate::gate::{Gate, GateBuilder};
 use crate::guard::{Guard, RateLimit};
 
 const MAX_BYTES: usize = 1 << 20;
@@ -51,11 +56,12 @@ const TOO_LARGE: &str = "a policy may be 1 MiB at most";
 /// ```
 #[derive(Clone, Default)]
 pub struct Policy {
+    file: Option<PathBuf>,
     store: Option<String>,
     namespace: Option<String>,
     store_timeout: Option<Duration>,
     rate_limits: BTreeMap<String, RateLimit>,
-    guards: BTreeMap<String, Guard<Inputs>>,
+    guards: BTreeMap<String, Defined>,
 }
 
 impl Policy {
@@ -76,6 +82,7 @@ impl Policy {
             .map_err(|_| invalid!("{name} is not UTF-8; save it as UTF-8"))?;
         let mut policy = Policy::read(&text, &name.to_string())?;
         policy.store = policy.store.map(|url| anchor_store(url, path));
+        policy.file = Some(path.to_owned());
         Ok(policy)
     }
 
@@ -112,12 +119,18 @@ impl Policy {
         let guards = fields.optional("guards", |guards| guards::read(guards, &rate_limits))?;
         let text = |field| fields.optional(field, Node::string);
         Ok(Policy {
+            file: None,
             store: text("store")?.map(|url| url.trim().to_owned()),
             namespace: text("namespace")?.map(str::to_owned),
             store_timeout: fields.optional("store_timeout", Node::duration)?,
             rate_limits,
             guards: guards.unwrap_or_default(),
         })
+    }
+
+    /// The file that it was loaded from.
+    pub fn file(&self) -> Option<&Path> {
+        self.file.as_deref()
     }
 
     /// The store's URL, if the file gives one. It may hold a password.
@@ -159,7 +172,17 @@ impl Policy {
     /// Makes a gate on the policy's store, with its named rate limits. It does not connect.
     pub fn gate(&self) -> Result<Gate, InvalidInput> {
         let no_store = || invalid!("the policy names no store");
-        let mut builder = Gate::builder(self.store().ok_or_else(no_store)?);
+        self.build(Gate::builder(self.store().ok_or_else(no_store)?))
+    }
+
+    /// As [`Policy::gate`] for a test: in memory whatever the policy's store, and on `clock`.
+    pub fn memory_gate_with_clock(&self, clock: &ManualClock) -> Result<Gate, InvalidInput> {
+        let mut builder = Gate::builder("memory:");
+        builder.clock = Clock::Manual(clock.clone());
+        self.build(builder)
+    }
+
+    fn build(&self, mut builder: GateBuilder) -> Result<Gate, InvalidInput> {
         if let Some(namespace) = &self.namespace {
             builder = builder.namespace(namespace);
         }
@@ -179,12 +202,18 @@ impl Policy {
 
     /// The guard of this name. The error gives the nearest name.
     pub fn guard(&self, name: &str) -> Result<&Guard<Inputs>, InvalidInput> {
-        look_up(&self.guards, "guard", name)
+        Ok(&look_up(&self.guards, "guard", name)?.guard)
+    }
+
+    /// The names of the inputs that the guard of this name needs, in alphabetical order.
+    pub fn inputs_of(&self, guard: &str) -> Result<Vec<String>, InvalidInput> {
+        let inputs = look_up(&self.guards, "guard", guard)?.inputs();
+        Ok(Vec::from_iter(inputs))
     }
 
     /// Every guard, by name.
     pub fn guards(&self) -> impl Iterator<Item = &Guard<Inputs>> {
-        self.guards.values()
+        self.guards.values().map(|defined| &defined.guard)
     }
 
     /// The named rate limit of this name. The error gives the nearest name.
@@ -207,7 +236,7 @@ impl FromStr for Policy {
 
 // The store's URL may hold a password.
 debug_fields! { Policy, |it|
-    namespace = it.namespace, rate_limits = it.rate_limits, guards = it.guards
+    namespace = it.namespace, rate_limits = it.rate_limits, guards = Vec::from_iter(it.guards())
 }
 
 fn syntax_problem(text: &str, error: &toml::de::Error) -> Problem {

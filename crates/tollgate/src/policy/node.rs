@@ -49,7 +49,7 @@ impl<'a> Node<'a> {
         }
     }
 
-    fn child(value: &'a Spanned<DeValue<'a>>, path: String) -> Self {
+    pub fn child(value: &'a Spanned<DeValue<'a>>, path: String) -> Self {
         Self {
             value: value.get_ref(),
             offset: value.span().start,

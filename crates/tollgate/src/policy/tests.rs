@@ -206,3 +206,36 @@ fn a_file_may_be_one_mebibyte_of_utf8() {
         Some(&*beside)
     );
 }
+
+#[test]
+fn an_added_guard_is_the_guard_that_the_file_would_give() {
+    let mut policy: Policy = SHOP.parse().unwrap();
+    let fields = serde_json::json!({
+        "extends": "refund",
+        "without": ["semaphore"],
+        "period": {"key": "refund:{order_id}", "every": "month"},
+        "ordered_lock": {"key": "account:{account_id}", "strict": false},
+    });
+    let inputs = Inputs::new().with("order_id", 1).with("account_id", "\"\n");
+    let added = policy.add_guard("added", fields).unwrap().clone();
+    let written = policy.guard("monthly_refund").unwrap();
+    assert_eq!(added.rules_for(&inputs), written.rules_for(&inputs));
+    assert_eq!(added.on_lost(), OnLost::Continue);
+    let names = policy.inputs_of("added").unwrap();
+    assert_eq!(names, ["account_id", "order_id"]);
+}
+
+#[test]
+fn a_bad_addition_names_its_field_and_keeps_what_was_there() {
+    let mut policy: Policy = SHOP.parse().unwrap();
+    let fields = serde_json::json!({"lock": [{"key": "k", "ttls": 5}]});
+    let error = policy.add_guard("refund", fields).unwrap_err().to_string();
+    let expected = r#"refund.lock[0]: unknown field "ttls"; did you mean "ttl"?"#;
+    assert_eq!(error, expected);
+    assert_eq!(policy.guard("refund").unwrap().rules().count(), 4);
+
+    let fields = serde_json::json!({"limits": "3/fortnight"});
+    let error = policy.add_rate_limit("stripe", fields).unwrap_err();
+    assert!(error.to_string().starts_with("stripe.limits: "), "{error}");
+    assert_eq!(policy.rate_limit("stripe").unwrap().windows().len(), 2);
+}

@@ -1,15 +1,13 @@
-//! Durations, counts, rates and dates as people type them.
+//! Durations as people type them, and as the command and the policy file read them.
 //!
-//! The command and the policy file read their values with these functions, which are not part of
-//! the supported API.
-//! [`Every`](crate::Every) and [`Algorithm`](crate::Algorithm) implement [`FromStr`](std::str::FromStr).
+//! [`RateLimit`](crate::RateLimit), [`Every`](crate::Every) and [`Algorithm`](crate::Algorithm) implement [`FromStr`](std::str::FromStr).
 //!
 //! ```
 //! use std::time::Duration;
-//! use tollgate::{Every, parse};
+//! use tollgate::parse;
 //!
 //! assert_eq!(parse::duration("1h 30m")?, Duration::from_secs(5400));
-//! assert_eq!(parse::rates("3/s, 100 per Minute")?, [(3, Every::Second), (100, Every::Minute)]);
+//! assert_eq!(parse::wait("forever")?, Duration::MAX);
 //! # Ok::<(), tollgate::InvalidInput>(())
 //! ```
 
@@ -18,10 +16,25 @@ mod rate;
 mod tests;
 mod time;
 
+use std::env::{self, VarError};
+
+#[doc(hidden)]
 pub use rate::{count, rates};
-pub use time::{duration, instant, wait};
+#[doc(hidden)]
+pub use time::instant;
+pub use time::{duration, wait};
 
 use crate::base::{InvalidInput, invalid};
+
+/// Reads an environment variable. An empty one counts as unset.
+#[doc(hidden)]
+pub fn variable(name: &str) -> Result<Option<String>, InvalidInput> {
+    match env::var(name) {
+        Ok(value) => Ok(Some(value).filter(|value| !value.is_empty())),
+        Err(VarError::NotPresent) => Ok(None),
+        Err(VarError::NotUnicode(_)) => Err(invalid!("{name} is not UTF-8")),
+    }
+}
 
 /// Refuses what nobody would type, before work and memory are spent on it.
 fn check_size(text: &str) -> Result<(), &'static str> {

@@ -5,9 +5,9 @@
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
-use crate::report::Failure;
+use crate::base::InvalidInput;
 
-pub const USER_POLICY: &str = ".config/tollgate/config.toml";
+const USER_POLICY: &str = ".config/tollgate/config.toml";
 const SYSTEM_POLICY: &str = "/etc/tollgate/config.toml";
 
 /// A place that cannot be looked at is only a warning if nothing there could choose the store or
@@ -15,7 +15,7 @@ const SYSTEM_POLICY: &str = "/etc/tollgate/config.toml";
 ///
 /// So is a closed home, if the store comes from elsewhere: `sudo -u` and `docker run --user` often
 /// leave HOME at another user's.
-pub fn find(has_store: bool, has_namespace: bool) -> Result<Option<PathBuf>, Failure> {
+pub(super) fn find(has_store: bool, has_namespace: bool) -> Result<Option<PathBuf>, InvalidInput> {
     // Some system accounts have /dev/null for a home.
     let is_no_folder = |home: &PathBuf| home.metadata().is_ok_and(|found| !found.is_dir());
     let home = env::home_dir().filter(|home| !is_no_folder(home));
@@ -35,11 +35,11 @@ pub fn find(has_store: bool, has_namespace: bool) -> Result<Option<PathBuf>, Fai
             Err(error) => {
                 let message = format!(
                     "cannot tell whether there is a policy at {}: {error}; \
-                     give --config FILE, or --config /dev/null for none",
+                     give --config FILE, or --config /dev/null for none, or set TOLLGATE_CONFIG to either",
                     path.display()
                 );
                 if !may_pass_over(&path) {
-                    return Err(Failure::usage(message));
+                    return Err(InvalidInput::new(message));
                 }
                 tracing::warn!("{message}");
             }
