@@ -1,17 +1,15 @@
 //! A guard around outgoing requests.
 
-use std::collections::BTreeSet;
 use std::fmt;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use http::header::{DATE, RETRY_AFTER};
-use http::{Extensions, HeaderMap, StatusCode};
+use http::Extensions;
 use reqwest::{Body, Request, Response, ResponseBuilderExt};
 use reqwest_middleware::{Middleware, Next};
-use tollgate::{Admission, Error, Gate, Guard, Objection, Window};
+use tollgate::{Admission, Error, Gate, Guard, Objection};
 
 use crate::GuardedBody;
-use crate::coolable::coolable_call;
+use crate::cool_down::CoolDowns;
 use crate::permit::RequestPermit;
 
 /// A `reqwest-middleware` that waits for a guard before each request, and holds the permit until
@@ -34,8 +32,7 @@ pub struct GuardMiddleware<I> {
     guard: Guard<I>,
     input: Box<dyn Fn(&Request) -> I + Send + Sync>,
     wait: Option<Duration>,
-    default_cool_down: Duration,
-    max_cool_down: Duration,
+    cool_downs: CoolDowns,
     frees_at_headers: bool,
 }
 
@@ -80,8 +77,7 @@ impl<I> GuardMiddleware<I> {
             frees_at_headers: false,
             input: Box::new(input),
             wait: Some(Duration::MAX),
-            default_cool_down: Duration::from_secs(1),
-            max_cool_down: Duration::from_secs(60 * 60),
+            cool_downs: CoolDowns::default(),
         }
     }
 
@@ -95,13 +91,13 @@ impl<I> GuardMiddleware<I> {
 
     /// The cool-down after a 429 that has no readable `Retry-After`. The default is 1 s.
     pub fn default_cool_down(mut self, length: Duration) -> Self {
-        self.default_cool_down = length;
+        self.cool_downs.default = length;
         self
     }
 
     /// The longest cool-down that a server can ask for. The default is an hour.
     pub fn max_cool_down(mut self, length: Duration) -> Self {
-        self.max_cool_down = length;
+        self.cool_downs.max = length;
         self
     }
 
@@ -113,28 +109,6 @@ impl<I> GuardMiddleware<I> {
         self.frees_at_headers = true;
         self
     }
-
-    /// For how long the server has asked to be left alone.
-    fn cool_down_after(&self, response: &Response, has_own_rate: bool) -> Option<Duration> {
-        let asked = retry_after(response.headers()).map(|length| length.min(self.max_cool_down));
-        match response.status() {
-            StatusCode::TOO_MANY_REQUESTS if has_own_rate => asked.or(Some(self.default_cool_down)),
-            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => asked,
-            _ => None,
-        }
-    }
-}
-
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let text = |name| Some(headers.get(name)?.to_str().ok()?.trim());
-    let date = |name| httpdate::parse_http_date(text(name)?).ok();
-    if let Ok(seconds) = text(RETRY_AFTER)?.parse::<f64>() {
-        let length = Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
-        return (seconds >= 0.0).then_some(length);
-    }
-    // By the server's own clock, where it tells it.
-    let now = date(DATE).unwrap_or_else(SystemTime::now);
-    Some(date(RETRY_AFTER)?.duration_since(now).unwrap_or_default())
 }
 
 #[async_trait::async_trait]
@@ -147,7 +121,7 @@ impl<I: Send + 'static> Middleware for GuardMiddleware<I> {
     ) -> reqwest_middleware::Result<Response> {
         let not_sent = reqwest_middleware::Error::middleware::<NotSent>;
         let input = (self.input)(&request);
-        let (mut call, has_own_rate) = coolable_call(&self.gate, &self.guard, &input);
+        let (mut call, cooling) = self.cool_downs.call(&self.gate, &self.guard, &input);
         if let Some(wait) = self.wait {
             call = call.wait(wait);
         }
@@ -161,14 +135,8 @@ impl<I: Send + 'static> Middleware for GuardMiddleware<I> {
         let sent = context.cover(next.run(request, extensions)).await;
         let mut response = sent.map_err(reqwest_middleware::Error::middleware)??;
         permit.answered(response.status());
-        // While the permit is held, so that whoever waits for its slot finds the key cooling.
-        if let Some(length) = self.cool_down_after(&response, has_own_rate) {
-            let windows = context.windows();
-            for key in BTreeSet::from_iter(windows.iter().map(Window::key)) {
-                // The gate logs a store error, and the caller still needs the response.
-                let _ = self.gate.cool_down(key, length).await;
-            }
-        }
+        let (status, headers) = (response.status(), response.headers());
+        cooling.heed(&context, status, headers).await;
         response.extensions_mut().insert(context);
         match self.frees_at_headers {
             true => Ok(response),

@@ -12,8 +12,9 @@ use tollgate::{Admission, Call, Error, Gate, Guard, Permit, Ticket};
 use tower_layer::Layer;
 use tower_service::Service;
 
+use crate::adapter::write_rate_limit_headers;
 use crate::permit::RequestPermit;
-use crate::refusal::{Allowance, ErrorResponse};
+use crate::refusal::ErrorResponse;
 use crate::{GuardedBody, RequestKey};
 
 type Prepare = dyn Fn(&Parts) -> Result<Call, ErrorResponse> + Send + Sync;
@@ -118,7 +119,6 @@ where
                 Ok(permit) => permit,
                 Err(refusal) => return Ok(refusal.into_guarded()),
             };
-            let allowance = Allowance::tightest(&permit.windows());
             let context = permit.context();
             head.extensions.insert(context.clone());
             let mut permit = RequestPermit::new(permit);
@@ -133,9 +133,7 @@ where
                 }
             };
             permit.answered(response.status());
-            if let Some(allowance) = allowance {
-                allowance.write(response.headers_mut());
-            }
+            write_rate_limit_headers(&context.windows(), response.headers_mut());
             Ok(response.map(|body| GuardedBody::new(body, None, Some(permit))))
         })
     }

@@ -13,11 +13,12 @@
 //!     .layer(ThrottleLayer::new(ClientIp::new()).per_minute(100));
 //! ```
 
+pub mod adapter;
 mod body;
 #[cfg(feature = "reqwest")]
 mod client;
 mod client_ip;
-#[cfg(feature = "reqwest")]
+mod cool_down;
 mod coolable;
 mod guard;
 mod hops;

@@ -7,6 +7,8 @@ use std::task::{Context, Poll};
 use http::StatusCode;
 use tollgate::{LeaseLost, Permit};
 
+use crate::adapter::Ending;
+
 type Loss = Pin<Box<dyn Future<Output = Result<Infallible, LeaseLost>> + Send + Sync>>;
 
 /// Ends its permit when it is dropped: as a retry, unless it has been told more.
@@ -30,10 +32,10 @@ impl RequestPermit {
     }
 
     pub fn answered(&mut self, status: StatusCode) {
-        self.end = match status {
-            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => drop,
-            _ if status.as_u16() >= 400 => Permit::fail_in_background,
-            _ => Permit::succeed_in_background,
+        self.end = match Ending::from(status) {
+            Ending::Success => Permit::succeed_in_background,
+            Ending::Retry => drop,
+            Ending::Failure => Permit::fail_in_background,
         };
     }
 

@@ -2,11 +2,12 @@
 //!
 //! No answer repeats a key, a holder or a store's error, which are the server's own business.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use http::header::{CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
-use tollgate::{Error, Objection, Window};
+use tollgate::{Error, Objection, Throttled, Window};
 
 use crate::{GuardedBody, NoKey};
 
@@ -66,8 +67,8 @@ pub struct ErrorResponse {
     status: StatusCode,
     reason: &'static str,
     detail: String,
-    pub(crate) retry_after: Option<Duration>,
-    pub(crate) allowance: Option<Allowance>,
+    retry_after: Option<Duration>,
+    allowance: Option<Allowance>,
 }
 
 impl ErrorResponse {
@@ -98,6 +99,15 @@ impl ErrorResponse {
     pub fn skipped(objection: &Objection) -> ErrorResponse {
         let detail = "this work is not to be run again";
         ErrorResponse::objecting(StatusCode::CONFLICT, objection, detail)
+    }
+
+    /// The 400 for a request whose key or ticket cannot be used.
+    ///
+    /// The cause can name a key or the gate's limits, so only `tracing` gets it.
+    pub fn invalid(error: impl Display) -> ErrorResponse {
+        tracing::warn!(%error, "a request made an invalid call");
+        let detail = "the request's key or ticket is missing or cannot be used here";
+        ErrorResponse::new(StatusCode::BAD_REQUEST, "invalid", detail)
     }
 
     pub(crate) fn into_guarded<B>(self) -> Response<GuardedBody<B>> {
@@ -136,6 +146,26 @@ impl From<NoKey> for ErrorResponse {
     }
 }
 
+impl From<Throttled> for ErrorResponse {
+    fn from(refusal: Throttled) -> ErrorResponse {
+        let Throttled::Budget(spent) = refusal else {
+            let status = StatusCode::SERVICE_UNAVAILABLE;
+            return ErrorResponse::new(status, "capacity_exceeded", "the server is busy");
+        };
+        let retry_after = spent.retry_after().unwrap_or(Duration::from_secs(60));
+        let status = StatusCode::TOO_MANY_REQUESTS;
+        ErrorResponse {
+            retry_after: Some(retry_after),
+            allowance: Some(Allowance {
+                limit: spent.budget(),
+                remaining: 0,
+                reset_after: retry_after,
+            }),
+            ..ErrorResponse::new(status, "rate_limited", spent.to_string())
+        }
+    }
+}
+
 #[cfg(feature = "axum")]
 impl axum::response::IntoResponse for ErrorResponse {
     fn into_response(self) -> axum::response::Response {
@@ -156,12 +186,7 @@ impl<E> From<Error<E>> for ErrorResponse {
                 let detail = "this request can never pass";
                 ErrorResponse::objecting(StatusCode::UNPROCESSABLE_ENTITY, &objection, detail)
             }
-            Error::Invalid(error) => {
-                // The cause can name a key or the gate's limits, so only the log gets it.
-                tracing::warn!(%error, "a request made an invalid call");
-                let detail = "the request's key or ticket is missing or cannot be used here";
-                ErrorResponse::new(StatusCode::BAD_REQUEST, "invalid", detail)
-            }
+            Error::Invalid(error) => ErrorResponse::invalid(error),
             Error::LeaseLost(_) => {
                 ErrorResponse::new(unavailable, "lease_lost", "the work was stopped part way")
             }

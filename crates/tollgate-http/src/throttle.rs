@@ -85,21 +85,13 @@ impl<K: RequestKey<Key: AsRef<str>>> ThrottleLayer<K> {
                 let charged = self.throttle.charged_to_at(actor, now);
                 Ok((slot, Some(allowance(budget.saturating_sub(charged)))))
             }
-            Err(Throttled::Capacity(exceeded)) => Err(full(exceeded)),
-            Err(spent) => {
-                let status = StatusCode::TOO_MANY_REQUESTS;
-                let mut refusal = ErrorResponse::new(status, "rate_limited", spent.to_string());
-                refusal.retry_after = spent.retry_after().or(Some(Duration::from_secs(60)));
-                refusal.allowance = Some(allowance(0));
-                Err(refusal)
-            }
+            Err(refusal) => Err(refusal.into()),
         }
     }
 }
 
-fn full(_: CapacityExceeded) -> ErrorResponse {
-    let status = StatusCode::SERVICE_UNAVAILABLE;
-    ErrorResponse::new(status, "capacity_exceeded", "the server is busy")
+fn full(exceeded: CapacityExceeded) -> ErrorResponse {
+    Throttled::from(exceeded).into()
 }
 
 impl<K> Clone for ThrottleLayer<K> {
