@@ -10,7 +10,9 @@ use tollgate::{Admission, Error, Objection, Permit, Reason, RuleKind};
 
 use crate::Run;
 use crate::admit::Asked;
+use crate::backlog::Pace;
 use crate::engine::{BoxError, Delivery, Dispatcher, Envelope, Fate, Snooze, unix_time};
+use crate::policy::LONGEST_SNOOZE;
 use crate::run::{CURRENT, EndOnDrop, PermitState};
 
 impl<I: Sync> Dispatcher<I> {
@@ -66,7 +68,7 @@ impl<I: Sync> Dispatcher<I> {
                 let delay = self.policy.delay(None, 0);
                 self.snooze(envelope, delay, objection).await
             }
-            Err(Error::Refused(objection)) => self.snooze_counted(envelope, objection).await,
+            Err(Error::Refused(objection)) => self.snooze_counted(input, envelope, objection).await,
             // It says nothing of the job, so however long it lasts it kills none.
             Err(error @ Error::Store(_)) => self.snooze_in_outage(envelope, error),
             Err(error) => {
@@ -128,14 +130,25 @@ impl<I: Sync> Dispatcher<I> {
 
     /// Runs the handler. A panic or a lost lease is an error like any other.
     async fn work<D: Delivery>(&self, run: &Run, delivery: &mut D) -> Result<D::Output, BoxError> {
+        let can_stop = delivery.stops_when_dropped();
         let work = CURRENT.scope(run.clone(), async { delivery.work(run.clone()).await });
-        match run.cover(AssertUnwindSafe(work).catch_unwind()).await {
+        let work = AssertUnwindSafe(work).catch_unwind();
+        let result = match can_stop {
+            true => run.cover(work).await,
+            false => Ok(work.await),
+        };
+        match result {
             Ok(result) => result.map_err(describe_panic)?,
             Err(loss) => Err(format!("lease lost: {loss}").into()),
         }
     }
 
-    async fn snooze_counted<T>(&self, mut envelope: Envelope, objection: Objection) -> Fate<T> {
+    async fn snooze_counted<T>(
+        &self,
+        input: &I,
+        mut envelope: Envelope,
+        objection: Objection,
+    ) -> Fate<T> {
         let snoozes = envelope.snoozes;
         if self.policy.max_snoozes.is_some_and(|max| snoozes >= max) {
             let why = self.name_in(format!(
@@ -143,9 +156,28 @@ impl<I: Sync> Dispatcher<I> {
             ));
             return self.give_up(envelope, Fate::Rejected(why)).await;
         }
+        let turn_after = self.book_turn(input, &mut envelope, &objection);
         envelope.snoozes = snoozes.saturating_add(1);
-        let delay = self.policy.delay(objection.retry_after(), snoozes);
+        let delay = self.policy.delay(turn_after, snoozes);
         self.snooze(envelope, delay, objection).await
+    }
+
+    /// How long until a rate has room for this job, after those that it refused earlier.
+    fn book_turn(&self, input: &I, envelope: &mut Envelope, why: &Objection) -> Option<Duration> {
+        let (now, retry_after) = (unix_time(), why.retry_after()?);
+        let booked = Duration::from_secs(envelope.booked).saturating_sub(now);
+        // A job that has come back early still has its booking.
+        if !booked.is_zero() {
+            return Some(booked.min(retry_after + LONGEST_SNOOZE).max(retry_after));
+        }
+        let rules = self.guard.rules_for(input).unwrap_or_default();
+        let Some(pace) = Pace::of(why, &rules) else {
+            return Some(retry_after);
+        };
+        let room_at = now + retry_after;
+        let later = self.backlog.lock().book(pace, room_at, envelope.snoozes);
+        envelope.booked = (room_at + later).as_secs();
+        Some(retry_after + later)
     }
 
     async fn snooze<T>(&self, envelope: Envelope, delay: Duration, why: Objection) -> Fate<T> {

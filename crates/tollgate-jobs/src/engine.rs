@@ -14,6 +14,7 @@ use tollgate::{Gate, Guard, Objection, RuleKind, Ticket};
 use crate::JobPolicy;
 use crate::Run;
 use crate::admit::Silence;
+use crate::backlog::Backlog;
 pub use crate::envelope::Envelope;
 
 /// Any error.
@@ -26,6 +27,7 @@ pub struct Dispatcher<I> {
     pub(crate) policy: JobPolicy,
     /// The latest report of each silent ticket.
     pub(crate) reported: Arc<Mutex<HashMap<Ticket, Silence>>>,
+    pub(crate) backlog: Arc<Mutex<Backlog>>,
 }
 
 impl<I> Dispatcher<I> {
@@ -36,6 +38,7 @@ impl<I> Dispatcher<I> {
             guard: guard.clone(),
             policy: JobPolicy::new(),
             reported: Arc::default(),
+            backlog: Arc::default(),
         }
     }
 
@@ -60,6 +63,7 @@ impl<I> Clone for Dispatcher<I> {
             guard: self.guard.clone(),
             policy: self.policy.clone(),
             reported: self.reported.clone(),
+            backlog: self.backlog.clone(),
         }
     }
 }
@@ -83,6 +87,13 @@ pub trait Delivery: Send {
 
     /// Runs the handler. It is called once at most, and dropped if the lease is lost.
     fn work(&mut self, run: Run) -> impl Future<Output = Result<Self::Output, BoxError>> + Send;
+
+    /// Whether dropping `work`'s future stops the handler, as it does not one on another thread.
+    ///
+    /// If not, the handler's own result counts even after a lost lease.
+    fn stops_when_dropped(&self) -> bool {
+        true
+    }
 
     /// The longest that the engine will wait to retry after `error`, or `None` if it will not.
     fn back_off(&self, error: &BoxError) -> Option<Duration>;
@@ -123,6 +134,13 @@ impl Snooze {
     /// The Unix second at which it is due. Jobs of one second should return in ticket order.
     pub fn due(&self) -> u64 {
         self.due
+    }
+
+    /// As [`due`](Snooze::due), plus a fraction that sorts the jobs of that second by ticket.
+    pub fn due_in_order(&self) -> f64 {
+        let number = self.envelope.ticket().map_or(0, Ticket::number);
+        // A float of this size is precise to under a microsecond.
+        self.due as f64 + (number % 100_000) as f64 / 1e6
     }
 
     /// The cause, for people.

@@ -23,6 +23,9 @@ pub struct Envelope {
     pub(crate) attempts: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) line: Option<Progress>,
+    /// The Unix second for which it has booked its share of a rate.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) booked: u64,
     /// The work has succeeded, and only the store has yet to hear of it.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) succeeded: bool,

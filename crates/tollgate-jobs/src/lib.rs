@@ -13,6 +13,7 @@
 //! | the handler fails for the last time | goes to the dead set | fails |
 
 mod admit;
+mod backlog;
 mod deliver;
 pub mod engine;
 mod enqueue;

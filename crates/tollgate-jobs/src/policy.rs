@@ -7,7 +7,7 @@ use std::time::Duration;
 use tollgate::Ticket;
 
 const SECOND: Duration = Duration::from_secs(1);
-const LONGEST_SNOOZE: Duration = Duration::from_secs(86_400);
+pub(crate) const LONGEST_SNOOZE: Duration = Duration::from_secs(86_400);
 const WIDEST_JITTER: Duration = Duration::from_secs(60);
 
 type OnSilent = Arc<dyn Fn(&Ticket) + Send + Sync>;

@@ -117,13 +117,8 @@ impl Delivery for Arrival<'_> {
 }
 
 async fn schedule(redis: &RedisPool, bare: Job, snooze: &Snooze) -> Result<()> {
-    // The jobs of one second leave in ticket order. A score is precise to under a microsecond.
-    let number = snooze
-        .envelope()
-        .ticket()
-        .map_or(0, |ticket| ticket.number());
-    let score = snooze.due() as f64 + (number % 100_000) as f64 / 1e6;
-    put_back(redis, "schedule", job::seal(bare, snooze.envelope()), score).await
+    let job = job::seal(bare, snooze.envelope());
+    put_back(redis, "schedule", job, snooze.due_in_order()).await
 }
 
 async fn bury(redis: &RedisPool, mut job: Job, why: &BoxError) -> Result<()> {

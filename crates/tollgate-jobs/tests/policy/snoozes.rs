@@ -3,7 +3,7 @@ use std::pin::pin;
 use std::sync::mpsc;
 
 use futures_util::FutureExt;
-use tollgate::{Every, Lock, RateLimit};
+use tollgate::{Algorithm, Every, Lock, RateLimit};
 
 use super::*;
 
@@ -39,6 +39,26 @@ async fn a_rate_snoozes_for_its_retry_after_and_may_do_so_for_ever() {
     }
     world.clock.advance(secs(3_000));
     assert_done(world.deliver(&envelope).await);
+}
+
+#[tokio::test]
+async fn the_jobs_that_a_rate_refuses_come_back_at_that_rate() {
+    let hourly = RateLimit::new(20, Every::Hour).cost(10);
+    let paced = hourly.clone().algorithm(Algorithm::Paced).burst(20);
+    for (rate, minutes) in [
+        (hourly, [60, 60, 120, 120, 180]),
+        (paced, [30, 60, 90, 120, 150]),
+    ] {
+        let guard = Guard::builder("job").with_rate_limit(rate, |_| "key");
+        let world = World::new(guard, JobPolicy::new());
+        for _ in 0..2 {
+            assert_done(world.deliver(&Envelope::default()).await);
+        }
+        for expected in minutes {
+            let (least, _) = world.snooze(&mut Envelope::default()).await;
+            assert_eq!((least.as_secs() + 30) / 60, expected);
+        }
+    }
 }
 
 #[tokio::test]
