@@ -1,0 +1,117 @@
+//! Giving back what a process still holds as it exits.
+//!
+//! An interpreter does not drop all of its objects, least of all those of a background thread. So
+//! whatever holds something in a store is listed here, and can be dropped from outside.
+
+use std::collections::BTreeMap;
+use std::pin::Pin;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+use std::task::{Context, Waker};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Mutex, MutexGuard};
+
+use crate::bell::thread_waker;
+use crate::per_process::PerProcess;
+
+/// The longest that an exit is held up, whatever the store timeouts are.
+const TIME_LIMIT: Duration = Duration::from_secs(5);
+
+type Flush = Pin<Box<dyn Future<Output = ()> + Send>>;
+
+static LISTED: PerProcess<Mutex<BTreeMap<Place, Weak<dyn Abandon>>>> = PerProcess::new();
+static FLUSHES: PerProcess<Mutex<Vec<Flush>>> = PerProcess::new();
+
+/// The order of dropping. Waits go first, or one could win the lock that a permit has just freed.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Stage {
+    Operations,
+    Permits,
+    Gates,
+}
+
+type Place = (Stage, u64);
+
+trait Abandon: Send + Sync {
+    fn abandon(&self);
+}
+
+impl<T: Send> Abandon for Mutex<Option<T>> {
+    fn abandon(&self) {
+        let value = self.lock().take();
+        drop(value);
+    }
+}
+
+/// A value that is dropped at exit, if it has been neither dropped nor taken by then.
+pub(crate) struct UntilExit<T> {
+    value: Arc<Mutex<Option<T>>>,
+    place: Option<Place>,
+}
+
+impl<T: Send + 'static> UntilExit<T> {
+    /// With no stage it is not listed, which is quicker for a value that holds nothing.
+    pub fn new(value: T, stage: Option<Stage>) -> UntilExit<T> {
+        static SERIAL: AtomicU64 = AtomicU64::new(0);
+        let value = Arc::new(Mutex::new(Some(value)));
+        let place = stage.map(|stage| (stage, SERIAL.fetch_add(1, Relaxed)));
+        if let Some(place) = place {
+            let listed = Arc::downgrade(&value);
+            LISTED.here().lock().insert(place, listed);
+        }
+        UntilExit { value, place }
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, Option<T>> {
+        self.value.lock()
+    }
+
+    pub fn take(&self) -> Option<T> {
+        self.lock().take()
+    }
+}
+
+impl<T> Drop for UntilExit<T> {
+    fn drop(&mut self) {
+        if let Some(place) = &self.place {
+            LISTED.here().lock().remove(place);
+        }
+    }
+}
+
+/// When it is dropped, has the exit wait for whatever its gate has yet to tell the store.
+pub(crate) struct FlushOnDrop(pub tollgate::Gate);
+
+impl Drop for FlushOnDrop {
+    fn drop(&mut self) {
+        let gate = self.0.clone();
+        let flush = Box::pin(async move { drop(gate.close().await) });
+        FLUSHES.here().lock().push(flush);
+        poll_flushes(Waker::noop());
+    }
+}
+
+/// Says whether all are done.
+fn poll_flushes(waker: &Waker) -> bool {
+    let mut context = Context::from_waker(waker);
+    let mut flushes = FLUSHES.here().lock();
+    flushes.retain_mut(|flush| flush.as_mut().poll(&mut context).is_pending());
+    flushes.is_empty()
+}
+
+/// Cancels every wait, ends every permit as a retry, and waits for the stores to hear of it.
+///
+/// Call it once none of the host's code can run any more, since that code loses its locks.
+pub fn give_everything_back() {
+    let listed = std::mem::take(&mut *LISTED.here().lock());
+    for value in listed.values().filter_map(Weak::upgrade) {
+        value.abandon();
+    }
+    let (deadline, waker) = (Instant::now() + TIME_LIMIT, thread_waker());
+    while !poll_flushes(&waker)
+        && let Some(left) = deadline.checked_duration_since(Instant::now())
+    {
+        std::thread::park_timeout(left);
+    }
+}

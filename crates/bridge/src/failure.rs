@@ -1,0 +1,122 @@
+//! What a host raises.
+
+use std::fmt::{self, Display};
+
+use serde_json::{Value, json};
+use tollgate::{Error, InvalidInput, LeaseLost, Objection, StoreError, Throttled, Window};
+
+/// Why there is no answer. A skip is one too, since the work must not run.
+#[derive(Debug, Clone)]
+pub enum Failure {
+    /// The gate's own error.
+    Gate(Error),
+    /// The work is not to be run.
+    Skipped(Objection),
+    /// A throttle's refusal.
+    Throttled(Throttled),
+    /// Input that the bridge cannot use.
+    Invalid(String),
+    /// A fault in tollgate itself. As after a store error, the work does not run.
+    Bug(String),
+}
+
+impl Failure {
+    /// For input that cannot be used. The message names the field.
+    pub fn invalid(message: impl Display) -> Failure {
+        Failure::Invalid(message.to_string())
+    }
+
+    /// The name of the host's class for it.
+    pub fn class(&self) -> &'static str {
+        match self {
+            Failure::Skipped(_) => "Skipped",
+            Failure::Gate(Error::Refused(_)) => "Refused",
+            Failure::Gate(Error::Rejected(_)) => "Rejected",
+            Failure::Gate(Error::LeaseLost(_)) => "LeaseLost",
+            Failure::Gate(Error::Invalid(_)) | Failure::Invalid(_) => "InvalidInput",
+            Failure::Gate(_) | Failure::Bug(_) => "StoreError",
+            Failure::Throttled(Throttled::Budget(_)) => "BudgetExceeded",
+            Failure::Throttled(_) => "CapacityExceeded",
+        }
+    }
+
+    /// The fields that the host's error carries.
+    pub fn details(&self) -> Value {
+        match self {
+            Failure::Skipped(objection)
+            | Failure::Gate(Error::Refused(objection) | Error::Rejected(objection)) => {
+                objection_data(objection)
+            }
+            Failure::Gate(Error::LeaseLost(loss)) => json!({ "cause": cause_of(*loss) }),
+            Failure::Gate(Error::Store(error)) => json!({ "transient": error.is_transient() }),
+            Failure::Throttled(refusal @ Throttled::Budget(_)) => {
+                let millis = refusal
+                    .retry_after()
+                    .map(|it| it.as_micros().div_ceil(1_000));
+                json!({ "reason": "rate_limited", "retry_after_ms": millis })
+            }
+            Failure::Throttled(_) => json!({ "reason": "capacity_exceeded" }),
+            _ => json!({}),
+        }
+    }
+}
+
+/// As the service has it, with the place in line and the index of the window that objected.
+pub(crate) fn objection_data(objection: &Objection) -> Value {
+    let is_objecting = |window: &Window| Some(window) == objection.window();
+    let mut data = json!(objection);
+    data["place"] = json!(objection.place());
+    data["window_index"] = json!(objection.windows().iter().position(is_objecting));
+    data
+}
+
+pub(crate) fn cause_of(loss: LeaseLost) -> &'static str {
+    match loss {
+        LeaseLost::Expired => "expired",
+        LeaseLost::MaxHold => "max_hold",
+        LeaseLost::Forked => "forked",
+        _ => "revoked",
+    }
+}
+
+/// Without the kind, which the host shows as the error's class.
+impl Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Failure::Skipped(objection)
+            | Failure::Gate(Error::Refused(objection) | Error::Rejected(objection)) => {
+                objection.fmt(f)
+            }
+            Failure::Gate(Error::Store(error)) => error.fmt(f),
+            Failure::Gate(Error::LeaseLost(loss)) => loss.fmt(f),
+            Failure::Gate(error) => error.fmt(f),
+            Failure::Throttled(refusal) => refusal.fmt(f),
+            Failure::Invalid(message) => message.fmt(f),
+            Failure::Bug(message) => write!(f, "a fault in tollgate itself: {message}"),
+        }
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Failure {
+        Failure::Gate(error)
+    }
+}
+
+impl From<InvalidInput> for Failure {
+    fn from(error: InvalidInput) -> Failure {
+        Failure::Gate(error.into())
+    }
+}
+
+impl From<StoreError> for Failure {
+    fn from(error: StoreError) -> Failure {
+        Failure::Gate(error.into())
+    }
+}
+
+impl From<LeaseLost> for Failure {
+    fn from(loss: LeaseLost) -> Failure {
+        Failure::Gate(Error::LeaseLost(loss))
+    }
+}

@@ -1,0 +1,128 @@
+//! A gate with its policy, which a host adds guards and named limits to.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::Deserialize;
+use tollgate::{Policy, PolicySearch};
+
+use crate::data::{self, Fields, Length};
+use crate::exit::{FlushOnDrop, Stage, UntilExit};
+use crate::operation::start;
+use crate::{Clock, Failure, Guard, Reply, operator};
+
+/// A store and a namespace. Cloning is cheap.
+#[derive(Clone)]
+pub struct Gate(Arc<Handle>);
+
+struct Handle {
+    gate: tollgate::Gate,
+    shared: Arc<Shared>,
+}
+
+/// What a gate has in common with its scopes.
+struct Shared {
+    policy: Mutex<Policy>,
+    _flush: UntilExit<FlushOnDrop>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Settings {
+    store: Option<String>,
+    namespace: Option<String>,
+    policy: Option<PathBuf>,
+    store_timeout: Option<Length>,
+}
+
+impl Settings {
+    fn into_policy(self, may_search: bool) -> Result<Policy, Failure> {
+        let store_timeout = self.store_timeout.map(|Length(timeout)| timeout);
+        if may_search && self.store.is_none() {
+            let mut search = PolicySearch::default();
+            search.file = self.policy;
+            search.namespace = self.namespace;
+            search.store_timeout = store_timeout;
+            return Ok(search.find()?);
+        }
+        let file = self.policy.map(Policy::load).transpose()?;
+        let mut policy = file.unwrap_or_default();
+        if let Some(store) = self.store {
+            policy = policy.with_store(store);
+        }
+        if let Some(namespace) = self.namespace {
+            policy = policy.with_namespace(namespace);
+        }
+        if let Some(timeout) = store_timeout {
+            policy = policy.with_store_timeout(timeout);
+        }
+        Ok(policy)
+    }
+}
+
+impl Gate {
+    /// Makes a gate from `{"store", "namespace", "policy", "store_timeout"}`, without connecting.
+    ///
+    /// With neither a store nor a clock, it finds what is missing as the command does.
+    pub fn new(settings: &str, clock: Option<&Clock>) -> Result<Gate, Failure> {
+        let settings: Settings = data::read(settings)?;
+        let is_shared = |url: &str| !url.trim().eq_ignore_ascii_case("memory:");
+        if clock.is_some() && settings.store.as_deref().is_some_and(is_shared) {
+            let message = "clock: a shared store has its own, so give \"memory:\" or no store";
+            return Err(Failure::invalid(message));
+        }
+        let policy = settings.into_policy(clock.is_none())?;
+        let gate = match clock {
+            Some(clock) => policy.memory_gate_with_clock(&clock.0)?,
+            None => policy.gate()?,
+        };
+        let shared = Arc::new(Shared {
+            policy: Mutex::new(policy),
+            _flush: UntilExit::new(FlushOnDrop(gate.clone()), Some(Stage::Gates)),
+        });
+        Ok(Gate(Arc::new(Handle { gate, shared })))
+    }
+
+    pub(crate) fn inner(&self) -> &tollgate::Gate {
+        &self.0.gate
+    }
+
+    /// The namespace that its keys are in.
+    pub fn namespace(&self) -> &str {
+        self.inner().namespace()
+    }
+
+    /// The same store, guards and named limits, on keys of their own.
+    pub fn scoped(&self, name: &str) -> Result<Gate, Failure> {
+        let (gate, shared) = (self.inner().scoped(name)?, self.0.shared.clone());
+        Ok(Gate(Arc::new(Handle { gate, shared })))
+    }
+
+    /// Adds or replaces a named limit, from the fields of a policy's `[rate_limits.NAME]`.
+    pub fn register_rate_limit(&self, name: &str, fields: &str) -> Result<(), Failure> {
+        let mut policy = self.0.shared.policy.lock();
+        let limit = policy.add_rate_limit(name, Fields::read(fields)?)?;
+        Ok(self.inner().register_rate_limit(name, limit.clone())?)
+    }
+
+    /// The guard of this name. The fields of a policy's `[guards.NAME]` add or replace it first.
+    pub fn guard(&self, name: &str, fields: Option<&str>) -> Result<Guard, Failure> {
+        let mut policy = self.0.shared.policy.lock();
+        let guard = match fields {
+            Some(fields) => policy.add_guard(name, Fields::read(fields)?)?.clone(),
+            None => policy.guard(name)?.clone(),
+        };
+        Ok(Guard::new(self, guard, policy.inputs_of(name)?))
+    }
+
+    /// A guard with no inputs, whose calls take up a paused run.
+    pub fn resume(&self, paused: &str) -> Result<Guard, Failure> {
+        Ok(Guard::resuming(self, paused.parse()?))
+    }
+
+    /// Calls one of the gate's other methods, as in `{"cool_down": {"key": "k", "length": 5}}`.
+    pub fn ask(&self, request: &str) -> Reply {
+        start(operator::carry_out(self.clone(), data::read(request)?))
+    }
+}

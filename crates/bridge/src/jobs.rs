@@ -1,0 +1,230 @@
+//! The job policy of `tollgate-jobs`, for an engine whose jobs run in the host.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Deserializer};
+use serde_json::{Value, json};
+use tollgate::{Inputs, Paused, Ticket};
+use tollgate_jobs::engine::{BoxError, Delivery, Dispatcher, Envelope, Fate};
+use tollgate_jobs::{EnqueueError, JobPolicy, Run};
+
+use crate::data::{self, Length};
+use crate::operation::{Dialogue, start_dialogue};
+use crate::{Answer, Failure, Gate, Guard, Permit, Reply};
+
+/// The jobs of one guard. Cloning is cheap.
+#[derive(Clone)]
+pub struct Jobs {
+    gate: Gate,
+    dispatcher: Dispatcher<Inputs>,
+    /// The silent tickets that the host has yet to hear of.
+    silent: Arc<Mutex<Vec<Ticket>>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Settings {
+    /// Null is never, and an absent one is the default.
+    #[serde(default, deserialize_with = "present")]
+    max_snoozes: Option<Option<u32>>,
+    snooze: Option<Length>,
+    wait_in_place: Option<Length>,
+}
+
+fn present<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Option<u32>>, D::Error> {
+    Option::deserialize(from).map(Some)
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Enqueueing {
+    /// How long the engine will hold the job back.
+    delay: Option<Length>,
+    /// One that has been issued already.
+    ticket: Option<Ticket>,
+    /// The run that the job is to take up.
+    paused: Option<Paused>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Arrival {
+    /// As the job carried it, which may be anything.
+    envelope: Value,
+    attempts_spent: u32,
+}
+
+/// How the host's push or handler went.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Report {
+    error: Option<String>,
+    /// How long the engine will wait to retry the handler, if it will.
+    back_off: Option<Length>,
+}
+
+impl Report {
+    async fn ask_for(host: &mut Dialogue, question: Answer) -> Report {
+        data::read(&host.ask(question).await).unwrap_or_else(|failure| Report {
+            error: Some(failure.to_string()),
+            back_off: None,
+        })
+    }
+
+    fn result(self) -> Result<(), BoxError> {
+        self.error.map_or(Ok(()), |error| Err(error.into()))
+    }
+}
+
+impl Jobs {
+    /// The settings are `{"max_snoozes", "snooze", "wait_in_place"}`.
+    pub fn new(guard: &Guard, settings: &str) -> Result<Jobs, Failure> {
+        let settings: Settings = data::read(settings)?;
+        let silent: Arc<Mutex<Vec<Ticket>>> = Arc::default();
+        let noted = silent.clone();
+        let mut policy = JobPolicy::new().on_silent(move |it| noted.lock().push(it.clone()));
+        if let Some(max) = settings.max_snoozes {
+            policy = policy.max_snoozes(max);
+        }
+        if let Some(Length(length)) = settings.snooze {
+            policy = policy.snooze(length);
+        }
+        if let Some(Length(most)) = settings.wait_in_place {
+            policy = policy.wait_in_place(most);
+        }
+        Ok(Jobs {
+            gate: guard.gate.clone(),
+            dispatcher: Dispatcher::new(guard.gate.inner(), guard.rules()?).policy(policy),
+            silent,
+        })
+    }
+
+    /// Gives a job's envelope first. The host pushes the job with it, and responds `{"error"}`.
+    ///
+    /// The last answer is `{"ticket", "in_doubt"}`: the job's ticket if it has one, and whether
+    /// that is still in line after a failed push. The options are `{"delay", "ticket", "paused"}`.
+    pub fn enqueue(&self, inputs: Inputs, options: &str) -> Reply {
+        let (jobs, options): (_, Enqueueing) = (self.clone(), data::read(options)?);
+        let given = match (&options.ticket, &options.paused) {
+            (Some(_), Some(_)) => Err(Failure::invalid("give a ticket or a paused run, not both"))?,
+            (Some(ticket), None) => Some(Envelope::with_ticket(ticket)),
+            (None, paused) => paused.as_ref().map(Envelope::resuming),
+        };
+        let delay = options.delay.map_or(Duration::ZERO, |Length(delay)| delay);
+        start_dialogue(async move |mut host| {
+            let push = async |envelope: Envelope| {
+                let question = Answer::Data(envelope.to_json());
+                Report::ask_for(&mut host, question).await.result()
+            };
+            let (ticket, is_in_doubt) = match given {
+                Some(envelope) => (jobs.push_given(envelope, delay, push).await?, false),
+                None => match jobs.dispatcher.enqueue(&inputs, delay, push).await {
+                    Ok(ticket) => (ticket, false),
+                    Err(EnqueueError::Gate(error)) => return Err(error.into()),
+                    Err(EnqueueError::InDoubt { ticket, .. }) => (Some(ticket), true),
+                    // The host has its own error to raise.
+                    Err(_) => (None, false),
+                },
+            };
+            let data = json!({ "ticket": ticket, "in_doubt": is_in_doubt });
+            Ok(Answer::Data(data))
+        })
+    }
+
+    /// If the push fails, the ticket or the paused run is still its caller's.
+    async fn push_given<F: Future>(
+        &self,
+        envelope: Envelope,
+        delay: Duration,
+        push: impl FnOnce(Envelope) -> F,
+    ) -> Result<Option<Ticket>, Failure> {
+        let ticket = envelope.ticket().cloned();
+        if let Some(ticket) = ticket.as_ref().filter(|_| !delay.is_zero()) {
+            self.gate.inner().snooze(ticket, delay).await?;
+        }
+        push(envelope).await;
+        Ok(ticket)
+    }
+
+    /// Judges a job that has arrived as `{"envelope", "attempts_spent"}`, and gives its fate.
+    ///
+    /// If it may run, a permit comes first. The host runs the handler, and responds
+    /// `{"error", "back_off"}`. `inputs` is an error if the job's arguments do not give them.
+    pub fn deliver(&self, inputs: Result<Inputs, String>, arrival: &str) -> Reply {
+        let (jobs, arrival): (_, Arrival) = (self.clone(), data::read(arrival)?);
+        let envelope = serde_json::from_value::<Option<Envelope>>(arrival.envelope);
+        start_dialogue(async move |host| {
+            let dispatcher = &jobs.dispatcher;
+            let fate = match (envelope, inputs) {
+                (Ok(envelope), Ok(inputs)) => {
+                    let handler = Handler {
+                        gate: jobs.gate.clone(),
+                        host,
+                        attempts_spent: arrival.attempts_spent,
+                        back_off: None,
+                    };
+                    let envelope = envelope.unwrap_or_default();
+                    dispatcher.deliver(&inputs, envelope, handler).await
+                }
+                (Ok(envelope), Err(why)) => dispatcher.reject(envelope, why).await,
+                (Err(error), _) => {
+                    let why = format!("its \"{}\" field is unreadable: {error}", Envelope::KEY);
+                    dispatcher.reject(None, why).await
+                }
+            };
+            let mut data = fate_data(fate);
+            data["silent"] = json!(std::mem::take(&mut *jobs.silent.lock()));
+            Ok(Answer::Data(data))
+        })
+    }
+}
+
+fn fate_data(fate: Fate<()>) -> Value {
+    match fate {
+        Fate::Done(()) => json!({ "fate": "done" }),
+        Fate::Skipped(why) => {
+            json!({ "fate": "skipped", "reason": why.reason(), "why": why.to_string() })
+        }
+        Fate::Snoozed(snooze) => json!({
+            "fate": "snoozed",
+            "why": snooze.why(),
+            "due": snooze.due_in_order(),
+            "envelope": snooze.envelope(),
+        }),
+        Fate::Retry(error) => json!({ "fate": "retry", "why": error.to_string() }),
+        Fate::Failed(error) => json!({ "fate": "failed", "why": error.to_string() }),
+        Fate::Rejected(error) => json!({ "fate": "rejected", "why": error.to_string() }),
+    }
+}
+
+struct Handler {
+    gate: Gate,
+    host: Dialogue,
+    attempts_spent: u32,
+    back_off: Option<Duration>,
+}
+
+impl Delivery for Handler {
+    type Output = ();
+
+    fn attempts_spent(&self) -> u32 {
+        self.attempts_spent
+    }
+
+    async fn work(&mut self, run: Run) -> Result<(), BoxError> {
+        let permit = Answer::Permit(Permit::of_job(self.gate.clone(), run));
+        let report = Report::ask_for(&mut self.host, permit).await;
+        self.back_off = report.back_off.map(|Length(length)| length);
+        report.result()
+    }
+
+    fn stops_when_dropped(&self) -> bool {
+        false
+    }
+
+    fn back_off(&self, _: &BoxError) -> Option<Duration> {
+        self.back_off
+    }
+}

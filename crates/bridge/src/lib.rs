@@ -1,0 +1,37 @@
+//! What tollgate's language packages share: everything that is not a language's idiom.
+//!
+//! A *host* is the interpreter that a package runs in. It passes JSON in, and gets an [`Answer`] or
+//! a [`Failure`] back. What cannot be answered at once is an [`Operation`], which the host polls on
+//! its own threads and waits for in its own way. So no Rust thread ever enters the interpreter.
+//!
+//! A host must not fork while another of its threads is inside the bridge. An interpreter's global
+//! lock sees to that.
+
+mod bell;
+mod clock;
+mod data;
+pub mod events;
+pub mod exit;
+mod failure;
+mod gate;
+mod guard;
+mod jobs;
+mod operation;
+mod operator;
+mod per_process;
+mod permit;
+mod throttle;
+pub mod tokens;
+pub mod web;
+
+pub use bell::{Bell, thread_waker};
+pub use clock::Clock;
+pub use failure::Failure;
+pub use gate::Gate;
+pub use guard::Guard;
+pub use jobs::Jobs;
+pub use operation::{Answer, Operation, Reply};
+pub use permit::Permit;
+pub use throttle::Throttle;
+pub use tollgate::{Inputs, Slot};
+pub use tollgate_http::adapter::Ending;

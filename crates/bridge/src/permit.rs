@@ -1,0 +1,246 @@
+//! A permit that a host holds, and how it ends.
+
+use std::future::pending;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tollgate::{Context, Finish, OnLost};
+use tollgate_http::adapter::{Cooling, Ending};
+use tollgate_jobs::{PauseError, Run};
+
+use crate::data::{self, Length};
+use crate::exit::{Stage, UntilExit};
+use crate::failure::cause_of;
+use crate::operation::{NOTHING, start};
+use crate::web::Head;
+use crate::{Answer, Failure, Gate, Reply};
+
+const ENDED: &str = "the permit has already ended";
+
+/// The right to run. Dropping it counts as a retry.
+pub struct Permit {
+    hold: Hold,
+    /// Made when it is first needed, since for a lone rate that costs as much as the call did.
+    context: OnceLock<Context>,
+    has_ended: AtomicBool,
+    is_resumed: bool,
+    cooling: Option<Box<Cooling>>,
+    /// Last, so that the gate is flushed after the permit has been dropped.
+    gate: Gate,
+}
+
+enum Hold {
+    Leases(UntilExit<tollgate::Permit>),
+    /// Of rate limits alone, whose ending the store need not hear of.
+    Charge(UntilExit<tollgate::Permit>),
+    /// Its delivery ends it.
+    Job(Box<Run>),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+enum Request {
+    Succeed {},
+    Fail {},
+    Retry {},
+    Pause {
+        max: Length,
+    },
+    Settle {
+        key: String,
+        actual: u64,
+    },
+    FenceOf {
+        key: String,
+    },
+    /// The head of the response to the permit's request. See [`Head::answer`].
+    Answered(Head),
+}
+
+/// What a permit's call knows of it beforehand.
+pub(crate) struct Terms {
+    pub gate: Gate,
+    pub has_leases: bool,
+    pub is_resumed: bool,
+    pub cooling: Option<Box<Cooling>>,
+}
+
+impl Permit {
+    pub(crate) fn new(permit: tollgate::Permit, terms: Terms) -> Permit {
+        let context = OnceLock::new();
+        let hold = if terms.has_leases {
+            context.get_or_init(|| permit.context());
+            Hold::Leases(UntilExit::new(permit, Some(Stage::Permits)))
+        } else {
+            Hold::Charge(UntilExit::new(permit, None))
+        };
+        Permit {
+            hold,
+            context,
+            has_ended: AtomicBool::new(false),
+            is_resumed: terms.is_resumed,
+            cooling: terms.cooling,
+            gate: terms.gate,
+        }
+    }
+
+    pub(crate) fn of_job(gate: Gate, run: Run) -> Permit {
+        Permit {
+            context: OnceLock::from(Context::clone(&run)),
+            is_resumed: run.is_resumed(),
+            hold: Hold::Job(Box::new(run)),
+            has_ended: AtomicBool::new(false),
+            cooling: None,
+            gate,
+        }
+    }
+
+    fn context(&self) -> &Context {
+        self.context.get_or_init(|| {
+            let Hold::Charge(permit) = &self.hold else {
+                unreachable!("the others have their context from the start");
+            };
+            let permit = permit.lock();
+            permit.as_ref().expect("`take` keeps the context").context()
+        })
+    }
+
+    /// The fencing token of the guard's first lock.
+    pub fn fence(&self) -> Option<u64> {
+        self.context().fence()
+    }
+
+    /// Whether the hold has ended early.
+    pub fn is_lost(&self) -> bool {
+        !matches!(self.hold, Hold::Charge(_)) && self.context().is_lost()
+    }
+
+    /// The seconds until the store may admit somebody else, unless the lease is renewed.
+    pub fn time_left(&self) -> Option<f64> {
+        self.context().time_left().map(|left| left.as_secs_f64())
+    }
+
+    /// What else it knows. None of it changes.
+    pub fn facts(&self) -> Value {
+        let context = self.context();
+        json!({
+            "owner": context.owner(),
+            "bucket": context.bucket(),
+            "windows": context.windows(),
+            "degraded": context.is_degraded(),
+            "resumed": self.is_resumed,
+        })
+    }
+
+    /// Fails when the work should be stopped for a lost lease. It gives null if that cannot happen.
+    pub fn watch(&self) -> Reply {
+        if matches!(self.hold, Hold::Charge(_)) {
+            return NOTHING;
+        }
+        let context = self.context().clone();
+        start(async move { context.cover(pending()).await? })
+    }
+
+    /// Ends it at the end of a host's block, unless the block has ended it.
+    ///
+    /// A success is recorded even after a lost lease. It then fails, so that nobody overlooks that
+    /// another run may have overlapped it, unless the guard says to continue.
+    pub fn conclude(&self, ending: Ending) -> Reply {
+        if matches!(self.hold, Hold::Charge(_)) {
+            self.has_ended.store(true, Relaxed);
+            return NOTHING;
+        }
+        let Ok(permit) = self.take() else {
+            return NOTHING;
+        };
+        if ending == Ending::Retry {
+            return start(give_back(permit, self.gate.clone()));
+        }
+        let reports_loss = ending == Ending::Success && permit.on_lost() == OnLost::Stop;
+        start(async move {
+            match finish(permit, ending).await.lease_lost() {
+                Some(loss) if reports_loss => Err(loss.into()),
+                _ => NOTHING,
+            }
+        })
+    }
+
+    /// Calls one of its other methods, as in `{"settle": {"key": "k", "actual": 5}}`.
+    pub fn ask(&self, request: &str) -> Reply {
+        let context = self.context().clone();
+        match data::read(request)? {
+            Request::Succeed {} => self.end(Ending::Success),
+            Request::Fail {} => self.end(Ending::Failure),
+            Request::Retry {} => self.end(Ending::Retry),
+            Request::Pause { max } => self.pause(max),
+            Request::Settle { key, actual } => {
+                start(async move { Ok(Answer::Data(json!(context.settle(&key, actual).await?))) })
+            }
+            Request::FenceOf { key } => Ok(Answer::Data(json!(context.fence_of(&key)))),
+            Request::Answered(head) => start(head.answer(context, self.cooling.clone())),
+        }
+    }
+
+    fn take(&self) -> Result<tollgate::Permit, Failure> {
+        let (Hold::Leases(permit) | Hold::Charge(permit)) = &self.hold else {
+            let message = "a job's permit ends with the job, so return or raise instead";
+            return Err(Failure::invalid(message));
+        };
+        if self.has_ended.swap(true, Relaxed) {
+            return Err(Failure::invalid(ENDED));
+        }
+        self.context();
+        permit.take().ok_or_else(|| Failure::invalid(ENDED))
+    }
+
+    fn end(&self, ending: Ending) -> Reply {
+        let permit = self.take()?;
+        start(async move {
+            let finish = finish(permit, ending).await;
+            Ok(Answer::Data(json!({
+                "recorded": finish.is_recorded(),
+                "store_error": finish.store_error().map(ToString::to_string),
+                "lease_lost": finish.lease_lost().map(cause_of),
+            })))
+        })
+    }
+
+    fn pause(&self, Length(max): Length) -> Reply {
+        let Hold::Job(run) = &self.hold else {
+            let permit = self.take()?;
+            return start(async move { Ok(Answer::Data(json!(permit.pause(max).await?))) });
+        };
+        let run = run.clone();
+        start(async move {
+            match run.pause(max).await {
+                Ok(paused) => Ok(Answer::Data(json!(paused))),
+                Err(PauseError::Gate(error)) => Err(error.into()),
+                Err(error) => Err(Failure::invalid(error)),
+            }
+        })
+    }
+}
+
+/// Work that was interrupted should not then wait out an outage, as other endings do.
+async fn give_back(permit: tollgate::Permit, gate: Gate) -> Reply {
+    tokio::select! {
+        biased;
+        _ = permit.retry() => NOTHING,
+        // This waits for the same step, but for the store timeout at most.
+        _ = gate.inner().clone().close() => NOTHING,
+    }
+}
+
+async fn finish(permit: tollgate::Permit, ending: Ending) -> Finish {
+    let finish = match ending {
+        Ending::Success => permit.succeed().await,
+        Ending::Failure => permit.fail().await,
+        Ending::Retry => permit.retry().await,
+    };
+    if let Some(error) = finish.store_error() {
+        tracing::warn!(%error, "a permit's end was not recorded, so its work may run again");
+    }
+    finish
+}

@@ -1,0 +1,127 @@
+"""A guard, as something to call and as a decorator."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
+
+from tollgate import _native
+from tollgate._arguments import Arguments
+from tollgate._call import NO_OPTIONS, Call, Options
+from tollgate._data import wrong_type
+from tollgate._errors import InvalidInput
+from tollgate._permit import Current
+from tollgate._tokens import Ticket
+from tollgate._waiting import Asked, async_twin, blocking
+from tollgate.fields import Duration, Input
+
+if TYPE_CHECKING:
+    from tollgate._gate import Gate
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Guard:
+    """The rules that one kind of work runs under, from `Gate.guard`.
+
+    Call it with its inputs, as in `with refund(order_id=42):`, or decorate with `@refund.wraps`.
+    """
+
+    __slots__ = ("_native", "gate", "inputs", "name")
+
+    def __init__(self, gate: "Gate", name: str, native: _native.Guard) -> None:
+        self._native = native
+        self.gate = gate
+        self.name = name
+        self.inputs = tuple(native.inputs())
+        """The names of the inputs that each call must give."""
+
+    def __repr__(self) -> str:
+        return f"<Guard {self.name!r} inputs={self.inputs}>"
+
+    def __call__(self, inputs: Mapping[str, Input] | None = None, /, **named: Input) -> Call:
+        """Prepare a call with these inputs, given by name or in a mapping. Nothing is sent yet."""
+        return Call(self._native, named if inputs is None else _merged(inputs, named), NO_OPTIONS)
+
+    @blocking
+    def issue(self, inputs: Mapping[str, Input] | None = None, /, **named: Input) -> Asked[Ticket]:
+        """Issue the next ticket of the guard's ordered lock, which needs only that lock's inputs.
+
+        Do it when the work is enqueued, and cancel the ticket if the enqueueing fails.
+        """
+        return Asked(self._native.issue(_merged(inputs or {}, named)), Ticket)
+
+    issue_async = async_twin(issue)
+
+    @overload
+    def wraps(self, function: Callable[P, T], /) -> Callable[P, T]: ...
+
+    @overload
+    def wraps(self, /, *, wait: Duration | None) -> Callable[[Callable[P, T]], Callable[P, T]]: ...
+
+    def wraps(
+        self, function: Callable[..., Any] | None = None, /, *, wait: Duration | None = None
+    ) -> Callable[..., Any]:
+        """Decorate a `def` or an `async def`, so that each call of it runs under the guard.
+
+        The inputs are its arguments of the same names, and `{order.id}` is an argument's attribute
+        or item. Under an ordered lock it must also take a `ticket`. Inside it, `current_permit`
+        gives the permit.
+        """
+        options = NO_OPTIONS if wait is None else Options({"wait": wait})
+        if function is None:
+            return lambda function: self._wrap(function, options)
+        return self._wrap(function, options)
+
+    def _wrap(self, function: Callable[..., Any], options: Options) -> Callable[..., Any]:
+        if not callable(function):
+            raise wrong_type("wraps", "a function, or wait= as a keyword", function)
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise InvalidInput(
+                "wraps: a generator would run after its permit had ended; use `with` inside it"
+            )
+        inputs = Arguments(function, self.inputs, self.name)
+        ticket = Arguments(function, ["ticket"], self.name) if self._native.is_ordered() else None
+
+        def call_for(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
+            call = Call(self._native, inputs.read(args, kwargs), options)
+            return call.ticket(**ticket.read(args, kwargs)) if ticket else call
+
+        @functools.wraps(function)
+        async def guarded_async(*args: Any, **kwargs: Any) -> Any:
+            async with call_for(args, kwargs) as permit:
+                with Current(permit):
+                    return await function(*args, **kwargs)
+
+        @functools.wraps(function)
+        def guarded(*args: Any, **kwargs: Any) -> Any:
+            with call_for(args, kwargs) as permit, Current(permit):
+                return _finished(function(*args, **kwargs))
+
+        return guarded_async if inspect.iscoroutinefunction(function) else guarded
+
+
+def _finished(result: T) -> T:
+    """Fail if work has returned a coroutine, which would run after its permit had ended."""
+    if inspect.iscoroutine(result):
+        result.close()
+        raise InvalidInput(
+            "wraps: the function returned a coroutine, so put `wraps` directly on its `async def`"
+        )
+    return result
+
+
+def _merged(inputs: object, named: dict[str, Input]) -> dict[str, Input]:
+    if callable(inputs):
+        raise InvalidInput("to decorate a function, write @guard.wraps")
+    if not isinstance(inputs, Mapping):
+        raise wrong_type("a guard's inputs", "keywords, as in guard(order_id=42)", inputs)
+    return {**inputs, **named}
+
+
+def checked_guard(guard: object) -> Guard:
+    """Check what an integration was given as its guard."""
+    if not isinstance(guard, Guard):
+        raise wrong_type("guard", "a Guard, from Gate.guard()", guard)
+    return guard

@@ -1,0 +1,43 @@
+"""Making dataclasses of the bridge's data, in which a duration `x` is milliseconds under `x_ms`."""
+
+import dataclasses
+import functools
+import typing
+from collections.abc import Callable, Mapping
+from types import UnionType
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+def seconds(milliseconds: int | None) -> float | None:
+    """Convert a duration that may be unknown."""
+    return None if milliseconds is None else milliseconds / 1000
+
+
+def build(record: type[T], data: Mapping[str, Any]) -> T:
+    """Make a dataclass from the fields of `data` that it has. A missing one is None."""
+    values = {}
+    for name, convert in _converters(typing.cast(type, record)).items():
+        value = data.get(name)
+        values[name] = seconds(data.get(f"{name}_ms")) if value is None else convert(value)
+    return record(**values)
+
+
+@functools.cache
+def _converters(record: type) -> dict[str, Callable[[Any], Any]]:
+    return {name: _converter(hint) for name, hint in typing.get_type_hints(record).items()}
+
+
+def _converter(hint: Any) -> Callable[[Any], Any]:
+    origin = typing.get_origin(hint)
+    if origin in (UnionType, typing.Union):
+        return _converter(typing.get_args(hint)[0])
+    if origin is tuple:
+        convert = _converter(typing.get_args(hint)[0])
+        return lambda items: tuple(map(convert, items))
+    if origin is typing.Literal:
+        return str
+    if isinstance(hint, type) and dataclasses.is_dataclass(hint):
+        return functools.partial(build, hint)
+    return typing.cast(Callable[[Any], Any], hint)

@@ -1,0 +1,168 @@
+"""One arrival of a task at a worker. The bridge decides its fate, and this carries it out."""
+
+import json
+import time
+import uuid
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from celery import exceptions
+
+from tollgate import _native
+from tollgate._data import encode
+from tollgate._errors import InvalidInput, Retry
+from tollgate._events import logger
+from tollgate._permit import Current, Permit
+from tollgate._tokens import Ticket
+from tollgate._waiting import wait
+from tollgate.celery._errors import JobRejected
+
+if TYPE_CHECKING:
+    from tollgate.celery._task import GuardedTask
+
+ENVELOPE = "tollgate"
+"""The header that carries a task's ticket and its count of snoozes, as JSON."""
+
+_DUE = "tollgate_due"
+"""The header that says when a snooze ends, if that is later than its broker can hold it."""
+
+# For how long RabbitMQ and SQS let a worker hold a message. Redis's default is longer.
+_USUAL_VISIBILITY_TIMEOUT = 1800
+
+
+def header(request: Any, name: str) -> Any:
+    """Give one of the headers that a task was sent with."""
+    return (request.headers or {}).get(name)
+
+
+def envelope_of(request: Any) -> Any:
+    """Give a task's envelope. One that is garbled is left for the bridge to reject."""
+    envelope = header(request, ENVELOPE)
+    try:
+        return json.loads(envelope)
+    except (TypeError, ValueError):
+        return envelope
+
+
+class Delivery:
+    """Asks the gate, runs the task if it may, and otherwise puts it back or ends it."""
+
+    def __init__(self, task: "GuardedTask", args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self._task = task
+        self._request: Any = task.request
+        self._args = args
+        self._kwargs = kwargs
+        self._has_succeeded = False
+        self._value: object = None
+        self._error: Exception | None = None
+
+    def carry_out(self, run: Callable[[], object]) -> object:
+        """Give the task's value, or raise what tells Celery its fate."""
+        due = header(self._request, _DUE)
+        if isinstance(due, float) and due > time.time():
+            self._snooze(envelope_of(self._request), due, "its snooze is not over")
+
+        delivery = self._start()
+        fate = wait(delivery)
+        if isinstance(fate, _native.Permit):
+            try:
+                delivery.respond(encode(self._run(run, Permit(fate))))
+            except BaseException:
+                delivery.cancel()
+                raise
+            fate = wait(delivery)
+        self._report_silent(fate["silent"])
+        return self._meet(fate)
+
+    def _start(self) -> Any:
+        jobs = self._task._jobs
+        arrival = {"envelope": envelope_of(self._request), "attempts_spent": self._request.retries}
+        arrived = json.dumps(arrival, default=repr)
+        try:
+            return jobs.deliver(self._task._arguments.read(self._args, self._kwargs), arrived)
+        except InvalidInput as error:
+            return jobs.reject(str(error), arrived)
+
+    def _run(self, run: Callable[[], object], permit: Permit) -> dict[str, object]:
+        """Run the task, and say how it went."""
+        try:
+            with Current(permit):
+                try:
+                    self._value = run()
+                except Retry as retry:
+                    self._task.retry(exc=retry)
+        except Exception as error:
+            self._error = error
+            # It is how a task says that it needs no result, as when it has replaced itself.
+            if not isinstance(error, exceptions.Ignore):
+                return {"error": type(error).__name__, "back_off": _back_off(error)}
+        self._has_succeeded = True
+        return {}
+
+    def _report_silent(self, tickets: list[str]) -> None:
+        for ticket in tickets:
+            try:
+                self._task.on_silent(Ticket(ticket))
+            except Exception:
+                # This task has done nothing wrong, and must still be put back.
+                logger.exception("on_silent of %s failed", self._task.name)
+
+    def _meet(self, fate: dict[str, Any]) -> object:
+        match fate["fate"]:
+            case "skipped":
+                name, task_id = self._task.name, self._request.id
+                logger.info("task %s[%s] was skipped as %s", name, task_id, fate["reason"])
+            case "snoozed" if self._has_succeeded:
+                self._send_follow_up(fate["envelope"], fate["due"])
+            case "snoozed":
+                self._snooze(fate["envelope"], fate["due"], fate["why"])
+            case "retry" | "failed" | "rejected" if self._error is None:
+                raise JobRejected(fate["why"])
+        if self._error:
+            raise self._error
+        return self._value
+
+    def _snooze(self, envelope: object, due: float, why: str) -> NoReturn:
+        """Do as `Task.retry` does, without counting a retry."""
+        signature = self._copy_for_later(envelope, due)
+        try:
+            signature.apply_async()
+        except Exception as error:
+            if self._task.acks_late:
+                raise exceptions.Reject(str(error), requeue=True) from error
+            raise
+        when = signature.options["eta"]
+        raise exceptions.Retry(f"snoozed: {why}", when=when, sig=signature)
+
+    def _send_follow_up(self, envelope: object, due: float) -> None:
+        """The store has yet to hear of this success. A copy will tell it, and will not run."""
+        detached = dict.fromkeys(["chain", "chord", "expires", "group_id", "link", "link_error"])
+        own_id = str(uuid.uuid4())
+        copy = self._copy_for_later(envelope, due, task_id=own_id, ignore_result=True, **detached)
+        copy.apply_async()
+
+    def _copy_for_later(self, envelope: object, due: float, **options: object) -> Any:
+        # A broker delivers a message twice if it is held for too long, so long snoozes go in hops.
+        transport = self._task.app.conf.broker_transport_options or {}
+        longest_hop = transport.get("visibility_timeout", _USUAL_VISIBILITY_TIMEOUT) / 2
+        back_at = min(due, time.time() + longest_hop)
+        headers = {**(self._request.headers or {}), ENVELOPE: json.dumps(envelope)}
+        headers[_DUE] = due if back_at < due else None
+        return self._task.signature_from_request(
+            eta=datetime.fromtimestamp(back_at, UTC),
+            retries=self._request.retries,
+            headers=headers,
+            **options,
+        )
+
+
+def _back_off(error: Exception) -> float | None:
+    """The seconds until Celery runs a task again after this error, or None if it will not."""
+    if isinstance(error, exceptions.Reject) and vars(error)["requeue"]:
+        return 0
+    if not isinstance(error, exceptions.Retry):
+        return None
+    if isinstance(error.when, datetime):
+        return max(0, error.when.timestamp() - time.time())
+    return max(0, error.when) if isinstance(error.when, int | float) else 0

@@ -1,0 +1,117 @@
+"""The types of a guard's fields, which are those of the policy file.
+
+`{name}` in a key, a limit, a weight, a cost or a period's `at` stands for an input of the call.
+"""
+
+from collections.abc import Mapping, Sequence
+from datetime import date, timedelta
+from enum import Enum
+from os import PathLike
+from typing import Literal, Required, SupportsIndex, TypeAlias, TypedDict
+from uuid import UUID
+from zoneinfo import ZoneInfo
+
+__all__ = [
+    "Count",
+    "Duration",
+    "GuardFields",
+    "Input",
+    "Lock",
+    "OrderedLock",
+    "Period",
+    "RateLimit",
+    "RuleKind",
+    "Semaphore",
+    "Windows",
+]
+
+Duration: TypeAlias = float | timedelta | str
+"""Seconds, a `timedelta`, or text such as `"5m"`. A wait may be `"forever"` or `math.inf`."""
+
+Count: TypeAlias = int | str
+"""A number, text such as `"10k"`, or an input such as `"{tokens}"`."""
+
+Input: TypeAlias = str | SupportsIndex | UUID | Enum | date | PathLike[str]
+"""A value that has one spelling, and so gives the same key in every process."""
+
+RuleKind: TypeAlias = Literal["lock", "semaphore", "rate_limit", "period", "ordered_lock"]
+
+
+class Lock(TypedDict, total=False):
+    """One holder for each key, or any number of shared ones."""
+
+    key: Required[str]
+    ttl: Duration
+    auto_extend: bool
+    shared: bool
+    wait: Duration
+
+
+class Semaphore(TypedDict, total=False):
+    """Holders whose weights add up to at most the limit."""
+
+    key: Required[str]
+    limit: Required[Count]
+    weight: Count
+    ttl: Duration
+    auto_extend: bool
+    wait: Duration
+
+
+class Windows(TypedDict, total=False):
+    """A rate's windows: `limits` such as `"3/s, 100/min"`, or one `limit` and `period`."""
+
+    limits: str | Mapping[str, Count]
+    limit: Count
+    period: Duration
+    algorithm: Literal["fixed", "sliding", "paced"]
+    burst: int
+    zone: str | ZoneInfo
+    wait: Duration
+
+
+class RateLimit(Windows, total=False):
+    """A `key` with windows of its own, or the `name` of a registered limit."""
+
+    key: str
+    name: str
+    cost: Count
+
+
+class Period(TypedDict, total=False):
+    """At most one success for each key and bucket, such as a `"day"`."""
+
+    key: Required[str]
+    every: Required[Duration]
+    zone: str | ZoneInfo
+    at: str | date
+    retain: Duration
+    lease_ttl: Duration
+    wait: Duration
+
+
+class OrderedLock(TypedDict, total=False):
+    """Work runs in the order in which its tickets were issued."""
+
+    key: Required[str]
+    strict: bool
+    halt: bool
+    poison_pill_timeout: Duration
+    ttl: Duration
+    lease_ttl: Duration
+    wait: Duration
+
+
+class GuardFields(TypedDict, total=False):
+    """The keyword arguments of `Gate.guard`. One that is None is left out."""
+
+    lock: str | Lock | Sequence[str | Lock] | None
+    semaphore: Semaphore | Sequence[Semaphore] | None
+    rate_limit: str | RateLimit | Sequence[str | RateLimit] | None
+    period: Period | None
+    ordered_lock: str | OrderedLock | None
+    extends: str | None
+    without: RuleKind | Sequence[RuleKind] | None
+    on_lost: Literal["stop", "continue"] | None
+    on_store_error: Literal["deny", "allow"] | None
+    max_hold: Duration | None
