@@ -1,0 +1,37 @@
+"""The wheel, as a user gets it."""
+
+import os
+import shutil
+import subprocess
+import venv
+from pathlib import Path
+
+import tollgate
+from support import ROOT
+
+PROGRAM = """
+import tollgate, tollgate.asgi
+with tollgate.Gate("sqlite:state.db").guard("backup", lock="backup")() as permit:
+    print(permit.fence > 0)
+"""
+
+
+def test_it_installs_and_runs_with_nothing_else(tmp_path):
+    wheel = shutil.copy(os.environ["TOLLGATE_TEST_WHEEL"], tmp_path)
+    assert "-abi3-manylinux" in wheel
+    venv.create(tmp_path / "env", with_pip=True)
+
+    def python(*arguments):
+        only_the_environment = {"PATH": str(tmp_path / "env/bin")}
+        command = ["python", *arguments]
+        return subprocess.check_output(command, cwd=tmp_path, env=only_the_environment, text=True)
+
+    python("-m", "pip", "install", "--no-index", wheel)
+    assert python("-c", PROGRAM) == "True\n"
+
+
+def test_the_tests_use_the_installed_package_and_it_has_its_types():
+    folder = Path(tollgate.__file__).parent
+    assert not folder.is_relative_to(ROOT / "packages")
+    assert (folder / "py.typed").exists()
+    assert (folder / "_native.pyi").exists()
