@@ -11,6 +11,9 @@ use crate::turn::{self, Place};
 /// Bounds the memory of what has been reported. Forgetting only repeats a report.
 const MOST_REMEMBERED: usize = 10_000;
 
+/// When a job looked at its line, and where it stood.
+type Look = (Instant, Place);
+
 pub(crate) enum Asked {
     Admission(Admission),
     NotItsTurn(Objection, Place),
@@ -36,7 +39,7 @@ impl Silence {
 
 impl<I: Sync> Dispatcher<I> {
     pub(crate) async fn ask(&self, input: &I, envelope: &Envelope) -> Result<Asked, Error> {
-        let mut first_look: Option<(Instant, Place)> = None;
+        let mut first_look: Option<Look> = None;
         let mut wait = None;
         loop {
             let call = self.call(input, envelope);
@@ -46,7 +49,12 @@ impl<I: Sync> Dispatcher<I> {
             };
             let objection = match call.acquire().await {
                 Err(Error::Refused(objection)) => objection,
-                decision => return decision.map(Asked::Admission),
+                decision => {
+                    if let (Some(_), Some(ticket)) = (first_look, &envelope.ticket) {
+                        self.trust.lock().note_wait(ticket.key(), true);
+                    }
+                    return decision.map(Asked::Admission);
+                }
             };
             let (Reason::NotYourTurn, Some(ticket)) = (objection.reason(), &envelope.ticket) else {
                 // The turn has come, and the slice must not cut the other rules' own waits short.
@@ -59,13 +67,22 @@ impl<I: Sync> Dispatcher<I> {
             let line = self.gate.line(ticket).await?;
             self.report_silent(turn::ahead(line.as_ref(), ticket));
             let place = Place::new(line.as_ref(), ticket);
-            let waited = first_look.map_or(Duration::ZERO, |(at, _)| at.elapsed());
-            let (_, first) = first_look.get_or_insert((Instant::now(), place));
-            wait = place.wait(first, waited, self.policy.wait_in_place);
+            wait = self.next_wait(ticket.key(), &place, first_look);
+            first_look.get_or_insert((Instant::now(), place));
             if wait.is_none() {
                 return Ok(Asked::NotItsTurn(objection, place));
             }
         }
+    }
+
+    fn next_wait(&self, line: &str, place: &Place, first_look: Option<Look>) -> Option<Duration> {
+        let (mut trust, most) = (self.trust.lock(), self.policy.wait_in_place);
+        let Some((at, first)) = first_look else {
+            let usual = place.wait(place, Duration::ZERO, most)?;
+            return Some(trust.first_wait(line, usual));
+        };
+        trust.note_wait(line, place.is_alive_since(&first));
+        place.wait(&first, at.elapsed(), most)
     }
 
     fn call(&self, input: &I, envelope: &Envelope) -> Call {

@@ -16,6 +16,7 @@ use crate::Run;
 use crate::admit::Silence;
 use crate::backlog::Backlog;
 pub use crate::envelope::Envelope;
+use crate::trust::Trust;
 
 /// Any error.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -28,6 +29,7 @@ pub struct Dispatcher<I> {
     /// The latest report of each silent ticket.
     pub(crate) reported: Arc<Mutex<HashMap<Ticket, Silence>>>,
     pub(crate) backlog: Arc<Mutex<Backlog>>,
+    pub(crate) trust: Arc<Mutex<Trust>>,
 }
 
 impl<I> Dispatcher<I> {
@@ -39,6 +41,7 @@ impl<I> Dispatcher<I> {
             policy: JobPolicy::new(),
             reported: Arc::default(),
             backlog: Arc::default(),
+            trust: Arc::default(),
         }
     }
 
@@ -64,6 +67,7 @@ impl<I> Clone for Dispatcher<I> {
             policy: self.policy.clone(),
             reported: self.reported.clone(),
             backlog: self.backlog.clone(),
+            trust: self.trust.clone(),
         }
     }
 }

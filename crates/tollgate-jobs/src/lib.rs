@@ -20,6 +20,7 @@ mod enqueue;
 mod envelope;
 mod policy;
 mod run;
+mod trust;
 mod turn;
 
 pub use enqueue::EnqueueError;

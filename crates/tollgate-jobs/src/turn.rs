@@ -22,6 +22,9 @@ const MOMENT: Duration = Duration::from_millis(100);
 
 const FASTEST_PACE_MS: u64 = 2;
 
+/// Snoozes end on whole seconds, and some engines look for them only now and then.
+const USUAL_LATENESS_MS: u64 = 2_000;
+
 /// The most that a slow or stalled line adds, and so how late its jobs can be once it speeds up.
 const MOST_SLOWING_MS: u64 = 60_000;
 
@@ -34,6 +37,8 @@ pub(crate) struct Progress {
     since_ms: u64,
     /// The time to allow for each ticket ahead.
     pace_ms: u64,
+    /// When it asked to be back, in Unix time.
+    due_ms: Option<u64>,
 }
 
 /// Where a ticket stands.
@@ -42,6 +47,8 @@ pub(crate) struct Place {
     front: u64,
     /// How many tickets are ahead, at most.
     distance: u64,
+    /// How many tickets the line has.
+    length: u64,
     is_front_running: bool,
     /// A ticket ahead is known not to be with any worker.
     is_behind_a_gap: bool,
@@ -73,9 +80,15 @@ impl Place {
         Place {
             front: front.map_or(ticket.number(), |front| front.number),
             distance: ahead.len() as u64 + unlisted,
+            length: line.map_or(0, |line| line.ticket_count as u64),
             is_front_running: front.is_some_and(|front| front.state == TicketState::Running),
             is_behind_a_gap: ahead.iter().any(is_away),
         }
+    }
+
+    /// Whether the line has moved since `first`, or is about to.
+    pub fn is_alive_since(&self, first: &Place) -> bool {
+        self.front > first.front || self.is_front_running
     }
 
     /// For how much longer to wait in place, having moved from `first` to here in `waited`.
@@ -86,7 +99,7 @@ impl Place {
         }
         // The first slice is on trust: the front may be with a worker that has yet to ask.
         let moved = self.front.saturating_sub(first.front);
-        let is_alive = waited.is_zero() || moved > 0 || self.is_front_running;
+        let is_alive = waited.is_zero() || self.is_alive_since(first);
         let expected = waited.mul_f64(self.distance as f64 / moved.max(1) as f64);
         (is_alive && expected <= left).then_some(SLICE.min(left))
     }
@@ -97,8 +110,9 @@ impl Place {
             front: self.front,
             since_ms: now_ms,
             pace_ms: FASTEST_PACE_MS,
+            due_ms: None,
         };
-        let progress = match seen {
+        let mut progress = match seen {
             Some(seen) if seen.front == self.front => seen,
             Some(seen) if seen.front < self.front => {
                 let observed = now_ms.saturating_sub(seen.since_ms) / (self.front - seen.front);
@@ -110,17 +124,30 @@ impl Place {
             }
             _ => fresh,
         };
+        progress.pace_ms = progress.pace_ms.max(self.pace_of_engine(seen, now_ms));
         let stalled_ms = now_ms.saturating_sub(progress.since_ms);
         let paced_ms = self.distance.saturating_mul(progress.pace_ms);
         let latest_ms = self.distance * FASTEST_PACE_MS + MOST_SLOWING_MS;
         let delay_ms = paced_ms.saturating_add(stalled_ms / 4).min(latest_ms);
+        progress.due_ms = Some(now_ms + delay_ms);
         (Duration::from_millis(delay_ms), progress)
+    }
+
+    /// A job that is late has stood in its engine's queue, in which nothing sorts it. So the line
+    /// is spread over twice as long as that took.
+    fn pace_of_engine(&self, seen: Option<Progress>, now_ms: u64) -> u64 {
+        let due_ms = seen.and_then(|seen| seen.due_ms).unwrap_or(now_ms);
+        let late_ms = now_ms.saturating_sub(due_ms);
+        match late_ms > USUAL_LATENESS_MS {
+            true => 2 * late_ms / self.length.max(1),
+            false => 0,
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeSet;
+    use std::collections::{BTreeSet, VecDeque};
 
     use super::*;
 
@@ -130,6 +157,7 @@ mod tests {
         Place {
             front,
             distance: number - front,
+            length: number + 1 - front,
             is_front_running: false,
             is_behind_a_gap: false,
         }
@@ -156,6 +184,46 @@ mod tests {
             due.insert((back_at.next_multiple_of(1_000), number));
         }
         (now_ms - stall_ms, deliveries)
+    }
+
+    /// Plays a shuffled line on an engine that sends a snoozed job to the back of its queue, and
+    /// can sort only those that get to the front of that early. Gives the number of deliveries.
+    fn drain_through_a_queue(tickets: u64, delivery_ms: u64) -> u64 {
+        let shuffled = (1..=tickets).map(|number| (0, number * 37 % tickets + 1));
+        let (mut queue, mut held): (VecDeque<_>, _) = (shuffled.collect(), BTreeSet::new());
+        let mut seen = vec![None; tickets as usize + 1];
+        let (mut front, mut now_ms, mut deliveries) = (1, 0, 0);
+        while front <= tickets {
+            while held.first().is_none_or(|(due_ms, _)| *due_ms > now_ms)
+                && let Some(job) = queue.pop_front()
+            {
+                held.insert(job);
+            }
+            let (due_ms, number) = held.pop_first().unwrap();
+            now_ms = now_ms.max(due_ms) + delivery_ms;
+            deliveries += 1;
+            if number == front {
+                front += 1;
+                continue;
+            }
+            let place = Place {
+                length: tickets + 1 - front,
+                ..place(front, number)
+            };
+            let (delay, progress) = place.leave(seen[number as usize], now_ms);
+            seen[number as usize] = Some(progress);
+            let back_at = now_ms + delay.as_millis() as u64;
+            queue.push_back((back_at.next_multiple_of(1_000), number));
+        }
+        deliveries
+    }
+
+    #[test]
+    fn a_slow_queue_sorts_a_shuffled_line_in_a_few_passes() {
+        for (tickets, delivery_ms) in [(1_000, 10), (50, 200)] {
+            let deliveries = drain_through_a_queue(tickets, delivery_ms);
+            assert!(deliveries < 7 * tickets, "{deliveries} for {tickets}");
+        }
     }
 
     #[test]

@@ -107,6 +107,37 @@ async fn a_job_near_the_front_waits_in_place() {
     assert_done(delivery.await);
 }
 
+/// For how long a job that is never admitted keeps its worker, in milliseconds.
+fn time_in_place(world: &World, envelope: &Envelope) -> u32 {
+    let mut delivery = pin!(world.deliver(envelope));
+    let mut millis = 0;
+    while delivery.as_mut().now_or_never().is_none() {
+        world.clock.advance(Duration::from_millis(1));
+        millis += 1;
+    }
+    millis
+}
+
+#[tokio::test]
+async fn after_a_wait_in_vain_a_lines_jobs_wait_briefly_until_one_is_served() {
+    let world = World::new(ordered(), JobPolicy::new());
+    let mut jobs = Vec::new();
+    for _ in 0..6 {
+        jobs.push(world.issue().await);
+    }
+    assert!(time_in_place(&world, &jobs[5].1) >= 250);
+    assert!(time_in_place(&world, &jobs[4].1) < 50);
+
+    let running = world.hold(Some(&jobs[0].0)).await;
+    let mut served = pin!(world.deliver(&jobs[1].1));
+    while world.gate.status("").await.unwrap().keys[0].waiter_count == 0 {
+        assert!(served.as_mut().now_or_never().is_none());
+    }
+    running.succeed().await;
+    assert_done(served.await);
+    assert!(time_in_place(&world, &jobs[3].1) >= 250);
+}
+
 #[tokio::test]
 async fn a_job_does_not_wait_in_place_for_one_that_is_backing_off() {
     let world = World::new(ordered(), JobPolicy::new());
