@@ -9,6 +9,9 @@ import pytest
 
 import tollgate
 from support import Child, Server
+from web import serving
+
+pytest_plugins = ["celery_fixtures"]
 
 
 @pytest.fixture(autouse=True)
@@ -104,3 +107,10 @@ def spawn():
             return child
 
         yield spawn
+
+
+@pytest.fixture
+def serve():
+    """Serves an ASGI application until the test's end, and gives its URL."""
+    with contextlib.ExitStack() as servers:
+        yield lambda app: servers.enter_context(serving(app))

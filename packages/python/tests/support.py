@@ -17,12 +17,12 @@ BUILT = Path(os.environ["TOLLGATE_TEST_PROGRAMS"])
 PATIENCE = 90
 
 
-def until(condition, patience=PATIENCE):
+def until(condition, patience=PATIENCE, pause=0.01):
     """Poll until the condition gives something true, and give that."""
     deadline = time.monotonic() + patience
     while not (result := condition()):
         assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.01)
+        time.sleep(pause)
     return result
 
 

@@ -58,6 +58,8 @@ def test_gunicorn_with_a_preloaded_app(worker_class, shared_gate, spawn):
             *("--bind", f"fd://{listener.fileno()}", "--worker-class", worker_class),
             # Workers that are replaced are forked later, and exit with the master's permit in hand.
             *("--workers", 3, "--max-requests", 15),
+            # A worker that is just starting can miss gunicorn's signal to stop.
+            *("--graceful-timeout", 10),
             pass_fds=[listener.fileno()],
         )
     client = httpx.Client(timeout=PATIENCE, headers={"connection": "close"})

@@ -41,7 +41,7 @@ def test_an_input_has_one_spelling(gate, value, key):
         assert permit.fence_of(key)
 
 
-@pytest.mark.parametrize("value", [None, True, 1.0, b"1", [1], object(), "\ud800"], ids=ascii)
+@pytest.mark.parametrize("value", [None, True, 1.0, b"1", [1], Ellipsis, "\ud800"], ids=ascii)
 def test_an_input_with_no_one_spelling_is_named(gate, value):
     with pytest.raises(tollgate.InvalidInput, match="order_id"):
         gate.guard("g", lock="{order_id}")(order_id=value).acquire()

@@ -72,7 +72,11 @@ impl Host {
     fn take(&mut self, step: &Value) -> Result<(), Value> {
         let (raised, message, result) = match self.result_of(step) {
             Ok(result) => (Value::Null, String::new(), result),
-            Err(failure) => (json!(failure.class()), failure.to_string(), failure.details()),
+            Err(failure) => (
+                json!(failure.class()),
+                failure.to_string(),
+                failure.details(),
+            ),
         };
         let is_as_expected = raised == step["raises"]
             && message.contains(step["says"].as_str().unwrap_or_default())

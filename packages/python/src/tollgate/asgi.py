@@ -217,7 +217,12 @@ class _Outbox:
         elif not message.get("more_body", False) and "body" in message["type"]:
             # Before the client has it all, so that its next request finds the lock free.
             await self.end()
-        await self._send(message)
+        try:
+            await self._send(message)
+        except OSError:
+            # The client has gone, which does not undo what the handler has done.
+            await self.end()
+            raise
 
     async def _with_limits(self, start: _Message) -> _Message:
         headers = list(start.get("headers", ()))

@@ -1,0 +1,171 @@
+"""The job policy, as real Celery workers on Redis carry it out."""
+
+import functools
+
+import pytest
+from celery import chord
+from kombu.exceptions import OperationalError
+
+import tollgate
+from support import PATIENCE, until
+from tollgate.celery import EnqueueInDoubt, GuardedTask, JobRejected
+
+
+def value_of(result):
+    return result.get(timeout=PATIENCE)
+
+
+def do_nothing(): ...
+
+
+def until_snoozed(tasks, result):
+    until(lambda: int(tasks.records.get(f"arrivals:{result.id}") or 0) >= 2)
+
+
+@pytest.mark.parametrize("pool", ["prefork", "threads", "gevent", "solo"])
+def test_a_refused_task_spends_no_retry_and_blocks_no_worker(pool, tasks, start_worker):
+    start_worker(pool, concurrency=1)
+    with tasks.refund.guard(order_id=1) as holder:
+        refused = tasks.refund.delay(1)
+        until_snoozed(tasks, refused)
+        assert value_of(tasks.refund.delay(order_id=2)) == 2
+    assert value_of(refused) == 1
+    [_, (order_id, retries, fence)] = tasks.recorded("refunds")
+    assert (order_id, retries, fence > holder.fence) == (1, 0, True)
+
+
+def test_chains_and_chords_go_on_after_a_snooze(tasks, start_worker):
+    start_worker()
+    with tasks.refund.guard(order_id=2):
+        chain = (tasks.double.s(1) | tasks.refund.s() | tasks.double.s()).delay()
+        gathered = chord([tasks.refund.s(2), tasks.refund.s(3)], tasks.double.s()).delay()
+        until_snoozed(tasks, chain.parent)
+    assert (value_of(chain), value_of(gathered)) == (4, [2, 3, 2, 3])
+
+
+def test_tasks_that_cannot_run_end_with_their_cause(tasks, start_worker):
+    start_worker()
+    send = tasks.app.send_task
+    with tasks.refund.guard(order_id=1):
+        causes = {
+            "after 1 snoozes": tasks.impatient.delay(1),
+            "order_id": send(tasks.refund.name, [None]),
+            "ticket": send(tasks.run_step.name, ["no ticket"]),
+            "unreadable": send(tasks.run_step.name, ["garbled"], headers={"tollgate": "{"}),
+        }
+        for cause, result in causes.items():
+            with pytest.raises(JobRejected, match=cause):
+                value_of(result)
+    assert tasks.recorded("steps") == []
+
+
+def test_a_skipped_task_succeeds_without_running(tasks, start_worker):
+    start_worker()
+    assert [value_of(tasks.report.delay()) for _ in range(2)] == ["sent", None]
+
+
+def test_a_task_that_outlives_its_lease_keeps_its_result(tasks, start_worker):
+    start_worker()
+    assert value_of(tasks.outlive_the_lease.delay()) == "paid"
+    assert len(tasks.recorded("outlived")) == 1
+
+
+def test_every_kind_of_retry_keeps_its_turn(tasks, start_worker):
+    troubles = ["autoretry", "retry", "tollgate retry", None]
+    results = [tasks.run_step.delay(name, trouble) for name, trouble in enumerate(troubles)]
+    assert [result.ticket.number for result in results] == [1, 2, 3, 4]
+    start_worker()
+    value_of(results[-1])
+    assert tasks.recorded("steps") == [0, 0, 1, 1, 2, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("trouble", "error", "runs"), [("error", ValueError, 1), ("endless retries", OSError, 2)]
+)
+def test_the_last_failure_fails_the_chain(trouble, error, runs, tasks, start_worker):
+    first, second = tasks.run_step.delay("first", trouble), tasks.run_step.delay("second")
+    start_worker()
+    with pytest.raises(error):
+        value_of(first)
+    assert value_of(second) is None
+    assert tasks.recorded("steps") == ["first"] * runs
+
+
+def test_a_paused_task_keeps_its_turn_until_it_is_resumed(tasks, start_worker):
+    first, second = tasks.run_step.delay("ask", "pause"), tasks.run_step.delay("second")
+    start_worker()
+    paused = value_of(first)
+    until_snoozed(tasks, second)
+    assert value_of(tasks.run_step.apply_async(["approved"], paused=paused)) is True
+    value_of(second)
+    assert tasks.recorded("steps") == ["ask", "approved", "second"]
+
+
+def test_a_snooze_longer_than_the_visibility_timeout_runs_once(tasks, start_worker, monkeypatch):
+    monkeypatch.setenv("VISIBILITY_TIMEOUT", "6")
+    start_worker()
+    start_worker()
+    tasks.gate.cool_down("api", 12)
+    tasks.call_api.delay(1)
+    until(lambda: tasks.recorded("calls"))
+    until(lambda: not tasks.records.exists("unacked", "celery"))
+    assert len(tasks.recorded("calls")) == 1
+
+
+def test_a_lost_task_is_reported_and_can_be_sent_again(tasks, start_worker):
+    hasty = {"key": "account:7", "halt": True, "poison_pill_timeout": 1}
+    lost = tasks.gate.guard("hasty", ordered_lock=hasty).issue()
+    tasks.records.hset("entries", lost, "[7, 0]")
+    tasks.post.delay(7, 1)
+    start_worker()
+    until(lambda: tasks.recorded("ledger:7") == [0, 1])
+
+
+def test_a_delayed_task_is_not_taken_for_a_silent_one(tasks):
+    ticket = tasks.run_step.apply_async(["later"], countdown=3600).ticket
+    assert tasks.gate.line(ticket).tickets[0].snoozed > 3000
+
+
+def test_a_task_that_is_not_sent_leaves_no_ticket(tasks):
+    with pytest.raises(tollgate.InvalidInput, match="order_id"):
+        tasks.refund.delay(order_id=None)
+    with pytest.raises(Exception, match="not JSON serializable"):
+        tasks.run_step.delay(object())
+    assert tasks.step().ticket(tasks.step.issue()).check()
+    assert tasks.records.llen("celery") == 0
+
+
+def test_a_send_that_fails_with_the_store_hands_over_its_ticket(tasks, own_redis, monkeypatch):
+    def fail_with_the_store(*_, **__):
+        own_redis.order("kill")
+        raise OperationalError
+
+    monkeypatch.setattr(tasks.app, "send_task", fail_with_the_store)
+    quick = tollgate.Gate(own_redis.url, store_timeout=1).guard("step", ordered_lock="line")
+    with pytest.raises(EnqueueInDoubt) as doubt:
+        tasks.guarded(guard=quick, bind=False)(do_nothing).delay()
+    assert doubt.value.ticket.number == 1
+
+
+def test_outside_a_worker_a_refusal_is_raised(tasks):
+    tasks.app.conf.task_always_eager = True
+    with tasks.refund.guard(order_id=1):
+        with pytest.raises(tollgate.Refused):
+            tasks.refund(1)
+        assert isinstance(tasks.refund.delay(1).result, tollgate.Refused)
+    assert (tasks.refund(1), tasks.refund.delay(2).get()) == (1, 2)
+    tasks.run_step.delay("eager", "autoretry").get()
+    tasks.run_step("direct")
+    assert tasks.recorded("steps") == ["eager", "eager", "direct"]
+
+
+def test_a_wrong_declaration_is_named(tasks):
+    declare = functools.partial(tasks.app.task, base=GuardedTask, shared=False, lazy=False)
+    for options, cause in [
+        ({}, "guard"),
+        ({"guard": tasks.refund.guard}, "no parameter 'order_id'"),
+        ({"guard": tasks.step, "snooze": "a bit"}, "snooze"),
+        ({"guard": tasks.step, "max_snoozes": -1}, "max_snoozes"),
+    ]:
+        with pytest.raises(tollgate.InvalidInput, match=cause):
+            declare(do_nothing, **options)
