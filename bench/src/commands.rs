@@ -9,7 +9,7 @@ use crate::compare::Result;
 pub fn tollgate(url: &str, arguments: &[&str]) -> Result<Command> {
     let mut command = Command::new(std::env::current_exe()?.with_file_name("tollgate"));
     command.args(["run", "--store", url, "--lock", "k"]);
-    // Cargo's library path would make both sides search it at every start.
+    // Under `cargo run`, both sides would search its library path at every start.
     command.args(arguments).env_remove("LD_LIBRARY_PATH");
     Ok(command)
 }

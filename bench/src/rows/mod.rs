@@ -8,6 +8,7 @@ mod jobs;
 mod memory_rate;
 mod paced;
 mod postgres_mix;
+mod python;
 mod redis_lock;
 mod redis_mix;
 mod redis_stall;
@@ -37,6 +38,7 @@ pub fn all() -> Vec<&'static Row> {
         web::ROWS,
         service_crowds::ROWS,
         jobs::ROWS,
+        python::ROWS,
     ];
     files.into_iter().flatten().collect()
 }

@@ -118,13 +118,12 @@ impl Place {
                 let observed = now_ms.saturating_sub(seen.since_ms) / (self.front - seen.front);
                 let pace_ms = (observed / 2).min(seen.pace_ms.saturating_mul(2));
                 Progress {
-                    pace_ms: pace_ms.max(FASTEST_PACE_MS),
+                    pace_ms: pace_ms.max(self.fastest_pace(&seen, now_ms)),
                     ..fresh
                 }
             }
             _ => fresh,
         };
-        progress.pace_ms = progress.pace_ms.max(self.pace_of_engine(seen, now_ms));
         let stalled_ms = now_ms.saturating_sub(progress.since_ms);
         let paced_ms = self.distance.saturating_mul(progress.pace_ms);
         let latest_ms = self.distance * FASTEST_PACE_MS + MOST_SLOWING_MS;
@@ -135,12 +134,11 @@ impl Place {
 
     /// A job that is late has stood in its engine's queue, in which nothing sorts it. So the line
     /// is spread over twice as long as that took.
-    fn pace_of_engine(&self, seen: Option<Progress>, now_ms: u64) -> u64 {
-        let due_ms = seen.and_then(|seen| seen.due_ms).unwrap_or(now_ms);
-        let late_ms = now_ms.saturating_sub(due_ms);
+    fn fastest_pace(&self, seen: &Progress, now_ms: u64) -> u64 {
+        let late_ms = now_ms.saturating_sub(seen.due_ms.unwrap_or(now_ms));
         match late_ms > USUAL_LATENESS_MS {
-            true => 2 * late_ms / self.length.max(1),
-            false => 0,
+            true => FASTEST_PACE_MS.max(2 * late_ms / self.length.max(1)),
+            false => FASTEST_PACE_MS,
         }
     }
 }

@@ -10,9 +10,9 @@ import pytest
 
 from support import until
 
-ACCOUNTS = range(4)
-ENTRIES_EACH = 250
-FATAL_ENTRIES = ["0:30", "1:90", "2:150"]
+ACCOUNTS = range(20)
+ENTRIES_EACH = 50
+FATAL_ENTRIES = ["0:8", "0:20", "0:30"]
 
 
 def shuffle_the_queue(records):
@@ -32,21 +32,22 @@ def test_a_shuffled_ledger_is_applied_in_order_through_kills(tasks, start_worker
         ticket = tasks.post.delay(account, number).ticket
         records.hset("entries", ticket, json.dumps([account, number]))
     shuffle_the_queue(records)
-    records.sadd("fatal", *FATAL_ENTRIES)
+    records.sadd("fatal", FATAL_ENTRIES[0])
     workers = [start_worker(), start_worker()]
 
     def doomed():
         return int(until(lambda: records.lpop("doomed"), patience=600))
 
-    os.kill(doomed(), signal.SIGKILL)
-    os.kill(doomed(), signal.SIGKILL)
+    # First whole workers, with the hundreds of snoozed tasks that they hold, and then their pools.
     doomed()
-    # Then the workers themselves, with the hundreds of snoozed tasks that they hold.
     for worker in workers:
         worker.stop()
+    records.sadd("fatal", *FATAL_ENTRIES[1:])
     let_the_visibility_timeout_pass(records)
     start_worker()
     start_worker()
+    os.kill(doomed(), signal.SIGKILL)
+    os.kill(doomed(), signal.SIGKILL)
 
     def is_drained():
         return not any(key.ordered_lock.ticket_count for key in tasks.gate.status("account:").keys)
@@ -55,9 +56,10 @@ def test_a_shuffled_ledger_is_applied_in_order_through_kills(tasks, start_worker
     ledgers = [tasks.recorded(f"ledger:{account}") for account in ACCOUNTS]
     for ledger in ledgers:
         assert [number for number, _ in itertools.groupby(ledger)] == list(range(ENTRIES_EACH))
-    # An entry that was killed between its write and its end runs again, in its turn.
+    # An entry that was killed between its write and its end runs again, in its turn. The first
+    # kill can catch the three other processes there too.
     repeats = sum(len(ledger) - ENTRIES_EACH for ledger in ledgers)
-    assert len(FATAL_ENTRIES) <= repeats <= len(FATAL_ENTRIES) + len(ACCOUNTS)
+    assert len(FATAL_ENTRIES) <= repeats <= len(FATAL_ENTRIES) + 3
 
 
 def test_workers_keep_one_rate_between_them(tasks, start_worker):

@@ -1,13 +1,15 @@
 """One request to a gate."""
 
+import functools
 from collections.abc import Callable
+from datetime import timedelta
 from types import TracebackType
 from typing import Any
 
 from tollgate import _native
 from tollgate._asyncio import wait_async
 from tollgate._data import encode, wrong_type
-from tollgate._errors import InvalidInput
+from tollgate._errors import InvalidInput, ending_of
 from tollgate._permit import Permit
 from tollgate._results import Verdict, read_verdict
 from tollgate._waiting import Asked, async_twin, blocking, wait
@@ -38,6 +40,12 @@ class Options:
 NO_OPTIONS = Options({})
 
 
+@functools.lru_cache(typed=True)
+def _only_wait(wait: Duration) -> Options:
+    """Checking a wait takes longer than a call in memory does, and most programs have few."""
+    return Options({"wait": wait})
+
+
 class Call:
     """A request that has not been sent, from calling a `Guard` or from `Gate.resume`.
 
@@ -62,6 +70,8 @@ class Call:
 
     def wait(self, wait: Duration | None) -> "Call":
         """Give a call that waits for this long, or `"forever"`. None keeps each rule's own wait."""
+        if self._options is NO_OPTIONS and isinstance(wait, (int, float, str, timedelta)):
+            return self._with(_only_wait(wait))
         return self._with(self._options.adding(wait=wait))
 
     def ticket(self, ticket: str) -> "Call":
@@ -87,7 +97,9 @@ class Call:
 
     def acquire(self) -> Permit:
         """Take every rule, and give a permit for the caller to end."""
-        first = self._guard.acquire(self._inputs, self._options.json)
+        return self._wait_for_permit(self._guard.acquire(self._inputs, self._options.json))
+
+    def _wait_for_permit(self, first: Any) -> Permit:
         while type(answer := wait(first)) is dict:
             self._report(answer, first)
         return Permit(answer)
@@ -110,12 +122,16 @@ class Call:
             operation.cancel()
             raise
 
+    # These two call as little as they can, since Python's calls are most of what a rate costs.
+
     def __enter__(self) -> Permit:
         if self._is_in_use:
             raise InvalidInput(_IN_USE)
         self._is_in_use = True
         try:
-            self._permit = permit = self.acquire()
+            first = self._guard.acquire(self._inputs, self._options.json)
+            is_admitted = type(first) is _native.Permit
+            self._permit = permit = Permit(first) if is_admitted else self._wait_for_permit(first)
         except BaseException:
             self._is_in_use = False
             raise
@@ -127,8 +143,9 @@ class Call:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        permit, self._is_in_use = self._permit, False
-        permit.__exit__(kind, error, traceback)
+        native, self._is_in_use = self._permit._native, False
+        if ending := native.conclude("success" if error is None else ending_of(error)):
+            wait(ending)
 
     async def __aenter__(self) -> Permit:
         if self._is_in_use:

@@ -2,8 +2,9 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
+from collections.abc import Callable, Coroutine, Mapping
+from types import CoroutineType
+from typing import TYPE_CHECKING, Any, NoReturn, ParamSpec, TypeVar, overload
 
 from tollgate import _native
 from tollgate._arguments import Arguments
@@ -97,19 +98,20 @@ class Guard:
         @functools.wraps(function)
         def guarded(*args: Any, **kwargs: Any) -> Any:
             with call_for(args, kwargs) as permit, Current(permit):
-                return _finished(function(*args, **kwargs))
+                result = function(*args, **kwargs)
+                if type(result) is CoroutineType:
+                    _refuse_coroutine(result)
+                return result
 
         return guarded_async if inspect.iscoroutinefunction(function) else guarded
 
 
-def _finished(result: T) -> T:
-    """Fail if work has returned a coroutine, which would run after its permit had ended."""
-    if inspect.iscoroutine(result):
-        result.close()
-        raise InvalidInput(
-            "wraps: the function returned a coroutine, so put `wraps` directly on its `async def`"
-        )
-    return result
+def _refuse_coroutine(result: Coroutine[Any, Any, Any]) -> NoReturn:
+    """It would run after its permit had ended."""
+    result.close()
+    raise InvalidInput(
+        "wraps: the function returned a coroutine, so put `wraps` directly on its `async def`"
+    )
 
 
 def _merged(inputs: object, named: dict[str, Input]) -> dict[str, Input]:

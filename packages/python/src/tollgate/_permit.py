@@ -11,7 +11,7 @@ from tollgate._asyncio import cover, wait_async
 from tollgate._data import request
 from tollgate._errors import InvalidInput, ending_of
 from tollgate._records import build
-from tollgate._results import Finish, Window
+from tollgate._results import Finish, Window, read_windows
 from tollgate._tokens import Paused
 from tollgate._waiting import Asked, async_twin, blocking, nothing, wait
 from tollgate.fields import Duration
@@ -79,7 +79,7 @@ class Permit:
     @property
     def windows(self) -> tuple[Window, ...]:
         """Every window of the guard, as it stood just after admission."""
-        return tuple(build(Window, window) for window in self._fact("windows"))
+        return read_windows(self._fact("windows"))
 
     @property
     def degraded(self) -> bool:

@@ -1,9 +1,10 @@
 """What checks, waits and endings give. Durations are in seconds."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from tollgate._records import build, seconds
+from tollgate._records import seconds
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,10 +58,25 @@ class Finish:
     """A `LeaseLost.cause`, if the hold ended before the work did."""
 
 
+def read_windows(windows: Iterable[dict[str, Any]]) -> tuple[Window, ...]:
+    """Read windows without `build`, which is too slow for each refusal of a rate."""
+    return tuple(
+        Window(
+            each["key"],
+            each["every"],
+            each["algorithm"],
+            each["limit"],
+            each["remaining"],
+            each["reset_after_ms"] / 1000,
+        )
+        for each in windows
+    )
+
+
 def objection_fields(data: dict[str, Any]) -> dict[str, Any]:
     """Give the fields of a `Verdict` or an `Objection`."""
     fields = dict(data)
-    windows = tuple(build(Window, window) for window in data.get("windows", ()))
+    windows = read_windows(data.get("windows", ()))
     index = fields.pop("window_index", None)
     fields["windows"] = windows
     fields["window"] = None if index is None else windows[index]

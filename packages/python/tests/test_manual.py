@@ -1,0 +1,86 @@
+"""Runs each example of docs/python.md, on the test's own servers."""
+
+import re
+import runpy
+import sys
+
+import httpx
+import pytest
+from fastapi import FastAPI
+
+import tollgate
+from support import ROOT, until
+
+PAGE = (ROOT / "docs/python.md").read_text(encoding="utf-8")
+EXAMPLES = {
+    section.partition("\n")[0].strip("# "): code
+    for section in PAGE.split("\n## ")
+    for code in re.findall(r"```python\n(.*?)```", section, re.DOTALL)
+}
+
+
+@pytest.fixture
+def example(own_redis, tmp_path, monkeypatch):
+    """Writes the example of a section to `example.py`."""
+    monkeypatch.chdir(tmp_path)
+
+    def example(section, llm_url=""):
+        code = EXAMPLES[section].replace("redis://localhost", own_redis.url)
+        (tmp_path / "example.py").write_text(code.replace("https://llm.example", llm_url))
+        return "example.py"
+
+    return example
+
+
+def test_every_example_has_a_test_here():
+    assert PAGE.count("```python") == len(EXAMPLES) == 6
+
+
+def test_the_first_takes_five_lines(example, capsys):
+    runpy.run_path(example("Python"))
+    assert (capsys.readouterr().out, EXAMPLES["Python"].count("\n")) == ("refunded 42\n", 5)
+
+
+def test_guards_and_permits(example, capsys, own_redis):
+    runpy.run_path(example("Guards and permits"))
+    assert capsys.readouterr().out.startswith("exporting 2")
+    keys = tollgate.Gate(own_redis.url, namespace="shop").status().keys
+    assert [key.key for key in keys if key.period] == ["export:north", "export:south"]
+
+
+def test_celery(example, spawn, tmp_path):
+    assert spawn(sys.executable, example("Celery")).finish() == 0
+    log = tmp_path / "worker.log"
+    log.touch()
+    worker = ("worker", "--concurrency", 2, "--without-mingle", "--logfile", log)
+    spawn(sys.executable, "-m", "celery", "--quiet", "--app", "example", *worker)
+    until(lambda: "-200" in log.read_text())
+    assert re.findall(r"posted (-?\d+)", log.read_text()) == ["500", "-200"]
+
+
+def test_fastapi(example, serve):
+    names = runpy.run_path(example("FastAPI"))
+    url = serve(names["app"])
+    answer = httpx.post(f"{url}/refunds/1")
+    assert (answer.json()["fence"] > 0, answer.headers["ratelimit-limit"]) == (True, "100")
+    with names["gate"].guard("refund")(order_id=1):
+        assert httpx.post(f"{url}/refunds/1").json()["reason"] == "lock_held"
+
+
+def test_an_llm_client(example, serve, monkeypatch):
+    provider, settled = FastAPI(), []
+    provider.post("/v1/chat")(lambda: {"usage": {"total_tokens": 70}})
+    settle = tollgate.Permit.settle
+
+    def note_and_settle(permit, key, actual):
+        settle(permit, key, actual)
+        settled.append((key, actual))
+
+    # The window may have ended by the time that the test could look at it.
+    monkeypatch.setattr(tollgate.Permit, "settle", note_and_settle)
+    runpy.run_path(example("An LLM client", serve(provider)))
+    assert settled == [("llm:tokens", 70)]
+
+
+def test_testing_your_code(example):
+    assert runpy.run_path(example("Testing your code"))["daily"]().check()
