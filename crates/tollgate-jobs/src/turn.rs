@@ -80,7 +80,7 @@ impl Place {
         Place {
             front: front.map_or(ticket.number(), |front| front.number),
             distance: ahead.len() as u64 + unlisted,
-            length: line.map_or(0, |line| line.ticket_count as u64),
+            length: line.map_or(0, |line| line.ticket_count),
             is_front_running: front.is_some_and(|front| front.state == TicketState::Running),
             is_behind_a_gap: ahead.iter().any(is_away),
         }

@@ -21,13 +21,13 @@ EXAMPLES = {
 
 @pytest.fixture
 def example(own_redis, tmp_path, monkeypatch):
-    """Writes the example of a section to `example.py`."""
+    """Writes the example of a section to `shop.py`."""
     monkeypatch.chdir(tmp_path)
 
     def example(section, llm_url=""):
         code = EXAMPLES[section].replace("redis://localhost", own_redis.url)
-        (tmp_path / "example.py").write_text(code.replace("https://llm.example", llm_url))
-        return "example.py"
+        (tmp_path / "shop.py").write_text(code.replace("https://llm.example", llm_url))
+        return "shop.py"
 
     return example
 
@@ -53,8 +53,8 @@ def test_celery(example, spawn, tmp_path):
     log = tmp_path / "worker.log"
     log.touch()
     worker = ("worker", "--concurrency", 2, "--without-mingle", "--logfile", log)
-    spawn(sys.executable, "-m", "celery", "--quiet", "--app", "example", *worker)
-    until(lambda: "-200" in log.read_text())
+    spawn(sys.executable, "-m", "celery", "--quiet", "--app", "shop", *worker)
+    until(lambda: "posted -200" in log.read_text())
     assert re.findall(r"posted (-?\d+)", log.read_text()) == ["500", "-200"]
 
 
