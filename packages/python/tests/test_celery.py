@@ -71,12 +71,30 @@ def test_a_task_that_outlives_its_lease_keeps_its_result(tasks, start_worker):
 
 
 def test_every_kind_of_retry_keeps_its_turn(tasks, start_worker):
-    troubles = ["autoretry", "retry", "tollgate retry", None]
-    results = [tasks.run_step.delay(name, trouble) for name, trouble in enumerate(troubles)]
-    assert [result.ticket.number for result in results] == [1, 2, 3, 4]
+    manners = ["auto", "", "tollgate ", "unthrown ", "ignored ", "swallowed "]
+    results = [tasks.run_step.delay(manner, f"{manner}retry") for manner in manners]
+    assert [result.ticket.number for result in results] == [1, 2, 3, 4, 5, 6]
     start_worker()
-    value_of(results[-1])
-    assert tasks.recorded("steps") == [0, 0, 1, 1, 2, 2, 3]
+    value_of(tasks.run_step.delay("last"))
+    twice_each = [manner for manner in manners for _ in range(2)]
+    assert tasks.recorded("steps") == [*twice_each, "last"]
+
+
+def test_a_time_limit_that_ends_a_wait_snoozes_the_task(tasks, start_worker):
+    start_worker()
+    with tasks.refund.guard(order_id=1):
+        result = tasks.patient.delay()
+        until(lambda: result.state != "PENDING")
+    assert value_of(result) == "ran"
+
+
+def test_a_coroutine_is_not_taken_for_a_success(tasks):
+    async def never_awaited(): ...
+
+    task = tasks.guarded(guard=tasks.report.guard, bind=False)(never_awaited)
+    with pytest.raises(tollgate.InvalidInput, match="coroutine"):
+        task.apply().get()
+    assert task.guard().check()
 
 
 @pytest.mark.parametrize(
@@ -155,8 +173,9 @@ def test_outside_a_worker_a_refusal_is_raised(tasks):
         assert isinstance(tasks.refund.delay(1).result, tollgate.Refused)
     assert (tasks.refund(1), tasks.refund.delay(2).get()) == (1, 2)
     tasks.run_step.delay("eager", "autoretry").get()
+    assert tasks.run_step.delay("own", "tollgate retry").ticket is None
     tasks.run_step("direct")
-    assert tasks.recorded("steps") == ["eager", "eager", "direct"]
+    assert tasks.recorded("steps") == ["eager", "eager", "own", "own", "direct"]
 
 
 def test_a_wrong_declaration_is_named(tasks):

@@ -1,17 +1,22 @@
-"""Both transports, against a real server."""
+"""Both transports of both libraries, against a real server."""
 
 import asyncio
+import functools
 import gzip
 import threading
 
 import httpx
+import httpx2
 import pytest
 from fastapi import FastAPI, Response
 from fastapi.responses import StreamingResponse
 
 import tollgate
+import tollgate.httpx
+import tollgate.httpx2
 from support import PATIENCE, holders, listening_socket, until_async, waiters
-from tollgate.httpx import AsyncGuardTransport, GuardTransport
+
+LIBRARIES = {httpx: tollgate.httpx, httpx2: tollgate.httpx2}
 
 
 @pytest.fixture
@@ -40,8 +45,9 @@ def url(serve):
 class Blocking:
     """The blocking client, behind the methods of the async one."""
 
-    def __init__(self, guard, **options):
-        self.client = httpx.Client(transport=GuardTransport(guard, **options), timeout=PATIENCE)
+    def __init__(self, library, guard, **options):
+        transport = LIBRARIES[library].GuardTransport(guard, **options)
+        self.client = library.Client(transport=transport, timeout=PATIENCE)
 
     async def get(self, url, stream=False):
         request = self.client.build_request("GET", url)
@@ -52,9 +58,9 @@ class Blocking:
 
 
 class Async:
-    def __init__(self, guard, **options):
-        transport = AsyncGuardTransport(guard, **options)
-        self.client = httpx.AsyncClient(transport=transport, timeout=PATIENCE)
+    def __init__(self, library, guard, **options):
+        transport = LIBRARIES[library].AsyncGuardTransport(guard, **options)
+        self.client = library.AsyncClient(transport=transport, timeout=PATIENCE)
 
     async def get(self, url, stream=False):
         return await self.client.send(self.client.build_request("GET", url), stream=stream)
@@ -63,7 +69,14 @@ class Async:
         await response.aclose()
 
 
-both = pytest.mark.parametrize("client_of", [Blocking, Async])
+@pytest.fixture(params=LIBRARIES)
+def library(request):
+    return request.param
+
+
+@pytest.fixture(params=[Blocking, Async])
+def client_of(request, library):
+    return functools.partial(request.param, library)
 
 
 @pytest.fixture
@@ -75,7 +88,6 @@ def cool_down(gate):
     return gate.status().keys[0].rate_limit.cool_down
 
 
-@both
 def test_a_request_waits_for_its_rate(client_of, gate, clock, api, url):
     async def main():
         client = client_of(api)
@@ -92,7 +104,6 @@ def test_a_request_waits_for_its_rate(client_of, gate, clock, api, url):
     assert response.json() == {"tokens": 100}
 
 
-@both
 @pytest.mark.parametrize(
     ("query", "seconds"),
     [
@@ -109,7 +120,6 @@ def test_an_upstream_refusal_cools_the_key_down(client_of, query, seconds, gate,
     assert cool_down(gate) == seconds
 
 
-@both
 def test_a_request_that_may_not_wait_raises(client_of, gate, url):
     with gate.guard("one", lock="k")(), pytest.raises(tollgate.Refused):
         asyncio.run(client_of(gate.guard("one"), wait=0).get(url))
@@ -120,7 +130,6 @@ def tokens(gate):
     return gate.guard("llm", rate_limit={"key": "tokens", "limits": "1000/min", "cost": "{guess}"})
 
 
-@both
 def test_the_real_cost_is_settled(client_of, tokens, url):
     client = client_of(
         tokens,
@@ -131,7 +140,23 @@ def test_the_real_cost_is_settled(client_of, tokens, url):
     assert tokens(guess=0).check().windows[0].remaining == 900
 
 
-@both
+def test_a_stream_that_is_closed_early_is_settled_by_what_was_read(library, tokens, url):
+    transport = LIBRARIES[library].GuardTransport(
+        tokens,
+        inputs=lambda request: {"guess": 800},
+        settle=lambda response: {"tokens": len(response.text)},
+    )
+    with library.Client(transport=transport).stream("GET", f"{url}/endless") as response:
+        assert next(response.iter_bytes()) == b"first"
+    assert tokens(guess=0).check().windows[0].remaining == 995
+
+
+def test_a_client_of_the_other_library_is_told_which_module_to_use(gate, api, url):
+    with pytest.raises(tollgate.InvalidInput, match=r"tollgate\.httpx2"):
+        httpx2.Client(transport=tollgate.httpx.GuardTransport(api)).get(url)
+    assert not gate.status().keys
+
+
 def test_a_failed_settling_loses_no_response(client_of, tokens, url, caplog):
     client = client_of(tokens, inputs=lambda _: {"guess": 800}, settle=lambda _: {}["usage"])
     assert asyncio.run(client.get(url)).json() == {"tokens": 100}
@@ -139,7 +164,6 @@ def test_a_failed_settling_loses_no_response(client_of, tokens, url, caplog):
     assert "not settled" in caplog.text
 
 
-@both
 @pytest.mark.parametrize(("free_at_headers", "held"), [(False, 1), (True, 0)])
 def test_a_stream_holds_its_slot(client_of, free_at_headers, held, gate, url):
     async def main():
@@ -152,20 +176,21 @@ def test_a_stream_holds_its_slot(client_of, free_at_headers, held, gate, url):
     asyncio.run(main())
 
 
-@both
-def test_a_request_that_gets_no_answer_keeps_the_period_open(client_of, gate):
+def test_a_request_that_gets_no_answer_keeps_the_period_open(client_of, library, gate):
     daily = gate.guard("daily", period={"key": "k", "every": "day"})
     listener, url = listening_socket()
     hang_up = threading.Thread(target=lambda: listener.accept()[0].close())
     hang_up.start()
-    with listener, pytest.raises(httpx.TransportError):
+    with listener, pytest.raises(library.TransportError):
         asyncio.run(client_of(daily).get(url))
     assert daily().check()
 
 
-def test_a_lost_lease_cancels_an_async_request(gate, clock, url):
+def test_a_lost_lease_cancels_an_async_request(library, gate, clock, url):
+    client = Async(library, gate.guard("one", lock="k"))
+
     async def main():
-        request = asyncio.create_task(Async(gate.guard("one", lock="k")).get(f"{url}/endless"))
+        request = asyncio.create_task(client.get(f"{url}/endless"))
         await until_async(lambda: holders(gate))
         clock.jump(61)
         with pytest.raises(tollgate.LeaseLost):
@@ -181,4 +206,4 @@ def test_a_wrong_option_is_named(api):
         ({"settle": 1}, "settle"),
     ]:
         with pytest.raises(tollgate.InvalidInput, match=name):
-            GuardTransport(api, **options)
+            tollgate.httpx.GuardTransport(api, **options)

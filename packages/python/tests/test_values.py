@@ -33,6 +33,7 @@ class Level(enum.IntEnum):
         (Level.HIGH, "3"),
         (uuid.UUID(int=1), "00000000-0000-0000-0000-000000000001"),
         (date(2030, 5, 15), "2030-05-15"),
+        (datetime(2030, 5, 15, 2, tzinfo=ZoneInfo("Europe/Paris")), "2030-05-15T00:00:00+00:00"),
         (Path("/a/b"), "/a/b"),
     ],
 )
@@ -93,6 +94,7 @@ def odd_values():
         *["", " ", "k", "{", "{x}", "\0", "\ud800", "k" * 2_000, "1/s", "day", "1e999", b"k"],
         *[[], [None], [[]], {}, {1: 2}, {"key": None}, endless, {"k"}, object(), print, 1j],
         *[timedelta.min, timedelta.max, date.max, datetime.min, Decimal("sNaN"), Path()],
+        datetime.min.replace(tzinfo=ZoneInfo("Asia/Tokyo")),
     ]
 
 

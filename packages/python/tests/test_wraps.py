@@ -1,6 +1,7 @@
 """A guard as a decorator."""
 
 import asyncio
+import contextlib
 import functools
 import inspect
 from types import SimpleNamespace
@@ -113,7 +114,7 @@ def test_work_that_would_outlive_its_permit_is_refused(refund):
     def hiding_a_coroutine(order_id):
         return coroutine(order_id)
 
-    for function in (generator, async_generator):
+    for function in (generator, async_generator, contextlib.contextmanager(generator)):
         with pytest.raises(tollgate.InvalidInput, match="generator"):
             refund.wraps(function)
     with pytest.raises(tollgate.InvalidInput, match="coroutine"):
@@ -127,3 +128,7 @@ def test_common_slips_say_what_to_write(refund):
         refund.wraps(5)
     with pytest.raises(tollgate.InvalidInput, match="keywords"):
         refund(42)
+    with pytest.raises(tollgate.InvalidInput, match=r"@guard\.wraps"):
+        refund(order_id=1)(lambda: None)
+    with pytest.raises(tollgate.InvalidInput, match=r"with guard\(\)"), refund:
+        pass

@@ -9,7 +9,8 @@ a call of it all or nothing, in memory or on SQLite, Redis or PostgreSQL.
     with refund(order_id=42).wait(5) as permit:
         pay(permit.fence)
 
-`tollgate.celery`, `tollgate.asgi` and `tollgate.httpx` guard tasks, routes and outgoing requests.
+`tollgate.celery` guards tasks, `tollgate.asgi` routes, and `tollgate.httpx` and `tollgate.httpx2`
+outgoing requests.
 """
 
 from tollgate import fields, status

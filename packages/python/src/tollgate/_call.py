@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from datetime import timedelta
 from types import TracebackType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tollgate import _native
 from tollgate._asyncio import wait_async
@@ -64,6 +64,12 @@ class Call:
 
     def __repr__(self) -> str:
         return f"<Call {self._inputs!r}>"
+
+    # Hidden, so that a type checker still finds the slip.
+    if not TYPE_CHECKING:
+
+        def __call__(self, *_):
+            raise InvalidInput("to decorate a function, write @guard.wraps")
 
     def _with(self, options: Options) -> "Call":
         return Call(self._guard, self._inputs, options)

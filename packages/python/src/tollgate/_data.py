@@ -80,6 +80,8 @@ def input_as_text(name: object, value: object) -> tuple[str, str]:
             return name, text(value, place)
         case UUID():
             return name, str(value)
+        case datetime() if value.utcoffset() is not None:
+            return name, _in_utc(value, place).isoformat()
         case date():
             return name, value.isoformat()
         case os.PathLike():
@@ -91,6 +93,13 @@ def input_as_text(name: object, value: object) -> tuple[str, str]:
             return name, str(number)
     # Anything else has many spellings, such as 1 and 1.0, which would be different keys.
     raise wrong_type(place, "a string, integer, UUID, enum, date or path", value)
+
+
+def _in_utc(value: datetime, place: str) -> datetime:
+    try:
+        return value.astimezone(UTC)
+    except OverflowError:
+        raise InvalidInput(f"{place}: the time is out of range") from None
 
 
 def _plain(value: object, path: str, depth: int) -> object:

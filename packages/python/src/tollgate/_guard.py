@@ -2,14 +2,14 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Coroutine, Mapping
-from types import CoroutineType
-from typing import TYPE_CHECKING, Any, NoReturn, ParamSpec, TypeVar, overload
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
 
 from tollgate import _native
 from tollgate._arguments import Arguments
 from tollgate._call import NO_OPTIONS, Call, Options
 from tollgate._data import wrong_type
+from tollgate._deferred import finished, refuse_generator
 from tollgate._errors import InvalidInput
 from tollgate._permit import Current
 from tollgate._tokens import Ticket
@@ -45,6 +45,16 @@ class Guard:
         """Prepare a call with these inputs, given by name or in a mapping. Nothing is sent yet."""
         return Call(self._native, named if inputs is None else _merged(inputs, named), NO_OPTIONS)
 
+    # Hidden, so that a type checker still finds the slip.
+    if not TYPE_CHECKING:
+
+        def __enter__(self, *_):
+            raise InvalidInput(
+                "call the guard, as in `with guard():` or `with guard(order_id=42):`"
+            )
+
+        __exit__ = __aenter__ = __aexit__ = __enter__
+
     @blocking
     def issue(self, inputs: Mapping[str, Input] | None = None, /, **named: Input) -> Asked[Ticket]:
         """Issue the next ticket of the guard's ordered lock, which needs only that lock's inputs.
@@ -78,10 +88,7 @@ class Guard:
     def _wrap(self, function: Callable[..., Any], options: Options) -> Callable[..., Any]:
         if not callable(function):
             raise wrong_type("wraps", "a function, or wait= as a keyword", function)
-        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-            raise InvalidInput(
-                "wraps: a generator would run after its permit had ended; use `with` inside it"
-            )
+        refuse_generator(function)
         inputs = Arguments(function, self.inputs, self.name)
         ticket = Arguments(function, ["ticket"], self.name) if self._native.is_ordered() else None
 
@@ -98,20 +105,9 @@ class Guard:
         @functools.wraps(function)
         def guarded(*args: Any, **kwargs: Any) -> Any:
             with call_for(args, kwargs) as permit, Current(permit):
-                result = function(*args, **kwargs)
-                if type(result) is CoroutineType:
-                    _refuse_coroutine(result)
-                return result
+                return finished(function(*args, **kwargs))
 
         return guarded_async if inspect.iscoroutinefunction(function) else guarded
-
-
-def _refuse_coroutine(result: Coroutine[Any, Any, Any]) -> NoReturn:
-    """It would run after its permit had ended."""
-    result.close()
-    raise InvalidInput(
-        "wraps: the function returned a coroutine, so put `wraps` directly on its `async def`"
-    )
 
 
 def _merged(inputs: object, named: dict[str, Input]) -> dict[str, Input]:

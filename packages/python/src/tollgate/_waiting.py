@@ -18,14 +18,19 @@ def wait(answer: Any) -> Any:
     if type(answer) is not Operation:
         return answer
     try:
-        if "gevent" in sys.modules and _shares_its_thread():
-            from tollgate import _gevent
-
-            return _gevent.wait(answer)
-        return answer.block(threading.get_ident() == threading.main_thread().ident)
+        return next_answer(answer)
     except BaseException:
         answer.cancel()
         raise
+
+
+def next_answer(operation: Operation) -> Any:
+    """Wait for an operation, which can be waited for again after an interruption."""
+    if "gevent" in sys.modules and _shares_its_thread():
+        from tollgate import _gevent
+
+        return _gevent.wait(operation)
+    return operation.block(threading.get_ident() == threading.main_thread().ident)
 
 
 def _shares_its_thread() -> bool:

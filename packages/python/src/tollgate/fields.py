@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Mapping, Sequence
-from datetime import date, timedelta
+from datetime import date, timedelta, timezone
 from enum import Enum
 from os import PathLike
 from typing import Literal, Required, SupportsIndex, TypeAlias, TypedDict
@@ -66,7 +66,7 @@ class Windows(TypedDict, total=False):
     period: Duration
     algorithm: Literal["fixed", "sliding", "paced"]
     burst: int
-    zone: str | ZoneInfo
+    zone: str | ZoneInfo | timezone
     wait: Duration
 
 
@@ -83,7 +83,7 @@ class Period(TypedDict, total=False):
 
     key: Required[str]
     every: Required[Duration]
-    zone: str | ZoneInfo
+    zone: str | ZoneInfo | timezone
     at: str | date
     retain: Duration
     lease_ttl: Duration

@@ -1,12 +1,13 @@
 """The tasks of the Celery tests. One Redis is their broker, their store and their record."""
 
+import contextlib
 import functools
 import json
 import os
 import time
 
 import redis
-from celery import Celery, signals
+from celery import Celery, exceptions, signals
 
 import tollgate
 from tollgate.celery import GuardedTask
@@ -57,6 +58,11 @@ def refund(self, order_id):
 def impatient(self, order_id): ...
 
 
+@guarded(guard=gate.guard("patient", lock={"key": "order:1", "wait": 600}), soft_time_limit=1)
+def patient(self):
+    return "ran"
+
+
 @guarded(guard=gate.guard("report", period={"key": "report", "every": "year", "at": "2190-01"}))
 def report(self):
     return "sent"
@@ -87,6 +93,14 @@ def run_step(self, name, trouble=None):
             raise self.retry(headers={"own": "header"})
         case "tollgate retry" if is_first:
             raise tollgate.Retry
+        case "unthrown retry" if is_first:
+            self.retry(throw=False)
+        case "ignored retry" if is_first:
+            self.retry(throw=False)
+            raise exceptions.Ignore
+        case "swallowed retry" if is_first:
+            with contextlib.suppress(Exception):
+                self.retry()
         case "endless retries":
             raise ConnectionError
         case "pause":

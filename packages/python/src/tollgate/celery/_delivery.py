@@ -11,11 +11,11 @@ from celery import exceptions
 
 from tollgate import _native
 from tollgate._data import encode
-from tollgate._errors import InvalidInput, Retry
+from tollgate._errors import InvalidInput
 from tollgate._events import logger
 from tollgate._permit import Current, Permit
 from tollgate._tokens import Ticket
-from tollgate._waiting import wait
+from tollgate._waiting import next_answer, wait
 from tollgate.celery._errors import JobRejected
 
 if TYPE_CHECKING:
@@ -26,6 +26,9 @@ ENVELOPE = "tollgate"
 
 _DUE = "tollgate_due"
 """The header that says when a snooze ends, if that is later than its broker can hold it."""
+
+RETRY_SENT = "tollgate_retry_sent"
+"""The attribute of a request that has Celery's `Retry`, once the task has sent one."""
 
 # For how long RabbitMQ and SQS let a worker hold a message. Redis's default is longer.
 _USUAL_VISIBILITY_TIMEOUT = 1800
@@ -63,15 +66,18 @@ class Delivery:
         if isinstance(due, float) and due > time.time():
             self._snooze(envelope_of(self._request), due, "its snooze is not over")
 
-        delivery = self._start()
-        fate = wait(delivery)
+        try:
+            delivery = self._start()
+            fate = wait(delivery)
+        except exceptions.SoftTimeLimitExceeded:
+            self._snooze(envelope_of(self._request), time.time(), "its time ran out as it waited")
         if isinstance(fate, _native.Permit):
             try:
                 delivery.respond(encode(self._run(run, Permit(fate))))
+                fate = _wait_past_the_time_limit(delivery)
             except BaseException:
                 delivery.cancel()
                 raise
-            fate = wait(delivery)
         self._report_silent(fate["silent"])
         return self._meet(fate)
 
@@ -88,17 +94,16 @@ class Delivery:
         """Run the task, and say how it went."""
         try:
             with Current(permit):
-                try:
-                    self._value = run()
-                except Retry as retry:
-                    self._task.retry(exc=retry)
+                self._value = run()
         except Exception as error:
             self._error = error
-            # It is how a task says that it needs no result, as when it has replaced itself.
-            if not isinstance(error, exceptions.Ignore):
-                return {"error": type(error).__name__, "back_off": _back_off(error)}
-        self._has_succeeded = True
-        return {}
+        # A task may send its retry and then end in any way, as with `throw=False`.
+        error_or_retry = getattr(self._request, RETRY_SENT, None) or self._error
+        # `Ignore` is how a task says that it needs no result, as when it has replaced itself.
+        if error_or_retry is None or isinstance(error_or_retry, exceptions.Ignore):
+            self._has_succeeded = True
+            return {}
+        return {"error": type(error_or_retry).__name__, "back_off": _back_off(error_or_retry)}
 
     def _report_silent(self, tickets: list[str]) -> None:
         for ticket in tickets:
@@ -117,7 +122,7 @@ class Delivery:
                 self._send_follow_up(fate["envelope"], fate["due"])
             case "snoozed":
                 self._snooze(fate["envelope"], fate["due"], fate["why"])
-            case "retry" | "failed" | "rejected" if self._error is None:
+            case "failed" | "rejected" if self._error is None:
                 raise JobRejected(fate["why"])
         if self._error:
             raise self._error
@@ -155,6 +160,14 @@ class Delivery:
             headers=headers,
             **options,
         )
+
+
+def _wait_past_the_time_limit(delivery: _native.Operation) -> Any:
+    """The task has ended in time, so only the store has yet to hear of it."""
+    try:
+        return next_answer(delivery)
+    except exceptions.SoftTimeLimitExceeded:
+        return next_answer(delivery)
 
 
 def _back_off(error: Exception) -> float | None:

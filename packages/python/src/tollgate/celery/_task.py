@@ -7,18 +7,20 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import celery
+from celery import exceptions
 from celery.utils.time import maybe_iso8601, maybe_make_aware
 
 from tollgate import _native
 from tollgate._arguments import Arguments
 from tollgate._call import Call
 from tollgate._data import encode
-from tollgate._errors import Refused, Skipped, ending_of
+from tollgate._deferred import finished, refuse_generator
+from tollgate._errors import Refused, Retry, Skipped, ending_of
 from tollgate._guard import Guard, checked_guard
 from tollgate._permit import Current
 from tollgate._tokens import Ticket
 from tollgate._waiting import wait
-from tollgate.celery._delivery import ENVELOPE, Delivery, envelope_of, header
+from tollgate.celery._delivery import ENVELOPE, RETRY_SENT, Delivery, envelope_of, header
 from tollgate.celery._errors import EnqueueInDoubt
 from tollgate.fields import Duration
 
@@ -52,6 +54,7 @@ class GuardedTask(_Task):
         names = [name for name in ("max_snoozes", "snooze", "wait_in_place") if hasattr(self, name)]
         settings = encode({name: getattr(self, name) for name in names})
         self._jobs = _native.Jobs(guard._native, settings)
+        refuse_generator(self.run)
         self._arguments = Arguments(self.run, guard.inputs, guard.name)
         # A task that is lost with its worker holds up its line, and its ticket makes a repeat safe.
         for name in ("acks_late", "reject_on_worker_lost"):
@@ -87,7 +90,9 @@ class GuardedTask(_Task):
         inputs = self._arguments.read(args or (), kwargs or {})
         self.guard._native.check_inputs(inputs)
         if self.app.conf.task_always_eager:
-            return send({"ticket": ticket, "paused": paused})
+            result = send({"ticket": ticket, "paused": paused})
+            result.ticket = ticket and Ticket(ticket)
+            return result
 
         given = {"ticket": ticket, "paused": paused, "delay": self._delay_in(options)}
         enqueueing = self._jobs.enqueue(inputs, encode(given))
@@ -108,6 +113,16 @@ class GuardedTask(_Task):
             return max(0.0, float(eta.timestamp()) - time.time())
         return max(0.0, options.get("countdown") or 0.0)
 
+    def retry(self, *args: Any, **options: Any) -> Any:
+        """Retry as Celery does. The task keeps its turn, even if it goes on to return."""
+        try:
+            sent = super().retry(*args, **options)
+        except exceptions.Retry as raised:
+            setattr(self.request, RETRY_SENT, raised)
+            raise
+        setattr(self.request, RETRY_SENT, sent)
+        return sent
+
     def signature_from_request(self, request: Any = None, *args: Any, **options: Any) -> Any:
         """Keep the job's ticket through a retry that has headers of its own."""
         request = request or self.request
@@ -117,7 +132,7 @@ class GuardedTask(_Task):
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         request: Any = self.request
-        run = functools.partial(super().__call__, *args, **kwargs)
+        run = functools.partial(self._work, super().__call__, args, kwargs)
         # A task that calls itself finds the request that is running.
         if request.called_directly or getattr(request, "tollgate_has_started", False):
             return self._run_here(run, self._arguments.read(args, kwargs))
@@ -125,9 +140,15 @@ class GuardedTask(_Task):
         if not request.is_eager:
             return Delivery(self, args, kwargs).carry_out(run)
         # Outside a worker, Celery's own call would hide the request from the task.
-        run = functools.partial(self.run, *args, **kwargs)
+        run = functools.partial(self._work, self.run, args, kwargs)
         inputs = self._arguments.read(args, kwargs)
         return self._run_here(run, inputs, **envelope_of(request) or {})
+
+    def _work(self, body: Callable[..., object], args: Any, kwargs: Any) -> object:
+        try:
+            return finished(body(*args, **kwargs))
+        except Retry as retry:
+            return self.retry(exc=retry)
 
     def _run_here(
         self,
