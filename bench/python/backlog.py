@@ -1,6 +1,7 @@
 """One tenant's refused Celery tasks ahead of another's one: backlog.py URL SIDE TASKS.
 
-It prints the seconds until the other's task runs, and the same for one that is sent a little later.
+It prints the seconds until the other's task runs, and the same for its second and third, each of
+which is sent when the one before has run.
 """
 
 import os
@@ -21,7 +22,6 @@ from tollgate.celery import GuardedTask
 
 URL = os.environ.setdefault("BACKLOG_URL", sys.argv[1])
 RATE = "10/second"
-SECONDS_BETWEEN = 10
 
 app = Celery("backlog", broker=URL)
 records = redis.Redis.from_url(URL)
@@ -63,10 +63,10 @@ def main() -> None:
     )
     try:
         seconds_until_it_runs("busy")
-        first = seconds_until_it_runs("first")
-        time.sleep(SECONDS_BETWEEN)
-        task.delay("second")
-        print(first, seconds_until_it_runs("second"))
+        print(seconds_until_it_runs("first"))
+        for later in ("second", "third"):
+            task.delay(later)
+            print(seconds_until_it_runs(later))
     finally:
         os.killpg(worker.pid, signal.SIGKILL)
 

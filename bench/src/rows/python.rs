@@ -36,7 +36,7 @@ pub const ROWS: &[Row] = &[
         name: "python-celery-backlog",
         beside: "limits and Task.retry",
         unit: "s",
-        target: Target::CostAtMost(1.0),
+        target: Target::TimesFaster(2.0),
         run: backlog,
     },
 ];
@@ -80,18 +80,18 @@ fn calls(row: &str, url: &str, calls: usize) -> Result<Pairs> {
     pairs
 }
 
-/// One pair, since each side takes a minute or more.
+/// One pair, since each side takes minutes. A queue cannot spare the first task its wait, so the
+/// row is about the third, which shows whether the backlog stays in the way.
 fn backlog() -> Result<Pairs> {
-    let waits = |side: &str| -> Result<(f64, f64)> {
+    let waits = |side: &str| -> Result<Vec<f64>> {
         let server = Redis::start();
         let printed = output_of(python("backlog.py")?.args([&server.url(), side, BACKLOG]))?;
-        let (first, later) = printed.split_once(' ').ok_or("no two figures")?;
-        Ok((first.parse()?, later.parse()?))
+        printed.lines().map(|line| Ok(line.parse()?)).collect()
     };
-    let ((ours, ours_later), (peer, peer_later)) = (waits("ours")?, waits("peer")?);
+    let (ours, peer) = (waits("ours")?, waits("peer")?);
     Ok(Pairs {
-        ours: vec![Round::costing(ours)],
-        peer: vec![Round::costing(peer)],
-        note: format!("a later task waits {ours_later:.2} s, and {peer_later:.2} s with the peer"),
+        ours: vec![Round::costing(ours[2])],
+        peer: vec![Round::costing(peer[2])],
+        note: format!("the three waits are {ours:.1?}, and {peer:.1?} with the peer"),
     })
 }
