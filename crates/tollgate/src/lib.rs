@@ -64,8 +64,8 @@ pub use gate::{Admission, Call, Context, Gate, GateBuilder, Permit, blocking};
 #[doc(hidden)]
 pub use gate::{DetachedPermit, PermitToken, WaitHandle};
 pub use guard::{
-    Guard, GuardBuilder, Lock, NamedRateLimit, OnStoreError, OrderedLock, Period, RateLimit, Rule,
-    Semaphore,
+    Guard, GuardBuilder, Lock, NamedRateLimit, NamedSemaphore, OnStoreError, OrderedLock, Override,
+    Period, RateLimit, Rule, Semaphore, Suspension,
 };
 #[cfg(feature = "policy")]
 pub use policy::{Inputs, Policy, PolicySearch};

@@ -4,13 +4,17 @@ use std::sync::Arc;
 
 use crate::base::{Micros, Text};
 use crate::protocol::{Grant, Granted, KeyedRule};
-use crate::verdict::Window;
+use crate::verdict::{Objection, Window};
 
 /// Its methods are documented on [`Context`](crate::Context).
 #[derive(Debug, Clone)]
 pub struct Admitted {
     pub(crate) granted: Arc<Granted>,
     pub(crate) owner: Text,
+    pub(crate) label: Option<Text>,
+    /// The rules that `grant` has readings of, with the limits that were in force.
+    pub(crate) judged_rules: Arc<[KeyedRule]>,
+    pub(crate) would_refuse: Option<Objection>,
     /// Empty for a degraded permit.
     pub(crate) grant: Grant,
     /// The store's time when it answered.
@@ -22,8 +26,11 @@ pub struct Admitted {
 impl Admitted {
     pub(crate) fn new(granted: Granted, owner: Text, grant: Grant) -> Admitted {
         Admitted {
+            judged_rules: granted.plan.rules.clone(),
             granted: Arc::new(granted),
             owner,
+            label: None,
+            would_refuse: None,
             answered_at: grant.at,
             sent_at: 0,
             grant,
@@ -49,15 +56,15 @@ impl Admitted {
     }
 
     pub fn bucket(&self) -> Option<&str> {
-        self.rules().find_map(|rule| match rule {
-            KeyedRule::Period(period) => Some(period.bucket.as_str()),
-            _ => None,
-        })
+        Some(&self.granted.plan.period()?.bucket)
     }
 
     pub fn windows(&self) -> Vec<Window> {
-        let rules = &self.granted.plan.rules;
-        Window::list(rules, &self.grant.readings, self.answered_at)
+        Window::list(&self.judged_rules, &self.grant.readings, self.answered_at)
+    }
+
+    pub fn would_refuse(&self) -> Option<&Objection> {
+        self.would_refuse.as_ref()
     }
 
     pub fn is_degraded(&self) -> bool {

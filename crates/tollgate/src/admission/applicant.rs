@@ -3,14 +3,34 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Admitted, Application, Next, Place, Sent, request_id};
+use super::steered::Steered;
+use super::{Admitted, Application, Controls, Next, Place, Sent, request_id};
 use crate::base::*;
 use crate::protocol::*;
 use crate::rules::{RECEIPT_LIFE, WATCH_INTERVAL};
-use crate::verdict::{Decision, Error, Objection};
+use crate::verdict::{Decision, Error};
 
 /// More than a wrong clock and a boundary in passing can explain.
 const MOST_WRONG_BUCKETS: u32 = 5;
+
+/// Each needs an operator to have changed one of the call's controls since its last attempt.
+const MOST_WRONG_CONTROLS: u32 = 20;
+
+/// How often a gate asks after the controls that bar its waiters.
+pub(crate) const CONTROLS_INTERVAL: Micros = 400 * MILLISECOND;
+
+/// How long a waiter that has been let go stands in line before it asks to pass. It outlasts
+/// every other gate's wait for the news, and with that wait it is within two seconds.
+const REGROUPING: Micros = 1_100 * MILLISECOND;
+
+/// How a control affects a waiter.
+#[derive(Clone, Copy, PartialEq)]
+enum Restraint {
+    Free,
+    Barred,
+    /// See `rules/suspension.rs`. It lasts until this instant.
+    Regrouping(Micros),
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Progress {
@@ -29,6 +49,11 @@ pub(crate) struct Applicant {
     revision: Option<Box<Plan>>,
     pub call: Text,
     pub places: Vec<Place>,
+    /// The controls that it takes to be in force.
+    pub controls: Controls,
+    /// Its latest attempt.
+    steered: Option<Steered>,
+    restraint: Restraint,
     label: Text,
     started_at: Micros,
     progress: Progress,
@@ -41,17 +66,25 @@ pub(crate) struct Applicant {
     /// An attempt went unanswered, so the store may hold more than this call knows of.
     is_in_doubt: bool,
     wrong_buckets: u32,
+    wrong_controls: u32,
     backoff: Backoff,
 }
 
 impl Applicant {
     pub fn new(application: Application, id: Text, process: &str, now: Micros) -> Applicant {
         Applicant {
-            label: compact_str::format_compact!("{}@{process}", application.plan.guard),
+            label: caller(
+                &application.plan.guard,
+                process,
+                application.label.as_deref(),
+            ),
             application,
             revision: None,
             call: id,
             places: Vec::new(),
+            controls: Vec::new(),
+            steered: None,
+            restraint: Restraint::Free,
             started_at: now,
             progress: Progress::Asking(now),
             arrival: None,
@@ -59,15 +92,16 @@ impl Applicant {
             polls: 0..0,
             is_in_doubt: false,
             wrong_buckets: 0,
+            wrong_controls: 0,
             backoff: Backoff::up_to(SECOND),
         }
     }
 
-    fn plan(&self) -> &Plan {
+    pub fn plan(&self) -> &Plan {
         &self.application.plan
     }
 
-    fn has_copies(&self) -> bool {
+    pub fn has_copies(&self) -> bool {
         self.application.request_id.is_some()
     }
 
@@ -79,6 +113,19 @@ impl Applicant {
         self.started_at + self.plan().waits[rule]
     }
 
+    fn longest_wait_ends_at(&self) -> Micros {
+        self.started_at + self.plan().longest_wait()
+    }
+
+    fn stands_in_line(&self) -> bool {
+        self.places.iter().any(|place| place.line != CONTROLS)
+    }
+
+    /// The serials of the controls that its latest attempt assumed.
+    pub fn assumed(&self) -> &[i64] {
+        self.steered.as_ref().map_or(&[], |it| &it.steering.assumed)
+    }
+
     fn owner(&self) -> Text {
         let owner = self.application.owner.as_ref();
         owner.unwrap_or(&self.call).clone()
@@ -86,8 +133,9 @@ impl Applicant {
 
     /// Has later attempts judged by `plan`. The call keeps its start and its arrival.
     pub fn revise(&mut self, plan: Plan) {
-        let longest_wait = plan.waits.iter().max().unwrap_or(&0);
-        self.patient_until = self.patient_until.min(self.started_at + longest_wait);
+        self.patient_until = self
+            .patient_until
+            .min(self.started_at + plan.longest_wait());
         self.revision = Some(Box::new(plan));
     }
 
@@ -100,7 +148,7 @@ impl Applicant {
         for rule in Arc::make_mut(&mut plan.rules) {
             rule.move_to(store_time);
         }
-        let has_nothing = self.places.is_empty() && !self.is_in_doubt;
+        let has_nothing = !self.stands_in_line() && !self.is_in_doubt;
         if has_nothing || request_id::ask_the_same(self.plan(), &plan) {
             self.application.plan = *plan;
         } else {
@@ -131,25 +179,47 @@ impl Applicant {
             self.call = request_id::call_id(id, plan, self.application.owner.as_deref());
         }
         self.progress = Progress::Asking(now);
-        let waits_on = (0..self.plan().rules.len()).filter(|rule| now < self.wait_ends_at(*rule));
-        let mut attempt = self.attempt(waits_on.collect());
-        attempt.is_poll = std::mem::take(&mut self.polls).contains(&now);
+        let mut steered = Steered::new(self.plan(), &self.controls, store_time);
+        if steered.is_barred() && self.arrival.is_some() {
+            // A waiter is then not degraded, even if the store fails before it can refuse.
+            self.restraint = Restraint::Barred;
+        }
+        steered.steering.regroups = !steered.is_barred() && self.must_regroup(now);
+        let takes_place = !steered.steering.is_out_of_reach;
+        let waits = |rule: &usize| takes_place && now < self.wait_ends_at(*rule);
+        let attempt = AdmitStep {
+            waits_on: (0..steered.rules.len()).filter(waits).collect(),
+            is_poll: self.polls.contains(&now),
+            steering: Some(steered.steering.clone()),
+            ..self.attempt(steered.rules.clone())
+        };
+        (self.steered, self.polls) = (Some(steered), 0..0);
         Step::Admit(attempt)
     }
 
-    fn attempt(&self, waits_on: Vec<usize>) -> AdmitStep {
+    fn must_regroup(&self, now: Micros) -> bool {
+        let until = match self.restraint {
+            Restraint::Free => 0,
+            Restraint::Barred => FOREVER,
+            Restraint::Regrouping(until) => until,
+        };
+        now < until.min(self.longest_wait_ends_at())
+    }
+
+    fn attempt(&self, rules: Arc<[KeyedRule]>) -> AdmitStep {
         AdmitStep {
             call: self.call.clone(),
             owner: self.owner(),
             label: self.label.clone(),
-            rules: self.plan().rules.clone(),
-            waits_on,
+            rules,
+            waits_on: Vec::new(),
             arrival: self.arrival,
             count_place: self.application.wants_reports,
             is_poll: false,
             check: self.application.is_check,
             remember: self.has_copies(),
             max_hold: self.plan().longest_hold(),
+            steering: None,
         }
     }
 
@@ -157,9 +227,8 @@ impl Applicant {
         if self.has_copies() {
             // Another copy's caller may be running under the leases. A check only leaves the lines.
             return Step::Admit(AdmitStep {
-                rules: self.plan().rules.iter().map(KeyedRule::pinned).collect(),
                 check: true,
-                ..self.attempt(Vec::new())
+                ..self.attempt(self.plan().rules.iter().map(KeyedRule::pinned).collect())
             });
         }
         Step::Finish(FinishStep {
@@ -193,9 +262,8 @@ impl Applicant {
 
     /// A crowded store is a line like any other, but no rule has said yet whose wait applies.
     fn wait_for_the_store(&mut self) {
-        if self.patient_until == 0 && !self.plan().conduct.allow_on_store_error {
-            let longest_wait = self.plan().waits.iter().max();
-            self.patient_until = self.started_at + longest_wait.unwrap_or(&0);
+        if self.patient_until == 0 && !self.plan().allows_store_error() {
+            self.patient_until = self.longest_wait_ends_at();
         }
     }
 
@@ -211,13 +279,8 @@ impl Applicant {
                 let error = StoreError::new(Fault::Unavailable, message);
                 return Next::Stop(self.without_store(error));
             }
-            Answer::Denied(denial) if denial.rule < rules.len() => {
-                let objection = Objection::new(&rules, &denial, reply.now);
-                if objection.reason().is_refusal() && asked_at < self.wait_ends_at(denial.rule) {
-                    return Next::Sleep(self.wait(&denial, reply.now, now), Some(objection));
-                }
-                Ok(Err(objection))
-            }
+            Answer::Controls(in_force) => return self.learn(in_force),
+            Answer::Denied(denial) => return self.denied(denial, reply.now, asked_at, now),
             Answer::Granted(grant) => {
                 let granted = self.granted(Some(grant.at));
                 match granted.time_left(reply.now) {
@@ -227,6 +290,8 @@ impl Applicant {
                 }
                 let mut admitted = Admitted::new(granted, self.owner(), grant);
                 (admitted.answered_at, admitted.sent_at) = (reply.now, sent_at);
+                admitted.judged_rules = self.steered().rules.clone();
+                admitted.label = self.application.label.clone();
                 Ok(Ok(admitted))
             }
             Answer::Lost(at) => return self.lost(self.granted(Some(at)).cause_of_loss(reply.now)),
@@ -243,6 +308,61 @@ impl Applicant {
         Next::Stop(decision)
     }
 
+    fn steered(&self) -> &Steered {
+        self.steered.as_ref().expect("a reply follows an attempt")
+    }
+
+    fn learn(&mut self, in_force: Vec<StoredControl>) -> Next {
+        let read = |stored| KnownControl::read(stored).map(Arc::new);
+        match in_force.into_iter().map(read).collect() {
+            Ok(controls) => self.controls = controls,
+            Err(error) => return Next::Stop(self.without_store(error)),
+        }
+        self.wrong_controls += 1;
+        if self.wrong_controls > MOST_WRONG_CONTROLS {
+            let message = "the call's controls change faster than the store answers";
+            return Next::Stop(self.without_store(StoreError::new(Fault::Unavailable, message)));
+        }
+        Next::Steer
+    }
+
+    fn denied(
+        &mut self,
+        denial: Denial,
+        store_time: Micros,
+        asked_at: Micros,
+        now: Micros,
+    ) -> Next {
+        let steered = self.steered();
+        let is_suspended = denial.obstacle.reason == Reason::Suspended;
+        if is_suspended && steered.steering.regroups {
+            let until = match self.restraint {
+                Restraint::Regrouping(until) => until,
+                Restraint::Free | Restraint::Barred => now + REGROUPING,
+            };
+            self.restraint = Restraint::Regrouping(until);
+            self.patient_until = self.longest_wait_ends_at();
+            return Next::Sleep(until.min(self.wait(&denial, store_time, now)), None);
+        }
+        let Some(objection) = steered.objection(self.plan(), &denial, store_time) else {
+            return Next::Stop(self.without_store(Answer::Denied(denial).unexpected()));
+        };
+        let wait_ends_at = match is_suspended {
+            true => self.longest_wait_ends_at(),
+            false => self.wait_ends_at(denial.rule),
+        };
+        if !objection.reason().is_refusal() || asked_at >= wait_ends_at {
+            self.places.clear();
+            return Next::Stop(Ok(Err(objection)));
+        }
+        self.restraint = match is_suspended || steered.steering.is_out_of_reach {
+            true => Restraint::Barred,
+            false => Restraint::Free,
+        };
+        self.patient_until = wait_ends_at;
+        Next::Sleep(self.wait(&denial, store_time, now), Some(objection))
+    }
+
     /// The attempt was a repeat, and the grant that it found is as good as over.
     fn lost(&mut self, cause: LeaseLost) -> Next {
         if self.has_copies() {
@@ -255,8 +375,15 @@ impl Applicant {
 
     /// Takes up the places that the store gave, and says when to try again unwoken.
     fn wait(&mut self, denial: &Denial, store_time: Micros, now: Micros) -> Micros {
-        let rules = &self.application.plan.rules;
+        let rules = self.steered().rules.clone();
         self.places.clear();
+        if self.restraint == Restraint::Barred {
+            let rank = *self.arrival.get_or_insert(store_time);
+            self.places.push(Place {
+                line: CONTROLS,
+                rank,
+            });
+        }
         if let Some(standing) = &denial.standing {
             self.arrival = Some(standing.arrival);
             for rule in standing.lines.iter().filter_map(|index| rules.get(*index)) {
@@ -266,7 +393,14 @@ impl Applicant {
         }
 
         let look_again_at = denial.obstacle.look_again_at;
-        let mut delay = look_again_at.map_or(FOREVER, |at| at - store_time);
+        let look_again_at = look_again_at
+            .unwrap_or(FOREVER)
+            .min(self.steered().next_expiry());
+        let mut delay = if look_again_at < FOREVER {
+            look_again_at - store_time
+        } else {
+            FOREVER
+        };
         for rule in rules.iter() {
             match rule {
                 // Each attempt is the ticket's sign of life.
@@ -280,7 +414,7 @@ impl Applicant {
                 _ => {}
             }
         }
-        (self.patient_until, self.wrong_buckets) = (self.wait_ends_at(denial.rule), 0);
+        (self.wrong_buckets, self.wrong_controls) = (0, 0);
         let alarm = self.patient_until.min(now + delay.max(1));
         // Another copy that gives up takes this one's place and wake-up with it.
         if self.has_copies() || self.application.wants_reports {
@@ -293,16 +427,17 @@ impl Applicant {
     fn granted(&self, admitted_at: Option<Micros>) -> Granted {
         // Without a lease there may be no finish, so the clean-up sees to late copies instead.
         let has_lease = self.plan().leases().next().is_some();
-        Granted {
-            plan: self.plan().clone(),
-            call: self.call.clone(),
-            admitted_at,
-            may_recur: self.has_copies() || (self.is_in_doubt && has_lease),
-        }
+        let may_recur = self.has_copies() || (self.is_in_doubt && has_lease);
+        let plan = match admitted_at {
+            Some(at) => self.steered().charged(self.plan(), at),
+            None => self.plan().clone(),
+        };
+        Granted::new(plan, self.call.clone(), admitted_at, may_recur)
     }
 
     pub fn without_store(&self, error: StoreError) -> Decision<Admitted> {
-        if self.plan().conduct.allow_on_store_error && !self.application.is_check {
+        let may_go_ahead = !self.application.is_check && self.restraint != Restraint::Barred;
+        if self.plan().allows_store_error() && may_go_ahead {
             let (granted, grant) = (self.granted(None), Grant::default());
             return Ok(Ok(Admitted::new(granted, self.owner(), grant)));
         }
@@ -313,7 +448,7 @@ impl Applicant {
     pub fn leftover(&self, has_caller: bool) -> Option<(Step, Micros)> {
         let longest_ttl = self.plan().leases().map(|lease| lease.ttl).max();
         let may_free = longest_ttl.is_some() && !self.has_copies();
-        let may_stand = !self.places.is_empty() || (self.is_in_doubt && self.may_wait());
+        let may_stand = self.stands_in_line() || (self.is_in_doubt && self.may_wait());
         let is_needed = match self.progress {
             Progress::Holding => !has_caller && may_free,
             Progress::Withdrawing => true,

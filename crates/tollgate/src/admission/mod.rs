@@ -7,12 +7,14 @@
 mod admitted;
 mod applicant;
 mod request_id;
+mod steered;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use admitted::Admitted;
-pub(crate) use applicant::Applicant;
+pub(crate) use applicant::{Applicant, CONTROLS_INTERVAL};
 pub(crate) use request_id::digest;
+pub(crate) use steered::Controls;
 
 use crate::base::{Micros, StoreError, Text};
 use crate::protocol::{Name, Plan, Reply};
@@ -22,6 +24,7 @@ use crate::verdict::{Decision, Objection};
 pub(crate) struct Application {
     pub plan: Plan,
     pub owner: Option<Text>,
+    pub label: Option<Text>,
     /// With one, other copies of this call may be in progress, here or at any gate.
     pub request_id: Option<Text>,
     pub is_check: bool,
@@ -40,12 +43,14 @@ pub(crate) struct Sent {
 
 pub(crate) enum Next {
     Step,
+    /// As `Step`. The store has said which controls concern the call.
+    Steer,
     /// Until this instant or a wake-up. There is no objection while the store is out.
     Sleep(Micros, Option<Objection>),
     Stop(Decision<Admitted>),
 }
 
-/// Where a call stands in one line.
+/// Where a call stands in one line. One that a control bars has only a place at the controls.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Place {
     pub line: Name,

@@ -21,6 +21,7 @@ fn applicant(guard: GuardBuilder<()>, wait: Micros, request_id: Option<&str>) ->
     let application = Application {
         plan,
         owner: None,
+        label: None,
         request_id: request_id.map(Text::from),
         is_check: false,
         wants_reports: false,

@@ -145,6 +145,12 @@ impl Calendar {
         Ok(Calendar { every, zone })
     }
 
+    /// For a length that is known to be within the limits.
+    pub fn in_utc(every: Every) -> Calendar {
+        let zone = TimeZone::UTC;
+        Calendar { every, zone }
+    }
+
     /// Whether buckets are whole spans from the Unix epoch, which a store can find by itself.
     pub fn is_regular(&self) -> bool {
         match self.every {

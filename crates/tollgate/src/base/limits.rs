@@ -26,6 +26,7 @@ pub(crate) const MAX_COUNT: i64 = 1_000_000_000_000_000;
 pub(crate) const MAX_LENGTH: Micros = 3_653 * DAY;
 pub(crate) const MAX_RULES: usize = 32;
 pub(crate) const MAX_WINDOWS: usize = 16;
+pub(crate) const MAX_HISTORY: u64 = 1_000;
 
 #[inline]
 pub(crate) fn is_key(key: &str) -> bool {

@@ -66,6 +66,8 @@ reasons! {
     TicketFailed = "ticket_failed", Rejection;
     /// Rejected: the pause has outlived its `max`.
     PauseExpired = "pause_expired", Rejection;
+    /// Refused: an operator has suspended one of the call's keys, or its guard.
+    Suspended = "suspended", Refusal;
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -21,6 +21,8 @@ pub enum RuleKind {
     Lock,
     /// A [`Semaphore`](crate::Semaphore).
     Semaphore,
+    /// No rule, but a suspended guard that enforces none for this call.
+    Guard,
 }
 
 impl fmt::Display for RuleKind {
@@ -32,6 +34,7 @@ impl fmt::Display for RuleKind {
             RuleKind::RateLimit => "rate limit",
             RuleKind::Lock => "lock",
             RuleKind::Semaphore => "semaphore",
+            RuleKind::Guard => "guard",
         })
     }
 }

@@ -8,9 +8,11 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use scopeguard::ScopeGuard;
 
+use super::controls::Assumption;
 use super::lines::{Seat, Sleeper};
 use super::{Revisions, Scope};
 use crate::admission::{Admitted, Applicant, Application, Next};
+use crate::protocol::{Ending, control_ids};
 use crate::telemetry;
 use crate::verdict::{Decision, Objection};
 
@@ -25,7 +27,7 @@ impl Scope {
         revisions: Option<Arc<Revisions>>,
         make_permit: fn(Scope, Admitted) -> P,
     ) -> Decision<P> {
-        let now = self.executor.now();
+        let (now, is_check) = (self.executor.now(), application.is_check);
         let mut applicant = Applicant::new(application, self.new_id(), &self.process, now);
         let deliver = move |scope: &Scope, decision: Decision<Admitted>| {
             let make = |admitted: Admitted| {
@@ -51,7 +53,18 @@ impl Scope {
         let (send, receive) = tokio::sync::oneshot::channel();
         let scope = self.clone();
         self.executor.start(async move {
-            let decision = scope.drive(&mut applicant, &sleeper, on_wait).await;
+            let mut decision = scope.drive(&mut applicant, &sleeper, on_wait).await;
+            if let Some(Ok(Ok(admitted))) = &mut decision
+                && admitted.granted.has_side_steps()
+                && !is_check
+                && !send.is_closed()
+            {
+                Box::pin(scope.begin_side_steps(admitted)).await;
+                // Another copy's caller may be running under this grant.
+                if send.is_closed() && !applicant.has_copies() {
+                    drop(scope.end_side_steps(&admitted.granted, &Ending::Retry, false));
+                }
+            }
             let decision = decision.filter(|_| !send.is_closed());
             if let Some((step, life)) = applicant.leftover(decision.is_some()) {
                 scope.clean_up(step, life);
@@ -74,6 +87,7 @@ impl Scope {
     ) -> Option<Decision<Admitted>> {
         let is_wanted = || sleeper.abandoned.get().is_none();
         let mut seat = Seat::new(self, sleeper);
+        applicant.controls = self.known_controls(applicant.plan());
         for attempt in (1..).take_while(|_| is_wanted()) {
             sleeper.asleep_after.store(0, SeqCst);
             if let Some(revisions) = &sleeper.revisions {
@@ -85,8 +99,13 @@ impl Scope {
             let sent = self.send(step, self.step_deadline(), is_wanted).await;
             match applicant.hear(sent, self.executor.now(), || self.new_id()) {
                 Next::Step => {}
+                Next::Steer => {
+                    let ids = control_ids(&applicant.plan().guard, &applicant.plan().rules);
+                    self.remember_controls(&ids, &applicant.controls);
+                }
                 Next::Stop(decision) => return Some(decision),
                 Next::Sleep(alarm, objection) => {
+                    *sleeper.assumption.lock() = Some(Assumption::of(applicant));
                     seat.follow(applicant);
                     if let Some(revisions) = &sleeper.revisions {
                         revisions.note_sleep(objection.as_ref());
@@ -96,6 +115,7 @@ impl Scope {
                     }
                     sleeper.asleep_after.store(attempt, SeqCst);
                     self.executor.before(alarm, sleeper.bell.notified()).await;
+                    applicant.controls = self.known_controls(applicant.plan());
                 }
             }
         }

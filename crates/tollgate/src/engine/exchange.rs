@@ -7,7 +7,7 @@ use super::{Answered, Scope};
 use crate::admission::Sent;
 use crate::base::{Backoff, Fault, Micros, SECOND, StoreError, limits};
 use crate::protocol::{Answer, Reply, Request, Step};
-use crate::store::{Names, Pending, Scan};
+use crate::store::{Names, Pending, Scan, Store};
 use crate::telemetry;
 
 impl Scope {
@@ -19,10 +19,22 @@ impl Scope {
     }
 
     pub async fn scan(&self, scan: Scan) -> Answered<Names> {
+        self.read(move |store| store.scan(scan.clone())).await
+    }
+
+    /// Asks the store something that is not a step, from the gate's thread.
+    pub async fn read<T: Send + 'static>(
+        &self,
+        ask: impl for<'a> Fn(&'a dyn Store) -> Pending<'a, T> + Send + Sync + 'static,
+    ) -> Answered<T> {
         let scope = self.clone();
         let task = async move {
-            let send = |deadline| scope.timed(deadline, scope.store.scan(scan.clone()));
-            scope.persist(scope.step_deadline(), || true, send).await.0
+            let send = |deadline| scope.timed(deadline, ask(&*scope.store));
+            let log = |error| scope.logged(error);
+            scope
+                .persist(scope.step_deadline(), || true, send, log)
+                .await
+                .0
         };
         self.run(task).await
     }
@@ -44,12 +56,26 @@ impl Scope {
     ) -> Sent {
         let request = self.request(step);
         let send = |deadline| self.send_once(&request, deadline, false, &is_wanted);
-        let (result, is_in_doubt) = self.persist(deadline, &is_wanted, send).await;
+        let log = |error| self.logged(error);
+        let (result, is_in_doubt) = self.persist(deadline, &is_wanted, send, log).await;
         Sent {
             at: result.as_ref().map_or(0, |(_, sent_at)| *sent_at),
             reply: result.map(|(reply, _)| reply),
             is_in_doubt,
         }
+    }
+
+    /// As [`Scope::send`], for a step of a history or of observed rules. It takes no turn from an
+    /// admission or a holder, and its failure is no store error.
+    pub(super) async fn send_aside(&self, step: Step) -> Answered<Reply> {
+        let request = self.request(step);
+        let send = |deadline| self.send_once(&request, deadline, true, || true);
+        let log = |error| {
+            telemetry::side_step_failed(&error, &self.warnings, self.executor.now());
+            error
+        };
+        let (result, _) = self.persist(self.step_deadline(), || true, send, log).await;
+        result.map(|(reply, _)| reply)
     }
 
     /// Also says whether a sending went unanswered.
@@ -58,6 +84,7 @@ impl Scope {
         deadline: Micros,
         is_wanted: impl Fn() -> bool,
         send: impl Fn(Micros) -> F,
+        log: impl Fn(StoreError) -> StoreError,
     ) -> (Answered<T>, bool) {
         let mut backoff = Backoff::up_to(SECOND.min((deadline - self.executor.now()) / 20));
         let (mut is_in_doubt, mut earlier_error, mut report_at) =
@@ -77,10 +104,10 @@ impl Scope {
             // An earlier sending's error says more than that the last had no time left.
             let error = earlier_error.filter(|_| now >= timeout_at).unwrap_or(error);
             if resend_at >= deadline || !error.is_transient() || !is_wanted() {
-                return (Err(self.logged(error)), is_in_doubt);
+                return (Err(log(error)), is_in_doubt);
             } else if now >= report_at {
                 report_at = self.step_deadline();
-                self.logged(error.clone());
+                log(error.clone());
             }
             earlier_error = Some(error);
             self.executor.sleep_until(resend_at).await;

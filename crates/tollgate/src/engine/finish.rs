@@ -2,10 +2,19 @@
 
 use std::sync::Arc;
 
-use super::{Holding, Scope};
-use crate::protocol::{Answer, Ending, Granted, Step};
+use super::{Answered, Holding, Scope};
+use crate::base::{LeaseLost, Micros};
+use crate::protocol::{Answer, Ending, FinishStep, Granted, Step};
 use crate::telemetry;
 use crate::verdict::Finish;
+
+/// What the store said of an ending.
+enum Told {
+    /// With the loss that it found, if the holder did not know.
+    Recorded(Option<LeaseLost>),
+    /// The permit had ended in another way.
+    Late,
+}
 
 impl Scope {
     /// Stops the renewals and starts to tell the store, both at once. `holding` is there if the
@@ -17,42 +26,72 @@ impl Scope {
         mut ending: Ending,
     ) -> impl Future<Output = Option<Finish>> + use<> {
         let state = holding.map(Holding::let_go).unwrap_or_default();
-        let known_loss = state.lost;
+        let (known_loss, is_watched) = (state.lost, holding.is_some());
         // The loss may be what made the work fail. The store does the same for one that it finds.
         if known_loss.is_some() && ending != Ending::Success {
             ending = Ending::Retry;
         }
-        let told = granted.finish(ending, holding.is_some()).map(|step| {
-            // A token's ending counts only once the store has said that it was the first.
-            let mut uncounted = Some(step.ending.clone());
-            if let Some(ending) = uncounted.take_if(|_| holding.is_some()) {
-                telemetry::ended(&granted.plan.guard, &ending);
-            }
-            // Otherwise a resend finds no lease, because the first sending has freed it.
-            let is_repeatable = step.leaves_receipt || matches!(step.ending, Ending::Pause { .. });
+        let step = granted.finish(ending.clone(), is_watched);
+        let is_counted = step.is_some();
+        if is_counted && is_watched {
+            telemetry::ended(&granted.plan.guard, &ending);
+        }
+        let has_side_steps = granted.has_side_steps() && known_loss != Some(LeaseLost::Forked);
+        let told = (step.is_some() || has_side_steps).then(|| {
             let deadline = self.step_deadline().max(state.expires_at);
             let (scope, granted) = (self.clone(), granted.clone());
             self.run(async move {
-                let sent = scope.send(Step::Finish(step), deadline, || true).await;
-                let reply = sent.reply?;
-                if let Some(ending) = uncounted.filter(|_| reply.answer != Answer::Late) {
-                    telemetry::ended(&granted.plan.guard, &ending);
+                let told = match step {
+                    Some(step) => {
+                        scope
+                            .tell(&granted, step, deadline, known_loss.is_some())
+                            .await?
+                    }
+                    None => Told::Recorded(None),
+                };
+                if let Told::Recorded(loss) = told {
+                    // A token's ending counts only once the store has said that it was the first.
+                    if is_counted && !is_watched {
+                        telemetry::ended(&granted.plan.guard, &ending);
+                    }
+                    if has_side_steps {
+                        let is_lost = known_loss.or(loss).is_some();
+                        scope.end_side_steps(&granted, &ending, is_lost).await;
+                    }
                 }
-                let is_news = known_loss.is_none() && (is_repeatable || !sent.is_in_doubt);
-                let loss = (is_news && reply.answer == Answer::Found(false))
-                    .then(|| granted.cause_of_loss(reply.now))
-                    .inspect(|cause| telemetry::lease_lost(&granted.plan.guard, *cause));
-                Ok((reply.answer != Answer::Late).then_some(loss))
+                Ok(told)
             })
         });
         async move {
             let Some(told) = told else {
                 return Some(Finish::new(known_loss, None));
             };
-            Some(match told.await {
-                Ok(found_loss) => Finish::new(known_loss.or(found_loss?), None),
-                Err(error) => Finish::new(known_loss, Some(error)),
-            })
+            match told.await {
+                Ok(Told::Recorded(loss)) => Some(Finish::new(known_loss.or(loss), None)),
+                Ok(Told::Late) => None,
+                Err(error) => Some(Finish::new(known_loss, Some(error))),
+            }
         }
+    }
+
+    async fn tell(
+        &self,
+        granted: &Granted,
+        step: FinishStep,
+        deadline: Micros,
+        knows_of_loss: bool,
+    ) -> Answered<Told> {
+        // Otherwise a resend finds no lease, because the first sending has freed it.
+        let is_repeatable = step.leaves_receipt || matches!(step.ending, Ending::Pause { .. });
+        let sent = self.send(Step::Finish(step), deadline, || true).await;
+        let reply = sent.reply?;
+        if reply.answer == Answer::Late {
+            return Ok(Told::Late);
+        }
+        let is_news = !knows_of_loss && (is_repeatable || !sent.is_in_doubt);
+        let loss = (is_news && reply.answer == Answer::Found(false))
+            .then(|| granted.cause_of_loss(reply.now))
+            .inspect(|cause| telemetry::lease_lost(&granted.plan.guard, *cause));
+        Ok(Told::Recorded(loss))
     }
 }

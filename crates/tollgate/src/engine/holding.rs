@@ -25,6 +25,8 @@ pub(crate) struct Holding {
     admitted_at: Micros,
     pub(super) state: Mutex<HoldingState>,
     told: Notify,
+    /// Stops the task that tends its side steps.
+    pub(super) ended: Notify,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -58,10 +60,14 @@ impl Holding {
             settled: Mutex::default(),
             state: Mutex::default(),
             told: Notify::new(),
+            ended: Notify::new(),
         });
         match holding.admitted.granted.has_lease() {
             true => holding.count_from(holding.admitted.sent_at),
             false => holding.state.lock().gives_up_at = FOREVER,
+        }
+        if holding.admitted.granted.has_side_steps() {
+            holding.scope.tend_side_steps(&holding);
         }
         holding
     }
@@ -142,6 +148,7 @@ impl Holding {
         if self.state().lost != Some(LeaseLost::Forked) {
             self.state.lock().has_ended = true;
             self.scope.book(self, FOREVER);
+            self.ended.notify_one();
         }
         self.state()
     }

@@ -3,6 +3,9 @@
 //! The poll is the waiters' heartbeat and the net under lost wake-ups. It also asks after the
 //! gate's oldest waiter. The store drops waiters from the front, so if it has dropped any of this
 //! gate's, it has dropped that one, and they all try again with their places kept.
+//!
+//! Its answer also says whether the namespace's controls have changed. Calls that a control bars
+//! stand in no line of the store's, and share a poll that asks only that.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
@@ -10,11 +13,12 @@ use std::sync::{Arc, OnceLock};
 
 use tokio::sync::Notify;
 
+use super::controls::Assumption;
 use super::executor::Unflushed;
 use super::{Revisions, Scope};
-use crate::admission::{Applicant, Place};
+use crate::admission::{Applicant, CONTROLS_INTERVAL, Place};
 use crate::base::{Mutex, Text};
-use crate::protocol::{Answer, Name, Step};
+use crate::protocol::{Answer, CONTROLS, Name, Step};
 use crate::rules::WATCH_INTERVAL;
 
 /// A call in progress, as its caller and the polls see it.
@@ -25,6 +29,7 @@ pub(super) struct Sleeper {
     /// Set when the caller goes, so that `close` waits for the call to clean up.
     pub abandoned: OnceLock<Unflushed>,
     pub revisions: Option<Arc<Revisions>>,
+    pub assumption: Mutex<Option<Assumption>>,
 }
 
 impl Sleeper {
@@ -35,7 +40,15 @@ impl Sleeper {
             asleep_after: AtomicU64::new(0),
             abandoned: OnceLock::new(),
             revisions,
+            assumption: Mutex::default(),
         }
+    }
+
+    fn is_checked_at(&self, revision: i64) -> bool {
+        let assumption = self.assumption.lock();
+        assumption
+            .as_ref()
+            .is_none_or(|it| it.is_checked_at(revision))
     }
 }
 
@@ -116,10 +129,16 @@ impl Drop for Seat<'_> {
 
 impl Scope {
     async fn watch(self, line: (Text, Name)) {
-        let mut next = self.executor.now() + WATCH_INTERVAL;
+        let is_barred = line.1 == CONTROLS;
+        let interval = if is_barred {
+            CONTROLS_INTERVAL
+        } else {
+            WATCH_INTERVAL
+        };
+        let mut next = self.executor.now() + interval;
         loop {
             self.executor.sleep_until(next).await;
-            next = self.executor.now() + WATCH_INTERVAL;
+            next = self.executor.now() + interval;
             let probe = {
                 let mut lines = self.lines.0.lock();
                 if lines[&line].is_empty() {
@@ -131,27 +150,44 @@ impl Scope {
                 }
                 oldest_asleep(&lines[&line])
             };
-            let step = Step::Watch {
-                line: line.1.clone(),
-                probe: probe.as_ref().map(|(call, ..)| call.clone()),
+            let step = match is_barred {
+                true => Step::WatchControls,
+                false => Step::Watch {
+                    line: line.1.clone(),
+                    probe: probe.as_ref().map(|(call, ..)| call.clone()),
+                },
             };
-            let must_try_again = match self.send(step, self.step_deadline(), || true).await.reply {
-                Ok(reply) => {
-                    let is_missing = reply.answer == Answer::Found(false);
-                    is_missing
-                        && probe.is_some_and(|(_, sleeper, attempt)| {
-                            sleeper.asleep_after.load(SeqCst) == attempt
-                        })
+            let sent = self.send(step, self.step_deadline(), || true).await;
+            match sent.reply.map(|reply| reply.answer) {
+                Ok(Answer::Watched { is_found, revision }) => {
+                    let has_slept_on = |(_, sleeper, attempt): (_, Arc<Sleeper>, _)| {
+                        sleeper.asleep_after.load(SeqCst) == attempt
+                    };
+                    if !is_found && probe.is_some_and(has_slept_on) {
+                        self.wake_all(&line);
+                    }
+                    self.check_controls(&line, revision).await;
                 }
                 // Waiters sit out an outage, but should hear of a fault that will not pass.
-                Err(error) => !error.is_transient(),
-            };
-            if must_try_again {
-                for sleeper in self.lines.0.lock()[&line].values() {
-                    sleeper.bell.notify_one();
-                }
+                Err(error) if !error.is_transient() => self.wake_all(&line),
+                _ => {}
             }
         }
+    }
+
+    fn wake_all(&self, line: &(Text, Name)) {
+        for sleeper in self.lines.0.lock()[line].values() {
+            sleeper.bell.notify_one();
+        }
+    }
+
+    async fn check_controls(&self, line: &(Text, Name), revision: i64) {
+        let unchecked = {
+            let lines = self.lines.0.lock();
+            let sleepers = lines[line].values();
+            Vec::from_iter(sleepers.filter(|it| !it.is_checked_at(revision)).cloned())
+        };
+        self.wake_if_steered(unchecked, revision).await;
     }
 }
 

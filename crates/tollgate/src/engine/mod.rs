@@ -1,17 +1,21 @@
 //! All that a gate does in the background of one process: its thread, its steps and its renewals.
 
 mod cleanup;
+mod controls;
 mod driver;
 mod exchange;
 mod executor;
 mod finish;
+mod history;
 mod holding;
 mod issue;
 mod keeper;
 mod lines;
+mod observing;
 mod queues;
 mod revisions;
 mod scope;
+mod side_steps;
 mod traffic;
 
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
@@ -19,6 +23,7 @@ use std::sync::{Arc, OnceLock};
 
 use compact_str::format_compact;
 
+pub(crate) use controls::CONTROLS_PER_STEP;
 pub(crate) use driver::OnWait;
 pub(crate) use holding::Holding;
 pub(crate) use revisions::Revisions;
@@ -40,7 +45,7 @@ pub(crate) struct Engine {
     id: Text,
     ids_given: AtomicU64,
     /// `host:pid`, for labels.
-    process: Text,
+    pub process: Text,
     pub origin: Origin,
     pub store: Box<dyn Store>,
     store_timeout: Micros,
@@ -51,6 +56,7 @@ pub(crate) struct Engine {
     cleanup: cleanup::Cleanup,
     keeper: keeper::Keeper,
     lines: lines::Lines,
+    controls: controls::KnownControls,
     wakes: Arc<Wakes>,
     warnings: Repeats,
     pub named_limits: NamedLimits,
@@ -84,6 +90,7 @@ impl Engine {
             cleanup: cleanup::Cleanup::new(),
             keeper: Default::default(),
             lines: Default::default(),
+            controls: Default::default(),
             wakes: to.wakes,
             warnings: Repeats::default(),
             named_limits: NamedLimits::default(),
@@ -113,7 +120,7 @@ impl Engine {
     }
 
     /// The best guess at the store's time, for choosing buckets.
-    fn store_time(&self) -> Micros {
+    pub fn store_time(&self) -> Micros {
         self.executor.clock.wall() + self.store_lead.load(Relaxed)
     }
 

@@ -15,15 +15,15 @@
 
 use std::convert::identity;
 use std::ops::Deref;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use pollster::block_on;
 
 use crate::base::{InvalidInput, LeaseLost, ManualClock, OnLost, RuleKind, StoreError};
 use crate::gate::Admission;
-use crate::guard::{Guard, RateLimit};
+use crate::guard::{Guard, Override, RateLimit, Semaphore, Suspension};
 use crate::token::{Paused, Ticket};
-use crate::verdict::status::{Line, Status};
+use crate::verdict::status::{Control, Due, HistoryEntry, Line, Status};
 use crate::verdict::{Error, Finish, Objection, Outcome, Verdict, Window};
 
 /// Defines methods that call the same methods of the async twin in `$field`, then `$finish`.
@@ -90,9 +90,16 @@ impl Gate {
         block_on(self.0.issue(guard, input))
     }
 
+    /// Blocks on [`crate::Gate::due`].
+    pub fn due<I: ?Sized>(&self, guard: &Guard<I>, input: &I) -> Result<Option<Due>, Error> {
+        block_on(self.0.due(guard, input))
+    }
+
     twins! { "See" Gate at 0, identity:
         fn namespace(self: &Self) -> &str;
         fn register_rate_limit(self: &Self, name: &str, limit: RateLimit) -> Result<(), InvalidInput>;
+        fn register_semaphore(self: &Self, name: &str, semaphore: Semaphore)
+            -> Result<(), InvalidInput>;
     }
 
     twins! { "Blocks on" Gate at 0, block_on:
@@ -111,6 +118,18 @@ impl Gate {
         fn release(self: &Self, key: &str) -> Result<u64, Error>;
         fn force_release(self: &Self, key: &str) -> Result<u64, Error>;
         fn reset(self: &Self, rule: RuleKind, key: &str) -> Result<bool, Error>;
+        fn clear_cool_down(self: &Self, key: &str) -> Result<bool, Error>;
+        fn suspend(self: &Self, suspension: Suspension) -> Result<Control, Error>;
+        fn unsuspend(self: &Self, key: &str) -> Result<bool, Error>;
+        fn unsuspend_guard(self: &Self, name: &str) -> Result<bool, Error>;
+        fn set_override(self: &Self, limit: Override) -> Result<Control, Error>;
+        fn clear_override(self: &Self, key: &str) -> Result<bool, Error>;
+        fn controls(self: &Self, prefix: &str) -> Result<Vec<Control>, Error>;
+        fn is_in_use(self: &Self, key: &str) -> Result<bool, Error>;
+        fn drain(self: &Self, key: &str, wait: Duration) -> Result<bool, Error>;
+        fn history(self: &Self, name: &str) -> Result<Vec<HistoryEntry>, Error>;
+        fn histories(self: &Self) -> Result<Vec<HistoryEntry>, Error>;
+        fn last_success(self: &Self, name: &str) -> Result<Option<SystemTime>, Error>;
     }
 }
 
@@ -124,6 +143,7 @@ impl Call {
         fn wait(self: Self, wait: Duration) -> Call;
         fn ticket(self: Self, ticket: &Ticket) -> Call;
         fn owner(self: Self, owner: &str) -> Call;
+        fn label(self: Self, label: &str) -> Call;
         fn on_wait(self: Self, report: impl FnMut(&Objection) + Send + 'static) -> Call;
     }
 
@@ -170,6 +190,9 @@ impl Context {
         fn owner(self: &Self) -> &str;
         fn bucket(self: &Self) -> Option<&str>;
         fn windows(self: &Self) -> Vec<Window>;
+        fn would_refuse(self: &Self) -> Option<&Objection>;
+        fn set_exit_code(self: &Self, code: i32) -> ();
+        fn set_note(self: &Self, note: &str) -> Result<(), InvalidInput>;
         fn is_degraded(self: &Self) -> bool;
         fn is_lost(self: &Self) -> bool;
         fn is_lost_to_outage(self: &Self) -> bool;

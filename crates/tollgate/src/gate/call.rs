@@ -31,6 +31,7 @@ struct Planned {
     plan: Result<Plan, InvalidInput>,
     ticket: Option<Ticket>,
     owner: Option<Text>,
+    label: Option<Text>,
     on_wait: Option<OnWait>,
 }
 
@@ -46,6 +47,7 @@ impl Call {
             plan,
             ticket: None,
             owner: None,
+            label: None,
             on_wait: None,
         })))
     }
@@ -99,6 +101,13 @@ impl Call {
         self.with(|call| call.owner = Some(owner.into()))
     }
 
+    /// Names the call in `status`, in others' objections and in its history, in up to 1,024 bytes.
+    ///
+    /// It is only a name, such as a job's id or a leader's address. An empty one is none.
+    pub fn label(self, label: &str) -> Call {
+        self.with(|call| call.label = Some(Text::from(label)).filter(|it| !it.is_empty()))
+    }
+
     /// Reports what the call waits for and its place in line, at once and then about each second.
     ///
     /// Each report costs a store step. It runs on the gate's thread, so it must not block or panic.
@@ -121,10 +130,14 @@ impl Call {
         if let Some(owner) = &call.owner {
             limits::check_key("an owner", owner)?;
         }
+        if let Some(label) = &call.label {
+            limits::check_key("a label", label)?;
+        }
         let (guard, scope) = (plan.guard.clone(), call.gate.scope.here());
         let application = Application {
             plan,
             owner: call.owner,
+            label: call.label,
             request_id: request_id.map(Text::from),
             is_check,
             wants_reports: call.on_wait.is_some(),

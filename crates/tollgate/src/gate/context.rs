@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use crate::base::{LeaseLost, OnLost, debug_fields, limits};
+use crate::base::{InvalidInput, LeaseLost, OnLost, debug_fields, limits};
 use crate::engine::Holding;
-use crate::verdict::{Error, Window};
+use crate::verdict::{Error, Objection, Window};
 
 /// What running work may know and do about its permit. Cloning is cheap.
 #[derive(Clone)]
@@ -39,6 +39,21 @@ impl Context {
     /// Every window of the guard, as it stood just after admission.
     pub fn windows(&self) -> Vec<Window> {
         self.0.admitted.windows()
+    }
+
+    /// What an [observed](crate::RateLimit::observe) rule would have said, had it been enforced.
+    pub fn would_refuse(&self) -> Option<&Objection> {
+        self.0.admitted.would_refuse()
+    }
+
+    /// Gives the run an exit code, for its [history](crate::GuardBuilder::history).
+    pub fn set_exit_code(&self, code: i32) {
+        self.0.admitted.granted.remarks.lock().exit_code = Some(code);
+    }
+
+    /// Gives the run a note of 1 to 1,024 bytes, for its [history](crate::GuardBuilder::history).
+    pub fn set_note(&self, note: &str) -> Result<(), InvalidInput> {
+        self.0.admitted.granted.set_note(note)
     }
 
     /// Whether the store gave no verdict and the guard allowed the call anyway. It holds nothing.
@@ -108,10 +123,13 @@ impl Context {
         // The store's receipt covers resends and races. This covers a repeat after it has expired.
         let is_here = self.0.scope.origin.is_here();
         let is_settled = is_here && self.0.settled.lock().contains(&key.into());
-        let step = self.0.admitted.granted.settlement(key, actual)?;
-        if let Some(step) = step.filter(|_| !is_settled) {
-            self.0.scope.ask(step).await?;
-            self.0.settled.lock().push(key.into());
+        let granted = &self.0.admitted.granted;
+        let actual = granted.check_settlement(key, actual)?;
+        if !is_settled {
+            self.0.scope.settle(granted, key, actual).await?;
+            if is_here {
+                self.0.settled.lock().push(key.into());
+            }
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::Gate;
 use crate::admission::Admitted;
-use crate::base::{LeaseLost, limits};
+use crate::base::{InvalidInput, LeaseLost, limits};
 use crate::protocol::{Answer, Ending, Granted};
 use crate::telemetry;
 use crate::token::{Paused, printed_as_token};
@@ -77,6 +77,14 @@ impl PermitToken {
     /// Renew after a third of that, and stop the work if five sixths pass without a renewal or if
     /// this gives [`Error::LeaseLost`]. Stopped work ends with a retry. `None` means that the permit holds no lease.
     pub async fn renew(&self, gate: &Gate) -> Result<Option<Duration>, Error> {
+        let time_left = self.renew_leases(gate).await?;
+        if self.0.has_side_steps() {
+            drop(gate.scope.here().renew_side_steps(&self.0));
+        }
+        Ok(time_left)
+    }
+
+    async fn renew_leases(&self, gate: &Gate) -> Result<Option<Duration>, Error> {
         if !self.0.has_lease() {
             return Ok(None);
         }
@@ -92,10 +100,18 @@ impl PermitToken {
     /// As [`Context::settle`](crate::Context::settle). The store remembers a correction for five
     /// minutes, and one that is sent after that counts again.
     pub async fn settle(&self, gate: &Gate, key: &str, actual: u64) -> Result<(), Error> {
-        if let Some(step) = self.0.settlement(key, actual)? {
-            gate.ask(step).await?;
-        }
-        Ok(())
+        let actual = self.0.check_settlement(key, actual)?;
+        Ok(gate.scope.here().settle(&self.0, key, actual).await?)
+    }
+
+    /// As [`Context::set_exit_code`](crate::Context::set_exit_code), for an ending of this value.
+    pub fn set_exit_code(&self, code: i32) {
+        self.0.remarks.lock().exit_code = Some(code);
+    }
+
+    /// As [`Context::set_note`](crate::Context::set_note), for an ending of this value.
+    pub fn set_note(&self, note: &str) -> Result<(), InvalidInput> {
+        self.0.set_note(note)
     }
 
     /// As [`Permit::succeed`](crate::Permit::succeed). Gives the loss, if the hold had ended early.

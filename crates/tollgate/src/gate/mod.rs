@@ -4,7 +4,9 @@ pub mod blocking;
 mod builder;
 mod call;
 mod context;
+mod controls;
 mod detached;
+mod history;
 mod operator;
 mod permit;
 mod short_cut;
@@ -26,8 +28,8 @@ use crate::base::{
     Clock, Fault, InvalidInput, ManualClock, StoreError, TokioTime, debug_fields, limits,
 };
 use crate::engine::{Answered, Scope};
-use crate::guard::{Guard, RateLimit};
-use crate::protocol::{Reply, Step};
+use crate::guard::{Guard, RateLimit, Semaphore};
+use crate::protocol::{Answer, Reply, Step};
 use crate::token::Paused;
 use crate::verdict::Error;
 use short_cut::RateCall;
@@ -114,7 +116,13 @@ impl Gate {
     /// Registers a rate limit for guards to name. Registering a name again changes it for later
     /// calls, and keeps what has been used.
     pub fn register_rate_limit(&self, name: &str, limit: RateLimit) -> Result<(), InvalidInput> {
-        self.scope.named_limits.register(name, &limit)
+        self.scope.named_limits.register(name, limit.into())
+    }
+
+    /// Registers a semaphore for guards to name. Registering a name again changes it for later
+    /// calls, and evicts nobody.
+    pub fn register_semaphore(&self, name: &str, semaphore: Semaphore) -> Result<(), InvalidInput> {
+        self.scope.named_limits.register(name, semaphore.into())
     }
 
     /// Prepares a call of `guard`. Nothing is sent until it is run, acquired or checked.
@@ -142,6 +150,15 @@ impl Gate {
         let key = key.into();
         self.ask(Step::CoolDown { key, length }).await?;
         Ok(())
+    }
+
+    /// Ends the key's cool-down and keeps its usage. Says whether it was cooling down.
+    ///
+    /// If cancelled, it still takes effect.
+    pub async fn clear_cool_down(&self, key: &str) -> Result<bool, Error> {
+        limits::check_key("a key", key)?;
+        let (receipt, key) = (self.scope.here().new_id(), key.into());
+        Ok(self.ask(Step::EndCoolDown { receipt, key }).await?.answer == Answer::Found(true))
     }
 
     /// Checks that the store answers. Cancelling costs nothing.

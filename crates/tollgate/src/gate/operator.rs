@@ -3,15 +3,18 @@
 use super::Gate;
 use crate::base::{MAX_KEY_BYTES, RuleKind, invalid, limits};
 use crate::engine::Answered;
-use crate::protocol::{Answer, Kind, Name, Reply, Step};
+use crate::protocol::{Answer, Kind, Listing, Name, Reply, Step};
 use crate::store::{Names, Scan};
 use crate::verdict::Error;
-use crate::verdict::status::{KeyStatus, Status, split_bucket};
+use crate::verdict::status::{KeyStatus, Observed, Status, split_bucket};
 
-const LARGEST_PAGE: usize = 1_000;
+pub(super) const LARGEST_PAGE: usize = 1_000;
+
+/// It begins the cursor of a page of controls, and no store's own.
+const AMONG_CONTROLS: &str = "c";
 
 impl Gate {
-    /// The state of every key that begins with `prefix`, sorted by key.
+    /// The state of every key that begins with `prefix`, sorted by key, and their controls.
     ///
     /// Each key is read in a step of its own, so it is no snapshot. Cancelling costs nothing.
     pub async fn status(&self, prefix: &str) -> Result<Status, Error> {
@@ -19,7 +22,9 @@ impl Gate {
         while let Some(cursor) = status.next.take() {
             let page = self.status_page(prefix, Some(&cursor), LARGEST_PAGE);
             let page = page.await?;
+            status.controls.extend(page.controls);
             status.keys.extend(page.keys);
+            status.observed.extend(page.observed);
             status.next = page.next;
         }
         status.sort();
@@ -29,37 +34,80 @@ impl Gate {
     /// One page of [`Gate::status`], of about `limit` keys and at most about 1,000.
     ///
     /// `cursor` is an earlier page's [`next`](Status::next). A page may be short or empty without
-    /// being the last. Cancelling costs nothing.
+    /// being the last. Controls come first, as many to a page. Cancelling costs nothing.
     pub async fn status_page(
         &self,
         prefix: &str,
         cursor: Option<&str>,
         limit: usize,
     ) -> Result<Status, Error> {
-        if !prefix.is_empty() {
-            limits::check_key("a key's prefix", prefix)?;
+        let mut status = Status {
+            store: self.scope.store.describe(),
+            namespace: self.scope.namespace.to_string(),
+            controls: Vec::new(),
+            keys: Vec::new(),
+            observed: Vec::new(),
+            next: None,
+        };
+        let among_controls = cursor.and_then(|cursor| cursor.strip_prefix(AMONG_CONTROLS));
+        let among_keys = cursor.filter(|_| among_controls.is_none());
+        if among_keys.is_none() {
+            let (controls, next) = self.controls_page(prefix, among_controls, limit).await?;
+            status.controls = controls;
+            if let Some(next) = next {
+                status.next = Some(format!("{AMONG_CONTROLS}{next}"));
+                return Ok(status);
+            }
         }
-        if cursor.is_some_and(|cursor| cursor.len() > 2 * MAX_KEY_BYTES || cursor.contains('\0')) {
-            return Err(invalid!("the cursor is not one that status gave").into());
-        }
-        let Names { names, next } = self.scan(prefix, cursor, limit).await?;
 
+        let Names { mut names, next } = self.scan(Listing::Keys, prefix, among_keys, limit).await?;
+        let observed = Vec::from_iter(names.extract_if(.., |it| it.kind.observed_pair().is_some()));
+        status.keys = self.inspect_all(&names).await?;
+        status.keys.retain(|key| key.key.starts_with(prefix));
+        status.observed = self.inspect_observed(&observed).await?;
+        status.next = next;
+        status.sort();
+        Ok(status)
+    }
+
+    /// One for each name, which is `None` if the store has no such record.
+    async fn inspect_each(&self, names: &[Name]) -> Answered<Vec<Option<KeyStatus>>> {
         // A batch is sent before any of it is awaited, and each batch has the timeout to itself.
         let mut keys = Vec::with_capacity(names.len());
         for batch in names.chunks(self.scope.store.spare_turns(false)) {
             for inspection in Vec::from_iter(batch.iter().map(|name| self.inspect(name.clone()))) {
-                keys.extend(inspection.await?);
+                keys.push(inspection.await?);
             }
         }
-        keys.retain(|key| key.key.starts_with(prefix));
-        let mut status = Status {
-            store: self.scope.store.describe(),
-            namespace: self.scope.namespace.to_string(),
-            keys,
-            next,
-        };
-        status.sort();
-        Ok(status)
+        Ok(keys)
+    }
+
+    pub(super) async fn inspect_all(&self, names: &[Name]) -> Answered<Vec<KeyStatus>> {
+        Ok(self
+            .inspect_each(names)
+            .await?
+            .into_iter()
+            .flatten()
+            .collect())
+    }
+
+    /// Each name is one of a rule's two records. The rule is listed with its state if it has any,
+    /// and otherwise with its refusals, so that it is on one page only.
+    async fn inspect_observed(&self, names: &[Name]) -> Answered<Vec<Observed>> {
+        let mut records = Vec::new();
+        for name in names {
+            let kinds = name.kind.observed_pair().into_iter().flatten();
+            records.extend(kinds.map(|kind| kind.of(name.key.clone())));
+        }
+        let mut found = self.inspect_each(&records).await?.into_iter();
+        let mut observed = Vec::new();
+        for (name, pair) in names.iter().zip(records.chunks(2)) {
+            let (state, refusals) = (found.next().flatten(), found.next().flatten());
+            if state.is_some() == (*name == pair[0]) {
+                observed.extend(Observed::new(state, refusals));
+            }
+        }
+        Ok(observed)
     }
 
     /// It is sent at once. `None` if the store has no such record.
@@ -74,14 +122,51 @@ impl Gate {
         }
     }
 
-    async fn scan(&self, prefix: &str, cursor: Option<&str>, limit: usize) -> Answered<Names> {
+    pub(super) async fn scan(
+        &self,
+        listing: Listing,
+        prefix: &str,
+        cursor: Option<&str>,
+        limit: usize,
+    ) -> Result<Names, Error> {
+        if !prefix.is_empty() {
+            limits::check_key("a key's prefix", prefix)?;
+        }
+        if cursor.is_some_and(|cursor| cursor.len() > 2 * MAX_KEY_BYTES || cursor.contains('\0')) {
+            return Err(invalid!("the cursor is not one that status gave").into());
+        }
+        Ok(self.scan_page(listing, prefix, cursor, limit).await?)
+    }
+
+    async fn scan_page(
+        &self,
+        listing: Listing,
+        prefix: &str,
+        cursor: Option<&str>,
+        limit: usize,
+    ) -> Answered<Names> {
         let scan = Scan {
             namespace: self.scope.namespace.clone(),
+            listing,
             prefix: prefix.into(),
             cursor: cursor.map(str::to_owned),
             limit: limit.clamp(1, LARGEST_PAGE),
         };
         self.scope.here().scan(scan).await
+    }
+
+    pub(super) async fn scan_all(&self, listing: Listing, prefix: &str) -> Answered<Vec<Name>> {
+        let (mut names, mut cursor) = (Vec::new(), None);
+        loop {
+            let page = self
+                .scan_page(listing, prefix, cursor.as_deref(), LARGEST_PAGE)
+                .await?;
+            names.extend(page.names);
+            cursor = page.next;
+            if cursor.is_none() {
+                return Ok(names);
+            }
+        }
     }
 
     /// Revokes the leases on the lock and the semaphore of `key`, and gives their number.
@@ -123,15 +208,17 @@ impl Gate {
     /// that are alive stand in it again within a second.
     ///
     /// Holders lose their leases, usage returns to zero, every bucket of a period is open again,
-    /// and tickets still in line become `ticket_expired`. If cancelled, only some of a period's
-    /// buckets may have been reset.
+    /// and tickets still in line become `ticket_expired`. What an observed rule has counted goes
+    /// too, and controls stay. If cancelled, only some of a period's buckets may have been reset.
     pub async fn reset(&self, rule: RuleKind, key: &str) -> Result<bool, Error> {
         limits::check_key("a key", key)?;
         let names = match rule {
             RuleKind::Period => self.buckets_of(key).await?,
             RuleKind::Pause => Err(invalid!("a paused run cannot be reset; cancel it instead"))?,
             _ => {
-                let kinds = Kind::listed().filter(|kind| kind.rule() == Some(rule));
+                let kinds = Listing::Keys
+                    .kinds()
+                    .filter(|kind| kind.rule() == Some(rule));
                 kinds.map(|kind| kind.of(key)).collect()
             }
         };
@@ -143,18 +230,10 @@ impl Gate {
         Ok(found)
     }
 
-    async fn buckets_of(&self, key: &str) -> Answered<Vec<Name>> {
-        let prefix = format!("{key}:");
-        let is_bucket = |name: &Name| split_bucket(name).0 == key;
-        let mut buckets = Vec::new();
-        let mut cursor = None;
-        loop {
-            let page = self.scan(&prefix, cursor.as_deref(), LARGEST_PAGE).await?;
-            buckets.extend(page.names.into_iter().filter(is_bucket));
-            cursor = page.next;
-            if cursor.is_none() {
-                return Ok(buckets);
-            }
-        }
+    /// The claims and markers of a period's key.
+    pub(super) async fn buckets_of(&self, key: &str) -> Answered<Vec<Name>> {
+        let mut names = self.scan_all(Listing::Keys, &format!("{key}:")).await?;
+        names.retain(|name| split_bucket(name).0 == key);
+        Ok(names)
     }
 }

@@ -11,7 +11,7 @@ use crate::admission::Admitted;
 use crate::base::{Micros, Text};
 use crate::engine::Holding;
 use crate::guard::{Guard, LoneRate};
-use crate::protocol::{Grant, Granted, KeyedRule, Kind, Name, Plan};
+use crate::protocol::{Grant, Granted, Kind, Name, Plan};
 use crate::rules::Readings;
 
 pub(super) struct RateCall {
@@ -47,12 +47,12 @@ impl RateCall {
     /// False takes nothing, and leaves the verdict to an ordinary step.
     #[inline]
     pub fn charge_now(&mut self) -> bool {
-        let (scope, rules) = (&self.gate.scope, &*self.rate.plan.rules);
-        let ([KeyedRule::Rate(rule)], true) = (rules, scope.origin.is_here()) else {
+        let scope = &self.gate.scope;
+        if !scope.origin.is_here() {
             return false;
-        };
+        }
         let (store, readings) = (&scope.store, &mut self.readings);
-        let charged = store.charge_now(&scope.namespace, &self.name, &rule.windows, readings);
+        let charged = store.charge_now(&scope.namespace, &self.name, &self.rate.plan, readings);
         let Some(at) = charged else { return false };
         self.charged_at = at;
         self.rate.admissions.count(&self.rate.plan.guard);
@@ -71,12 +71,7 @@ impl RateCall {
         let (mut plan, call, at) = (self.plan(), self.gate.scope.new_id(), self.charged_at);
         // The buckets that were charged, or a late settle would make up one of its own.
         Arc::make_mut(&mut plan.rules)[0].move_to(at);
-        let granted = Granted {
-            plan,
-            call: call.clone(),
-            admitted_at: Some(at),
-            may_recur: false,
-        };
+        let granted = Granted::new(plan, call.clone(), Some(at), false);
         let grant = Grant {
             at,
             fences: Vec::new(),

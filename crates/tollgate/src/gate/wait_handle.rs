@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Call;
-use crate::base::{InvalidInput, Micros, Mutex, debug_fields, limits};
+use crate::base::{InvalidInput, Micros, Mutex, Reason, debug_fields, limits};
 use crate::engine::Revisions;
 use crate::protocol::Plan;
 use crate::verdict::Objection;
@@ -88,6 +88,9 @@ impl WaitHandle {
         let Some(plan) = &terms.wanted else {
             return false;
         };
+        if refusal.reason() == Reason::Suspended {
+            return plan.longest_wait() > terms.longest;
+        }
         plan.rules.iter().zip(&plan.waits).any(|(rule, wait)| {
             let has_refused = rule.kind() == refusal.rule() && rule.key() == refusal.key();
             has_refused && *wait > terms.longest

@@ -6,11 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{
-    Declared, Guard, Lock, NamedRateLimit, OnStoreError, OrderedLock, Period, RateLimit, Rule,
-    RuleSource, Semaphore,
+    Declared, Guard, Lock, NamedRateLimit, NamedSemaphore, OnStoreError, OrderedLock, Period,
+    RateLimit, Rule, RuleSource, Semaphore,
 };
-use crate::base::{InvalidInput, MAX_RULES, OnLost, RuleKind, debug_fields, invalid, limits};
-use crate::protocol::Conduct;
+use crate::base::{
+    InvalidInput, MAX_HISTORY, MAX_RULES, OnLost, RuleKind, debug_fields, invalid, limits,
+};
+use crate::protocol::{Conduct, HistoryTerms};
 
 /// Builds a [`Guard`]. Each rule comes with a function from the work's input to the rule's key.
 ///
@@ -25,6 +27,10 @@ pub struct GuardBuilder<I: ?Sized> {
     on_lost: Option<OnLost>,
     on_store_error: Option<OnStoreError>,
     max_hold: Option<Duration>,
+    history: Option<u64>,
+    parent_history: Option<u64>,
+    default_history: u64,
+    history_follows_period: bool,
 }
 
 impl<I: ?Sized> GuardBuilder<I> {
@@ -38,13 +44,17 @@ impl<I: ?Sized> GuardBuilder<I> {
             on_lost: None,
             on_store_error: None,
             max_hold: None,
+            history: None,
+            parent_history: None,
+            default_history: 0,
+            history_follows_period: false,
         }
     }
 
     /// Inherits a guard's rules and settings. A period or ordered lock here replaces the parent's.
     pub fn extends(mut self, parent: &Guard<I>) -> Self {
         self.inherited.extend(parent.rules.iter().cloned());
-        self.parent_conduct = parent.conduct;
+        (self.parent_conduct, self.parent_history) = (parent.conduct, parent.history);
         self
     }
 
@@ -79,6 +89,19 @@ impl<I: ?Sized> GuardBuilder<I> {
         key: impl Fn(&I) -> K + Send + Sync + 'static,
     ) -> Self {
         self.with_one_from(RuleKind::Semaphore, semaphore, key)
+    }
+
+    /// Adds a semaphore that is [registered](crate::Gate::register_semaphore) on the gate.
+    pub fn with_named_semaphore(self, semaphore: impl Into<NamedSemaphore>) -> Self {
+        self.with_rule(semaphore.into(), |_| "")
+    }
+
+    /// Adds a registered semaphore whose name or weight depends on the input.
+    pub fn with_named_semaphore_from(
+        self,
+        semaphore: impl Fn(&I) -> NamedSemaphore + Send + Sync + 'static,
+    ) -> Self {
+        self.with_one_from(RuleKind::Semaphore, semaphore, |_| "")
     }
 
     /// Adds a rate limit.
@@ -157,6 +180,28 @@ impl<I: ?Sized> GuardBuilder<I> {
         self
     }
 
+    /// Keeps the last `runs`, at most 1,000, for [`Gate::history`](crate::Gate::history).
+    ///
+    /// It costs a run a step at its start, at its end and at each renewal. The default is 0.
+    pub fn history(mut self, runs: u64) -> Self {
+        self.history = Some(runs);
+        self
+    }
+
+    /// The history to keep unless one is set. It never trims a longer one.
+    #[doc(hidden)]
+    pub fn default_history(mut self, runs: u64) -> Self {
+        self.default_history = runs;
+        self
+    }
+
+    /// Keeps the history under the period's key, for as long as its marker.
+    #[doc(hidden)]
+    pub fn history_follows_period(mut self) -> Self {
+        self.history_follows_period = true;
+        self
+    }
+
     fn with_one_from<R: Into<Rule>, K: Display>(
         self,
         kind: RuleKind,
@@ -196,6 +241,7 @@ impl<I: ?Sized> GuardBuilder<I> {
             name: self.name.into(),
             rules,
             conduct,
+            history: self.history.or(self.parent_history),
             lone_rate: None,
         };
         guard.lone_rate = guard.plan_lone_rate().map(Arc::new);
@@ -213,6 +259,18 @@ impl<I: ?Sized> GuardBuilder<I> {
         if let Some(max_hold) = self.max_hold {
             conduct.max_hold = Some(limits::check_length("max_hold", max_hold)?);
         }
+        let history = self.history.or(self.parent_history);
+        let keep = history.unwrap_or(self.default_history);
+        if keep > MAX_HISTORY {
+            return Err(invalid!(
+                "its history is {keep} runs; it may be 1,000 at most"
+            ));
+        }
+        conduct.history = (keep > 0).then_some(HistoryTerms {
+            keep: keep as i64,
+            is_default: history.is_none(),
+            follows_period: self.history_follows_period,
+        });
         Ok(conduct)
     }
 }
@@ -251,6 +309,7 @@ fn check_rules<I: ?Sized>(
             if let (Rule::NamedRateLimit(one), Rule::NamedRateLimit(other)) =
                 (&earlier.rule, &declared.rule)
                 && one.name() == other.name()
+                && earlier.rule.is_observed() == declared.rule.is_observed()
             {
                 return fail(format!("it names the rate limit {:?} twice", one.name()));
             }

@@ -88,6 +88,8 @@ pub struct Semaphore {
     auto_extend: bool,
     #[serde(default, deserialize_with = "reading::wait")]
     wait: Duration,
+    #[serde(default)]
+    observe: bool,
 }
 
 impl Semaphore {
@@ -101,6 +103,7 @@ impl Semaphore {
             ttl: DEFAULT_TTL,
             auto_extend: true,
             wait: Duration::ZERO,
+            observe: false,
         }
     }
 
@@ -118,10 +121,14 @@ impl Semaphore {
         auto_extend / get_auto_extend: bool;
         /// How long after its start a call may still wait here. `Duration::MAX` is for ever.
         wait / get_wait: Duration;
+        /// Whether the limit is only tried out: it counts in state of its own and refuses nobody.
+        /// See [`Context::would_refuse`](crate::Context::would_refuse).
+        observe / get_observe: bool;
     }
 
     pub(super) fn check(&self) -> Result<protocol::KeyedRule, InvalidInput> {
         Ok(protocol::KeyedRule::Semaphore(protocol::SemaphoreRule {
+            record: protocol::Kind::Semaphore,
             key: Text::default(),
             limit: limits::check_count("a semaphore's limit", self.limit)?,
             weight: limits::check_positive("a semaphore's weight", self.weight)?,

@@ -12,7 +12,7 @@ use crate::base::{MAX_RULES, RuleKind};
 impl<I: ?Sized> GuardBuilder<I> {
     /// Adds a rule of any kind, such as one that was read from a configuration.
     ///
-    /// The key of a [`NamedRateLimit`] is its name, so `key` is not called for one.
+    /// The key of a [`NamedRateLimit`] or [`NamedSemaphore`] is its name, so `key` is not called.
     pub fn with_rule<K: Display + 'static>(
         self,
         rule: impl Into<Rule>,
@@ -28,15 +28,15 @@ impl<I: ?Sized> GuardBuilder<I> {
         key: impl Fn(&I) -> Result<K, E> + Send + Sync + 'static,
     ) -> Self {
         let rule = rule.into();
-        let write_key: WriteKey<I> = match &rule {
-            Rule::NamedRateLimit(named) => {
-                let name = Text::from(named.name());
+        let write_key: WriteKey<I> = match rule.registered_name() {
+            Some(name) => {
+                let name = Text::from(name);
                 Box::new(move |_, text| {
                     text.clone_from(&name);
                     Ok(())
                 })
             }
-            _ => Box::new(move |input, text| {
+            None => Box::new(move |input, text| {
                 let key = key(input).map_err(|error| InvalidInput::new(error.to_string()))?;
                 // `to_compact_string` skips the formatter for strings and numbers, but not `&str`.
                 match (&key as &dyn Any).downcast_ref::<&str>() {
@@ -54,7 +54,7 @@ impl<I: ?Sized> GuardBuilder<I> {
     /// out for some inputs. They are all taken together, in any order without deadlock.
     ///
     /// A call may come to 32 rules. An ordered lock cannot be added in this way. The key of a
-    /// [`NamedRateLimit`] is always its name, so any keys add it once, and none leaves it out.
+    /// named rule is always its name, so any keys add it once, and none leaves it out.
     pub fn with_rule_on_each<Keys: IntoIterator<Item: Display>>(
         self,
         rule: impl Into<Rule>,
@@ -118,6 +118,7 @@ into_rule!(
     Semaphore,
     RateLimit,
     NamedRateLimit,
+    NamedSemaphore,
     Period,
     OrderedLock
 );

@@ -18,7 +18,8 @@ impl<I: ?Sized> Guard<I> {
         let Rule::RateLimit(limit) = &only.rule else {
             return None;
         };
-        if limit.windows().len() > Readings::default().len() {
+        let has_side_steps = limit.get_observe() || self.conduct.history.is_some();
+        if has_side_steps || limit.windows().len() > Readings::default().len() {
             return None;
         }
         let rule = KeyedRule::Rate(limit.check().ok()?);

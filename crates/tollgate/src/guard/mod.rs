@@ -2,9 +2,11 @@
 
 mod builder;
 mod concurrency;
+mod control;
 mod data;
 mod lone_rate;
 mod misleading;
+mod named;
 mod plan;
 mod rate;
 mod reading;
@@ -18,9 +20,12 @@ use serde::{Deserialize, Serialize};
 
 pub use builder::GuardBuilder;
 pub use concurrency::{Lock, Semaphore};
+pub(crate) use control::{CheckedControl, control_id};
+pub use control::{Override, Suspension};
 pub(crate) use lone_rate::LoneRate;
-pub(crate) use plan::NamedLimits;
-pub use rate::{NamedRateLimit, RateLimit};
+pub(crate) use named::NamedLimits;
+pub use named::{NamedRateLimit, NamedSemaphore};
+pub use rate::RateLimit;
 pub use rule::Rule;
 pub use schedule::{OrderedLock, Period};
 
@@ -73,6 +78,7 @@ pub struct Guard<I: ?Sized = ()> {
     name: Text,
     rules: Arc<[Arc<Declared<I>>]>,
     conduct: Conduct,
+    history: Option<u64>,
     pub(crate) lone_rate: Option<Arc<LoneRate>>,
 }
 
@@ -120,6 +126,11 @@ impl<I: ?Sized> Guard<I> {
     pub fn max_hold(&self) -> Option<Duration> {
         self.conduct.max_hold.map(limits::duration)
     }
+
+    /// How many runs it keeps in its history, if that has been set.
+    pub fn history(&self) -> Option<u64> {
+        self.history
+    }
 }
 
 impl<I: ?Sized> Declared<I> {
@@ -136,8 +147,8 @@ impl<I: ?Sized> Declared<I> {
             if rule.kind() != self.rule.kind() {
                 let (given, declared) = (rule.kind(), self.rule.kind());
                 return Err(invalid!("a {given} was given for a {declared}"));
-            } else if let Rule::NamedRateLimit(named) = rule {
-                named.name().clone_into(key);
+            } else if let Some(name) = rule.registered_name() {
+                name.clone_into(key);
             }
         }
         Ok(rules)
@@ -150,6 +161,7 @@ impl<I: ?Sized> Clone for Guard<I> {
             name: self.name.clone(),
             rules: self.rules.clone(),
             conduct: self.conduct,
+            history: self.history,
             lone_rate: self.lone_rate.clone(),
         }
     }

@@ -1,53 +1,8 @@
 //! Working a guard out for one input.
 
-use std::collections::BTreeMap;
-
-use super::rule::Checked;
-use super::{Declared, Guard, RateLimit, RuleSource};
-use crate::base::{InvalidInput, MAX_RULES, Micros, Mutex, RuleKind, Text, fork, invalid, limits};
-use crate::protocol::{KeyedRule, LeaseTerms, Plan, RateRule, TicketRule};
-
-/// The rate limits registered on a gate, each with its wait. A forked child goes on using them.
-#[derive(Default)]
-pub(crate) struct NamedLimits(Mutex<BTreeMap<Text, (RateRule, Micros)>>);
-
-impl NamedLimits {
-    pub fn register(&self, name: &str, limit: &RateLimit) -> Result<(), InvalidInput> {
-        limits::check_key("a rate limit's name", name)?;
-        let entry = (limit.check()?, limits::micros(limit.get_wait()));
-        limit.warn_if_misleading("rate limit", name);
-        let _no_fork = fork::hold_off();
-        self.0.lock().insert(name.into(), entry);
-        Ok(())
-    }
-
-    fn look_up(&self, name: &str) -> Result<(RateRule, Micros), InvalidInput> {
-        let (_no_fork, registered) = (fork::hold_off(), self.0.lock());
-        registered.get(name).cloned().ok_or_else(|| {
-            let known: Vec<_> = registered.keys().take(10).collect();
-            invalid!("no rate limit is registered as {name:?}; the gate has {known:?}")
-        })
-    }
-}
-
-impl Checked {
-    /// Gives the rule, and its wait.
-    fn on(self, key: Text, named: &NamedLimits) -> Result<(KeyedRule, Micros), InvalidInput> {
-        limits::check_key("a key", &key)?;
-        let (mut rule, wait) = match self {
-            Checked::Keyless(rule, wait) => (rule, wait),
-            Checked::Named { cost, wait } => {
-                let (mut rate, registered_wait) = named.look_up(&key)?;
-                for window in &mut rate.windows {
-                    window.cost = cost.unwrap_or(window.cost);
-                }
-                (KeyedRule::Rate(rate), wait.unwrap_or(registered_wait))
-            }
-        };
-        *rule.key_mut() = key;
-        Ok((rule, wait))
-    }
-}
+use super::{Declared, Guard, NamedLimits, RuleSource};
+use crate::base::{InvalidInput, MAX_RULES, Micros, RuleKind, Text, invalid};
+use crate::protocol::{KeyedRule, LeaseTerms, PeriodRule, Plan, TicketRule};
 
 type RulesWithWaits = Vec<(KeyedRule, Micros)>;
 
@@ -107,8 +62,24 @@ impl<I: ?Sized> Guard<I> {
             .iter()
             .find(|(rule, _)| rule.kind() == RuleKind::Lock)
             .map(|(rule, _)| rule.key().clone());
-        planned.sort_by(|(a, _), (b, _)| a.order().cmp(&b.order()));
+        let observed = Vec::from_iter(planned.extract_if(.., |(rule, _)| rule.is_observed()));
+        let (rules, waits) = self.sorted_and_merged(planned)?;
+        Ok(Plan {
+            guard: self.name.clone(),
+            rules: rules.into(),
+            waits,
+            observed: self.sorted_and_merged(observed)?.0,
+            first_lock,
+            conduct: self.conduct,
+        })
+    }
 
+    /// Gives the rules, and their waits.
+    fn sorted_and_merged(
+        &self,
+        mut planned: RulesWithWaits,
+    ) -> Result<(Vec<KeyedRule>, Vec<Micros>), InvalidInput> {
+        planned.sort_by(|(a, _), (b, _)| a.order().cmp(&b.order()));
         let mut rules: Vec<KeyedRule> = Vec::with_capacity(planned.len());
         let mut waits: Vec<Micros> = Vec::with_capacity(planned.len());
         for (rule, wait) in planned {
@@ -124,12 +95,16 @@ impl<I: ?Sized> Guard<I> {
                 }
             }
         }
-        Ok(Plan {
-            guard: self.name.clone(),
-            rules: rules.into(),
-            waits,
-            first_lock,
-            conduct: self.conduct,
+        Ok((rules, waits))
+    }
+
+    /// The period alone, since whoever watches it may not know the other rules' inputs.
+    pub(crate) fn plan_period(&self, input: &I) -> Result<Option<PeriodRule>, InvalidInput> {
+        let is_period = |kind| kind == RuleKind::Period;
+        let mut planned = self.plan_kinds(input, &NamedLimits::default(), is_period)?;
+        Ok(match planned.pop() {
+            Some((KeyedRule::Period(rule), _)) => Some(rule),
+            _ => None,
         })
     }
 

@@ -2,12 +2,9 @@
 
 use std::time::Duration;
 
-use serde::Deserialize;
-
-use super::reading;
-use super::rule::{Checked, settings};
+use super::rule::settings;
 use crate::base::{Algorithm, Calendar, Every, InvalidInput, MAX_WINDOWS, Text, invalid, limits};
-use crate::protocol::{RateRule, Shape, WindowRule};
+use crate::protocol::{Kind, RateRule, WindowRule};
 
 /// One or more windows, such as 3 a second and 100 a minute, in all of which a cost must fit.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -19,6 +16,7 @@ pub struct RateLimit {
     pub(crate) cost: u64,
     pub(super) zone: Option<String>,
     pub(super) wait: Duration,
+    pub(super) observe: bool,
 }
 
 impl RateLimit {
@@ -35,6 +33,7 @@ impl RateLimit {
             cost: 1,
             zone: None,
             wait: Duration::ZERO,
+            observe: false,
         }
     }
 
@@ -69,6 +68,9 @@ impl RateLimit {
         cost / get_cost: u64;
         /// How long after its start a call may still wait here. `Duration::MAX` is for ever.
         wait / get_wait: Duration;
+        /// Whether the limit is only tried out: it counts in state of its own and refuses nobody.
+        /// See [`Context::would_refuse`](crate::Context::would_refuse).
+        observe / get_observe: bool;
     }
 
     pub(super) fn check(&self) -> Result<RateRule, InvalidInput> {
@@ -79,24 +81,17 @@ impl RateLimit {
             ));
         }
         let mut rule = RateRule {
+            record: Kind::Rate,
             key: Text::default(),
             windows: Vec::with_capacity(self.windows.len()),
         };
         for (limit, every) in &self.windows {
             let calendar = Calendar::new(*every, self.zone.as_deref())?;
-            let needs_calendar = self.algorithm == Algorithm::Fixed && !calendar.is_regular();
-            rule.add(WindowRule {
-                shape: Shape {
-                    algorithm: self.algorithm,
-                    period: every.code(),
-                    span: every.span(),
-                    limit: limits::check_count("a rate's limit", *limit)?,
-                    burst: limits::check_positive("a burst", self.burst)?,
-                },
-                cost: limits::check_count("a cost", self.cost)?,
-                bounds: None,
-                calendar: needs_calendar.then_some(calendar),
-            })?;
+            let limit = limits::check_count("a rate's limit", *limit)?;
+            let cost = limits::check_count("a cost", self.cost)?;
+            let mut window = WindowRule::new(self.algorithm, *every, calendar, limit, cost);
+            window.shape.burst = limits::check_positive("a burst", self.burst)?;
+            rule.add(window)?;
         }
         Ok(rule)
     }
@@ -119,63 +114,5 @@ impl RateRule {
         }
         self.windows.push(window);
         Ok(())
-    }
-}
-
-/// A use of the rate limit that is [registered](crate::Gate::register_rate_limit) under a name.
-///
-/// The name is its key, and it is looked up at each call.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[must_use]
-pub struct NamedRateLimit {
-    name: String,
-    #[serde(default, deserialize_with = "reading::count")]
-    pub(crate) cost: Option<u64>,
-    #[serde(default, deserialize_with = "reading::wait")]
-    wait: Option<Duration>,
-}
-
-impl NamedRateLimit {
-    /// A use with the registered limit's own cost and wait.
-    pub fn new(name: impl Into<String>) -> NamedRateLimit {
-        NamedRateLimit {
-            name: name.into(),
-            cost: None,
-            wait: None,
-        }
-    }
-
-    /// The name under which the limit is registered.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    settings! { Option:
-        /// What a call is charged.
-        cost / get_cost: u64;
-        /// How long after its start a call may still wait here. `Duration::MAX` is for ever.
-        wait / get_wait: Duration;
-    }
-
-    pub(super) fn check(&self) -> Result<Checked, InvalidInput> {
-        limits::check_key("a rate limit's name", &self.name)?;
-        let cost = self.cost.map(|cost| limits::check_count("a cost", cost));
-        Ok(Checked::Named {
-            cost: cost.transpose()?,
-            wait: self.wait.map(limits::micros),
-        })
-    }
-}
-
-impl From<&str> for NamedRateLimit {
-    fn from(name: &str) -> NamedRateLimit {
-        NamedRateLimit::new(name)
-    }
-}
-
-impl From<String> for NamedRateLimit {
-    fn from(name: String) -> NamedRateLimit {
-        NamedRateLimit::new(name)
     }
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, Visitor};
 
-use super::{NamedRateLimit, RateLimit};
+use super::RateLimit;
 use crate::base::{Algorithm, Every, InvalidInput, invalid, parse};
 
 /// Reads fixed windows as the command does: `5/min`, `5 per 30s` or `3/s,100/min`.
@@ -31,9 +31,14 @@ impl<'de> Deserialize<'de> for RateLimit {
     }
 }
 
-pub(super) fn named<'de, D: Deserializer<'de>>(from: D) -> Result<NamedRateLimit, D::Error> {
-    let expected = "a rate limit's name, or a table with its name";
-    from.deserialize_any(TextOrTable(expected, |name| Ok(name.into()), identity))
+pub(super) fn named<'de, D, Named>(from: D) -> Result<Named, D::Error>
+where
+    D: Deserializer<'de>,
+    Named: Deserialize<'de> + From<String>,
+{
+    let expected = "a registered name, or a table with that as its name";
+    let from_name = |name: &str| Ok(name.to_owned().into());
+    from.deserialize_any(TextOrTable(expected, from_name, identity))
 }
 
 /// What is expected, how to read a text, and how to convert a table.
@@ -75,6 +80,8 @@ struct RateTable {
     zone: Option<String>,
     #[serde(default, deserialize_with = "wait")]
     wait: Duration,
+    #[serde(default)]
+    observe: bool,
 }
 
 /// A text or a number, which is then read as it is in a policy file.

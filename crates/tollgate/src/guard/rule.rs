@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Lock, NamedRateLimit, OrderedLock, Period, RateLimit, Semaphore};
-use crate::base::{InvalidInput, Micros, RuleKind, invalid, limits};
+use super::named::{NamedLimits, NamedUse};
+use super::{Lock, NamedRateLimit, NamedSemaphore, OrderedLock, Period, RateLimit, Semaphore};
+use crate::base::{InvalidInput, Micros, RuleKind, Text, invalid, limits};
 use crate::protocol::{KeyedRule, LeaseTerms};
 
 /// One rule of a guard, without its key.
@@ -30,6 +31,8 @@ pub enum Rule {
     /// A rule whose settings depend on the input. See [`Guard::rules_for`](crate::Guard::rules_for).
     #[serde(skip)]
     Computed(RuleKind),
+    /// A semaphore that is registered on the gate.
+    NamedSemaphore(#[serde(deserialize_with = "super::reading::named")] NamedSemaphore),
 }
 
 /// A rule whose settings are within the limits.
@@ -37,10 +40,21 @@ pub enum Rule {
 pub(crate) enum Checked {
     /// With its wait. Its key is still empty.
     Keyless(KeyedRule, Micros),
-    Named {
-        cost: Option<i64>,
-        wait: Option<Micros>,
-    },
+    Named(NamedUse),
+}
+
+impl Checked {
+    /// Gives the rule, and its wait.
+    pub fn on(self, key: Text, named: &NamedLimits) -> Result<(KeyedRule, Micros), InvalidInput> {
+        limits::check_key("a key", &key)?;
+        match self {
+            Checked::Keyless(mut rule, wait) => {
+                *rule.key_mut() = key;
+                Ok((rule, wait))
+            }
+            Checked::Named(named_use) => named.rule_for(&key, &named_use),
+        }
+    }
 }
 
 impl Rule {
@@ -48,7 +62,7 @@ impl Rule {
     pub fn kind(&self) -> RuleKind {
         match self {
             Rule::Lock(_) => RuleKind::Lock,
-            Rule::Semaphore(_) => RuleKind::Semaphore,
+            Rule::Semaphore(_) | Rule::NamedSemaphore(_) => RuleKind::Semaphore,
             Rule::RateLimit(_) | Rule::NamedRateLimit(_) => RuleKind::RateLimit,
             Rule::Period(_) => RuleKind::Period,
             Rule::OrderedLock(_) => RuleKind::OrderedLock,
@@ -56,16 +70,37 @@ impl Rule {
         }
     }
 
+    /// The name of a rule that is registered on the gate, which is also its key.
+    pub(crate) fn registered_name(&self) -> Option<&str> {
+        match self {
+            Rule::NamedRateLimit(named) => Some(named.name()),
+            Rule::NamedSemaphore(named) => Some(named.name()),
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_observed(&self) -> bool {
+        match self {
+            Rule::RateLimit(limit) => limit.get_observe(),
+            Rule::Semaphore(semaphore) => semaphore.get_observe(),
+            Rule::NamedRateLimit(named) => named.get_observe() == Some(true),
+            Rule::NamedSemaphore(named) => named.get_observe() == Some(true),
+            _ => false,
+        }
+    }
+
     pub(crate) fn check(&self) -> Result<Checked, InvalidInput> {
-        let (rule, wait) = match self {
+        let (mut rule, wait) = match self {
             Rule::Lock(lock) => (lock.check()?, lock.get_wait()),
             Rule::Semaphore(semaphore) => (semaphore.check()?, semaphore.get_wait()),
             Rule::RateLimit(limit) => (KeyedRule::Rate(limit.check()?), limit.get_wait()),
             Rule::Period(period) => (period.check()?, period.get_wait()),
             Rule::OrderedLock(ordered) => (ordered.check()?, ordered.get_wait()),
             Rule::NamedRateLimit(named) => return named.check(),
+            Rule::NamedSemaphore(named) => return named.check(),
             Rule::Computed(kind) => return Err(invalid!("a {kind} has no settings")),
         };
+        rule.set_observed(self.is_observed());
         Ok(Checked::Keyless(rule, limits::micros(wait)))
     }
 }

@@ -27,6 +27,8 @@ pub struct Period {
     pub(crate) at: Option<SystemTime>,
     #[serde(default, deserialize_with = "reading::duration")]
     retain: Option<Duration>,
+    #[serde(default, deserialize_with = "reading::duration")]
+    due: Option<Duration>,
     #[serde(
         default = "reading::default_ttl",
         deserialize_with = "reading::duration"
@@ -44,6 +46,7 @@ impl Period {
             zone: None,
             at: None,
             retain: None,
+            due: None,
             lease_ttl: DEFAULT_TTL,
             wait: Duration::ZERO,
         }
@@ -71,6 +74,9 @@ impl Period {
         /// For how long a success is remembered, from then or from its bucket's end if that is
         /// later. The default is two periods.
         retain / get_retain: Duration;
+        /// How long after a bucket's start its success is expected, for
+        /// [`Gate::due`](crate::Gate::due). It may not be longer than `retain`.
+        due / get_due: Duration;
     }
 
     settings! {
@@ -99,7 +105,20 @@ impl Period {
             },
             lease: check_lease(self.lease_ttl, true)?,
             calendar: None,
+            due: None,
         };
+        if let Some(due) = self.due {
+            let ticks = limits::check_delay("a period's due", due)?;
+            if ticks > rule.retain {
+                return Err(invalid!(
+                    "a period's due is {:#}, but a success is forgotten {:#} after its bucket; \
+                     set retain to at least the due",
+                    jiff::SignedDuration::from_micros(ticks),
+                    jiff::SignedDuration::from_micros(rule.retain),
+                ));
+            }
+            rule.due = Some((ticks, calendar.clone()));
+        }
         match self.at.map(limits::unix_micros) {
             None => rule.calendar = Some(calendar),
             Some(at @ 0..LATEST_AT) => (rule.bucket, rule.bounds) = calendar.bucket(at),

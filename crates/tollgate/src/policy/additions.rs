@@ -7,12 +7,12 @@ use toml::ser::ValueSerializer;
 use super::node::{Node, Read};
 use super::{Inputs, MAX_BYTES, Policy, guards, rules};
 use crate::base::{InvalidInput, invalid, limits};
-use crate::guard::{Guard, RateLimit};
+use crate::guard::{Guard, RateLimit, Semaphore};
 
 impl Policy {
     /// Adds or replaces a guard, from anything that serializes as its `[guards.NAME]` table would.
     ///
-    /// It may extend the policy's guards and name its rate limits. An error names the field.
+    /// It may extend the policy's guards and name its limits. An error names the field.
     ///
     /// ```
     /// let mut policy = tollgate::Policy::default();
@@ -41,8 +41,22 @@ impl Policy {
     ) -> Result<&RateLimit, InvalidInput> {
         limits::check_key("a rate limit's name", name)?;
         let limit = read(name, fields, |table| rules::named_limit(&table))?;
-        self.rate_limits.insert(name.to_owned(), limit);
+        self.named.rate_limits.insert(name.to_owned(), limit);
         self.rate_limit(name)
+    }
+
+    /// Adds or replaces a named semaphore, from what serializes as its `[semaphores.NAME]` table would.
+    ///
+    /// A gate that has been made already needs it [registered](crate::Gate::register_semaphore).
+    pub fn add_semaphore(
+        &mut self,
+        name: &str,
+        fields: impl Serialize,
+    ) -> Result<&Semaphore, InvalidInput> {
+        limits::check_key("a semaphore's name", name)?;
+        let semaphore = read(name, fields, |table| rules::named_semaphore(&table))?;
+        self.named.semaphores.insert(name.to_owned(), semaphore);
+        self.semaphore(name)
     }
 }
 

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use super::node::{Node, Read};
 use super::rules::{self, Written};
-use super::{Inputs, Policy, look_up};
+use super::{Inputs, NamedRules, Policy, look_up};
 use crate::base::parse::quote;
 use crate::base::{InvalidInput, OnLost, RuleKind, invalid};
-use crate::guard::{Guard, OnStoreError, RateLimit};
+use crate::guard::{Guard, OnStoreError};
 
 const KINDS: [(&str, RuleKind); 5] = [
     ("lock", RuleKind::Lock),
@@ -18,12 +18,13 @@ const KINDS: [(&str, RuleKind); 5] = [
     ("period", RuleKind::Period),
     ("ordered_lock", RuleKind::OrderedLock),
 ];
-const SETTINGS: [&str; 5] = [
+const SETTINGS: [&str; 6] = [
     "extends",
     "without",
     "on_lost",
     "on_store_error",
     "max_hold",
+    "history",
 ];
 const ON_LOST: [(&str, OnLost); 2] = [("stop", OnLost::Stop), ("continue", OnLost::Continue)];
 const ON_STORE_ERROR: [(&str, OnStoreError); 2] =
@@ -50,12 +51,10 @@ struct Contents {
     on_lost: Option<OnLost>,
     on_store_error: Option<OnStoreError>,
     max_hold: Option<Duration>,
+    history: Option<u64>,
 }
 
-pub(super) fn read(
-    guards: &Node<'_>,
-    named: &BTreeMap<String, RateLimit>,
-) -> Read<BTreeMap<String, Defined>> {
+pub(super) fn read(guards: &Node<'_>, named: &NamedRules) -> Read<BTreeMap<String, Defined>> {
     let mut tables = BTreeMap::new();
     for entry in guards.entries()? {
         tables.insert(entry.name.to_owned(), GuardTable::read(entry.value, named)?);
@@ -74,7 +73,7 @@ pub(super) fn read(
 
 /// Reads a guard that is to join `policy`.
 pub(super) fn read_one(name: &str, table: Node<'_>, policy: &Policy) -> Read<Defined> {
-    GuardTable::read(table, &policy.rate_limits)?.define(name, &policy.guards)
+    GuardTable::read(table, &policy.named)?.define(name, &policy.guards)
 }
 
 /// `name`, its parent and so on, up to the first that is resolved. A loop, not a recursion, since
@@ -100,16 +99,20 @@ fn unresolved_ancestry<'a>(
 }
 
 impl<'a> GuardTable<'a> {
-    fn read(node: Node<'a>, named: &BTreeMap<String, RateLimit>) -> Read<GuardTable<'a>> {
-        let fields = node.fields(&[KINDS.map(|(name, _)| name), SETTINGS].concat())?;
+    fn read(node: Node<'a>, named: &NamedRules) -> Read<GuardTable<'a>> {
+        let fields = node.fields(&[&KINDS.map(|(name, _)| name)[..], &SETTINGS].concat())?;
         let extends = fields.get("extends").cloned();
         if let (Some(without), None) = (fields.get("without"), &extends) {
             return Err(without.problem("it drops inherited rules, so it needs extends"));
         }
         let rules = [
             fields.each("lock", rules::lock)?,
-            fields.each("semaphore", rules::semaphore)?,
-            fields.each("rate_limit", |node| rules::rate_limit(node, named))?,
+            fields.each("semaphore", |node| {
+                rules::semaphore(node, &named.semaphores)
+            })?,
+            fields.each("rate_limit", |node| {
+                rules::rate_limit(node, &named.rate_limits)
+            })?,
             fields.each("period", rules::period)?,
             fields.each("ordered_lock", rules::ordered_lock)?,
         ];
@@ -122,6 +125,7 @@ impl<'a> GuardTable<'a> {
                 on_store_error: fields
                     .optional("on_store_error", |node| node.choice(&ON_STORE_ERROR))?,
                 max_hold: fields.optional("max_hold", Node::duration)?,
+                history: fields.optional("history", Node::count)?,
             },
             node,
         })
@@ -155,6 +159,7 @@ impl<'a> GuardTable<'a> {
             on_lost: own.on_lost.or(parent.on_lost),
             on_store_error: own.on_store_error.or(parent.on_store_error),
             max_hold: own.max_hold.or(parent.max_hold),
+            history: own.history.or(parent.history),
         }
     }
 }
@@ -162,6 +167,16 @@ impl<'a> GuardTable<'a> {
 impl Defined {
     pub fn inputs(&self) -> BTreeSet<String> {
         self.contents.inputs()
+    }
+
+    pub fn has_fixed_period(&self) -> bool {
+        let mut rules = self.contents.rules.iter();
+        rules.any(|it| it.rule.kind() == RuleKind::Period && it.inputs().next().is_none())
+    }
+
+    pub fn has_fixed_key(&self, key: &str) -> bool {
+        let mut rules = self.contents.rules.iter();
+        rules.any(|it| it.key_for(&Inputs::new()).is_ok_and(|fixed| fixed == key))
     }
 }
 
@@ -180,6 +195,9 @@ impl Contents {
             .on_store_error(self.on_store_error.unwrap_or_default());
         if let Some(max_hold) = self.max_hold {
             guard = guard.max_hold(max_hold);
+        }
+        if let Some(runs) = self.history {
+            guard = guard.history(runs);
         }
 
         let known = Arc::new(self.inputs());

@@ -1,7 +1,8 @@
-//! The policy file: a store, named rate limits and guards, in TOML.
+//! The policy file: a store, named limits and guards, in TOML.
 
 mod additions;
 mod default_file;
+mod due;
 mod guards;
 mod inputs;
 mod node;
@@ -28,7 +29,7 @@ pub use search::PolicySearch;
 use crate::base::parse::{quote, suggest};
 use crate::base::{Clock, InvalidInput, ManualClock, debug_fields, invalid, limits};
 use crate::gate::{Gate, GateBuilder};
-use crate::guard::{Guard, RateLimit};
+use crate::guard::{Guard, RateLimit, Semaphore};
 
 const MAX_BYTES: usize = 1 << 20;
 const TOO_LARGE: &str = "a policy may be 1 MiB at most";
@@ -60,8 +61,15 @@ pub struct Policy {
     store: Option<String>,
     namespace: Option<String>,
     store_timeout: Option<Duration>,
-    rate_limits: BTreeMap<String, RateLimit>,
+    named: NamedRules,
     guards: BTreeMap<String, Defined>,
+}
+
+/// The entries of `[rate_limits]` and `[semaphores]`.
+#[derive(Debug, Clone, Default)]
+struct NamedRules {
+    rate_limits: BTreeMap<String, RateLimit>,
+    semaphores: BTreeMap<String, Semaphore>,
 }
 
 impl Policy {
@@ -105,25 +113,29 @@ impl Policy {
             "namespace",
             "store_timeout",
             "rate_limits",
+            "semaphores",
             "guards",
         ];
         let fields = Node::root(&root).fields(&known)?;
 
-        let mut rate_limits = BTreeMap::new();
-        let entries = fields.optional("rate_limits", Node::entries)?;
-        for entry in entries.unwrap_or_default() {
-            limits::check_key("a rate limit's name", entry.name)
-                .map_err(|error| entry.value.problem(error))?;
-            rate_limits.insert(entry.name.to_owned(), rules::named_limit(&entry.value)?);
-        }
-        let guards = fields.optional("guards", |guards| guards::read(guards, &rate_limits))?;
+        let rate_limits = |table: &Node<'_>| read_named(table, "rate limit", rules::named_limit);
+        let semaphores = |table: &Node<'_>| read_named(table, "semaphore", rules::named_semaphore);
+        let named = NamedRules {
+            rate_limits: fields
+                .optional("rate_limits", rate_limits)?
+                .unwrap_or_default(),
+            semaphores: fields
+                .optional("semaphores", semaphores)?
+                .unwrap_or_default(),
+        };
+        let guards = fields.optional("guards", |guards| guards::read(guards, &named))?;
         let text = |field| fields.optional(field, Node::string);
         Ok(Policy {
             file: None,
             store: text("store")?.map(|url| url.trim().to_owned()),
             namespace: text("namespace")?.map(str::to_owned),
             store_timeout: fields.optional("store_timeout", Node::duration)?,
-            rate_limits,
+            named,
             guards: guards.unwrap_or_default(),
         })
     }
@@ -169,7 +181,7 @@ impl Policy {
         self
     }
 
-    /// Makes a gate on the policy's store, with its named rate limits. It does not connect.
+    /// Makes a gate on the policy's store, with its named limits. It does not connect.
     pub fn gate(&self) -> Result<Gate, InvalidInput> {
         let no_store = || invalid!("the policy names no store");
         self.build(Gate::builder(self.store().ok_or_else(no_store)?))
@@ -194,10 +206,15 @@ impl Policy {
         Ok(gate)
     }
 
-    /// Registers the named rate limits on a gate that was made in another way.
+    /// Registers the named rate limits and semaphores on a gate that was made in another way.
     pub fn register_rate_limits(&self, gate: &Gate) -> Result<(), InvalidInput> {
-        let mut limits = self.rate_limits.iter();
-        limits.try_for_each(|(name, limit)| gate.register_rate_limit(name, limit.clone()))
+        for (name, limit) in &self.named.rate_limits {
+            gate.register_rate_limit(name, limit.clone())?;
+        }
+        for (name, semaphore) in &self.named.semaphores {
+            gate.register_semaphore(name, semaphore.clone())?;
+        }
+        Ok(())
     }
 
     /// The guard of this name. The error gives the nearest name.
@@ -218,7 +235,23 @@ impl Policy {
 
     /// The named rate limit of this name. The error gives the nearest name.
     pub fn rate_limit(&self, name: &str) -> Result<&RateLimit, InvalidInput> {
-        look_up(&self.rate_limits, "rate limit", name)
+        look_up(&self.named.rate_limits, "rate limit", name)
+    }
+
+    /// The named semaphore of this name. The error gives the nearest name.
+    pub fn semaphore(&self, name: &str) -> Result<&Semaphore, InvalidInput> {
+        look_up(&self.named.semaphores, "semaphore", name)
+    }
+
+    /// Whether a named limit has this name, or a guard has this key whatever its inputs.
+    #[doc(hidden)]
+    pub fn names_key(&self, key: &str) -> bool {
+        self.named.rate_limits.contains_key(key)
+            || self.named.semaphores.contains_key(key)
+            || self
+                .guards
+                .values()
+                .any(|defined| defined.has_fixed_key(key))
     }
 }
 
@@ -236,7 +269,21 @@ impl FromStr for Policy {
 
 // The store's URL may hold a password.
 debug_fields! { Policy, |it|
-    namespace = it.namespace, rate_limits = it.rate_limits, guards = Vec::from_iter(it.guards())
+    namespace = it.namespace, named = it.named, guards = Vec::from_iter(it.guards())
+}
+
+fn read_named<T>(
+    table: &Node<'_>,
+    what: &str,
+    read: fn(&Node<'_>) -> Read<T>,
+) -> Read<BTreeMap<String, T>> {
+    let mut named = BTreeMap::new();
+    for entry in table.entries()? {
+        limits::check_key(&format!("a {what}'s name"), entry.name)
+            .map_err(|error| entry.value.problem(error))?;
+        named.insert(entry.name.to_owned(), read(&entry.value)?);
+    }
+    Ok(named)
 }
 
 fn syntax_problem(text: &str, error: &toml::de::Error) -> Problem {

@@ -7,16 +7,20 @@ use super::node::{Fields, Node, Read};
 use super::template::Template;
 use crate::base::parse::quote;
 use crate::base::{Every, InvalidInput, invalid, limits, parse};
-use crate::guard::{Lock, NamedRateLimit, OrderedLock, Period, RateLimit, Rule, Semaphore};
+use crate::guard::{
+    Lock, NamedRateLimit, NamedSemaphore, OrderedLock, Period, RateLimit, Rule, Semaphore,
+};
 
 const WINDOW_FIELDS: [&str; 6] = ["limits", "limit", "period", "algorithm", "burst", "zone"];
+const TAKES_NO_INPUTS: &str = "a named limit is the same for every call, so it takes no inputs";
+const SLOT_FIELDS: [&str; 3] = ["limit", "ttl", "auto_extend"];
 
 /// A rule as the file gives it.
 #[derive(Debug)]
 pub(super) struct Written {
     /// With stand-ins for the settings in `variables`.
     pub rule: Rule,
-    /// `None` for a named rate limit.
+    /// `None` for a named rule.
     pub key: Option<Template>,
     pub variables: Vec<(Setting, Template)>,
 }
@@ -98,6 +102,7 @@ impl Setting {
         match (self, &mut rule) {
             (Setting::Slots, Rule::Semaphore(it)) => it.limit = count()?,
             (Setting::Weight, Rule::Semaphore(it)) => it.weight = count()?,
+            (Setting::Weight, Rule::NamedSemaphore(it)) => it.weight = Some(count()?),
             (Setting::WindowLimit(index), Rule::RateLimit(it)) => it.windows[index].0 = count()?,
             (Setting::Cost, Rule::RateLimit(it)) => it.cost = count()?,
             (Setting::Cost, Rule::NamedRateLimit(it)) => it.cost = Some(count()?),
@@ -130,21 +135,80 @@ pub(super) fn lock(node: &Node<'_>) -> Read<Written> {
     Written::new(Rule::Lock(lock), Some(fields.required("key")?))?.checked(node)
 }
 
-pub(super) fn semaphore(node: &Node<'_>) -> Read<Written> {
-    let fields = node.fields(&["key", "limit", "weight", "ttl", "wait", "auto_extend"])?;
-    let mut semaphore = Semaphore::new(1);
-    set_from!(fields, semaphore; ttl: Node::duration, wait: Node::wait, auto_extend: Node::boolean);
-    Written::new(Rule::Semaphore(semaphore), Some(fields.required("key")?))?
-        .with(Setting::Slots, Some(fields.required("limit")?))?
+/// A guard's semaphore: one of `named`, or one with a key and a limit of its own.
+pub(super) fn semaphore(node: &Node<'_>, named: &BTreeMap<String, Semaphore>) -> Read<Written> {
+    let look_up = |name| read_name(name, named, "semaphore").map(NamedSemaphore::new);
+    if !node.is_table() {
+        return Written::new(Rule::NamedSemaphore(look_up(node)?), None);
+    }
+    let per_use = ["key", "name", "weight", "wait", "observe"];
+    let fields = node.fields(&[&per_use[..], &SLOT_FIELDS].concat())?;
+    let written = match fields.get("name") {
+        None => slots(&fields, Some(fields.required("key")?))?,
+        Some(name) => {
+            forbid_beside_name(&fields, &SLOT_FIELDS, "weight")?;
+            let mut semaphore = look_up(name)?;
+            set_from!(fields, semaphore; wait: Node::wait, observe: Node::boolean);
+            Written::new(Rule::NamedSemaphore(semaphore), None)?
+        }
+    };
+    written
         .with(Setting::Weight, fields.get("weight"))?
         .checked(node)
 }
 
+/// An entry of `[semaphores]`.
+pub(super) fn named_semaphore(node: &Node<'_>) -> Read<Semaphore> {
+    let fields = node.fields(&[&SLOT_FIELDS[..], &["wait", "observe"]].concat())?;
+    let written = slots(&fields, None)?.checked(node)?;
+    match written.rule {
+        Rule::Semaphore(semaphore) if written.variables.is_empty() => Ok(semaphore),
+        _ => Err(node.problem(TAKES_NO_INPUTS)),
+    }
+}
+
+fn slots(fields: &Fields<'_>, key: Option<&Node<'_>>) -> Read<Written> {
+    let mut semaphore = Semaphore::new(1);
+    set_from!(fields, semaphore; ttl: Node::duration, wait: Node::wait, auto_extend: Node::boolean);
+    set_from!(fields, semaphore; observe: Node::boolean);
+    Written::new(Rule::Semaphore(semaphore), key)?
+        .with(Setting::Slots, Some(fields.required("limit")?))
+}
+
+fn read_name<'a, T>(name: &Node<'a>, named: &BTreeMap<String, T>, what: &str) -> Read<&'a str> {
+    let text = name.string()?;
+    super::look_up(named, what, text).map_err(|error| name.problem(error))?;
+    Ok(text)
+}
+
+/// `own` are the fields that the named limit has for itself.
+fn forbid_beside_name(fields: &Fields<'_>, own: &[&str], amount: &str) -> Read<()> {
+    match ["key"]
+        .iter()
+        .chain(own)
+        .find_map(|field| fields.get(field))
+    {
+        Some(extra) => Err(extra.problem(format!(
+            "a named limit takes only a {amount}, a wait and observe beside it"
+        ))),
+        None => Ok(()),
+    }
+}
+
 pub(super) fn period(node: &Node<'_>) -> Read<Written> {
-    let fields = node.fields(&["key", "every", "zone", "at", "retain", "lease_ttl", "wait"])?;
+    let fields = node.fields(&[
+        "key",
+        "every",
+        "zone",
+        "at",
+        "retain",
+        "due",
+        "lease_ttl",
+        "wait",
+    ])?;
     let mut period = Period::new(fields.required("every")?.parsed(str::parse::<Every>)?);
     set_from!(fields, period; zone: read_zone, retain: Node::duration, wait: Node::wait);
-    set_from!(fields, period; lease_ttl: Node::duration);
+    set_from!(fields, period; lease_ttl: Node::duration, due: Node::duration);
     Written::new(Rule::Period(period), Some(fields.required("key")?))?
         .with(Setting::At, fields.get("at"))?
         .checked(node)
@@ -173,24 +237,18 @@ pub(super) fn ordered_lock(node: &Node<'_>) -> Read<Written> {
 
 /// A guard's rate limit: one of `named`, or one with a key and windows of its own.
 pub(super) fn rate_limit(node: &Node<'_>, named: &BTreeMap<String, RateLimit>) -> Read<Written> {
-    let look_up = |name: &Node<'_>| {
-        let text = name.string()?;
-        super::look_up(named, "rate limit", text).map_err(|error| name.problem(error))?;
-        Ok(NamedRateLimit::new(text))
-    };
+    let look_up = |name| read_name(name, named, "rate limit").map(NamedRateLimit::new);
     if !node.is_table() {
         return Written::new(Rule::NamedRateLimit(look_up(node)?), None);
     }
-    let fields = node.fields(&[&["key", "name", "cost", "wait"], &WINDOW_FIELDS[..]].concat())?;
+    let per_use = ["key", "name", "cost", "wait", "observe"];
+    let fields = node.fields(&[&per_use[..], &WINDOW_FIELDS].concat())?;
     let written = match fields.get("name") {
         None => windows(node, &fields, Some(fields.required("key")?))?,
         Some(name) => {
-            let mut own = ["key"].iter().chain(&WINDOW_FIELDS);
-            if let Some(extra) = own.find_map(|field| fields.get(field)) {
-                return Err(extra.problem("a named limit takes only a cost and a wait beside it"));
-            }
+            forbid_beside_name(&fields, &WINDOW_FIELDS, "cost")?;
             let mut limit = look_up(name)?;
-            set_from!(fields, limit; wait: Node::wait);
+            set_from!(fields, limit; wait: Node::wait, observe: Node::boolean);
             Written::new(Rule::NamedRateLimit(limit), None)?
         }
     };
@@ -201,11 +259,11 @@ pub(super) fn rate_limit(node: &Node<'_>, named: &BTreeMap<String, RateLimit>) -
 
 /// An entry of `[rate_limits]`.
 pub(super) fn named_limit(node: &Node<'_>) -> Read<RateLimit> {
-    let fields = node.fields(&[&WINDOW_FIELDS[..], &["wait"]].concat())?;
+    let fields = node.fields(&[&WINDOW_FIELDS[..], &["wait", "observe"]].concat())?;
     let written = windows(node, &fields, None)?.checked(node)?;
     match written.rule {
         Rule::RateLimit(limit) if written.variables.is_empty() => Ok(limit),
-        _ => Err(node.problem("a named limit is the same for every call, so it takes no inputs")),
+        _ => Err(node.problem(TAKES_NO_INPUTS)),
     }
 }
 
@@ -237,7 +295,7 @@ fn windows(node: &Node<'_>, fields: &Fields<'_>, key: Option<&Node<'_>>) -> Read
 
     let mut rate = RateLimit::of(windows);
     set_from!(fields, rate; algorithm: |node| node.parsed(str::parse), burst: Node::count);
-    set_from!(fields, rate; zone: read_zone, wait: Node::wait);
+    set_from!(fields, rate; zone: read_zone, wait: Node::wait, observe: Node::boolean);
     let mut written = Written::new(Rule::RateLimit(rate), key)?;
     for (index, limit) in limits.iter().enumerate() {
         written = written.with(Setting::WindowLimit(index), Some(limit))?;

@@ -1,6 +1,6 @@
 //! What a store says about a step.
 
-use super::{Shape, TicketRef};
+use super::{Shape, StoredControl, StoredHistory, TicketRef};
 use crate::base::{Fault, Micros, Reason, StoreError, Text};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -18,6 +18,8 @@ pub(crate) enum Answer {
     Again,
     /// A bucket does not contain the store's time.
     WrongBucket,
+    /// The controls in force among those that the step is about. An admission had assumed others.
+    Controls(Vec<StoredControl>),
     /// The call has already finished, so this was a late copy of its admission, or another ending.
     Late,
     /// A repeat of an admission, granted at this instant, whose leases may not be renewed.
@@ -26,8 +28,14 @@ pub(crate) enum Answer {
     Upgrade(usize),
     Granted(Grant),
     Denied(Denial),
-    /// Whether the step found what it was about: the leases, the waiter, the ticket, the key.
+    /// Whether the step found what it was about: the leases, the control, the ticket, the key.
     Found(bool),
+    Watched {
+        /// Whether the waiter that was asked after is still in its line.
+        is_found: bool,
+        /// It changes whenever a control is set or lifted, and is 0 if the namespace has none.
+        revision: i64,
+    },
     /// The ticket cannot be cancelled, because this holder is running it.
     Running(Text),
     Issued {
@@ -36,6 +44,7 @@ pub(crate) enum Answer {
     },
     Released(i64),
     Inspected(Option<Box<View>>),
+    History(StoredHistory),
 }
 
 impl Answer {
@@ -64,7 +73,7 @@ pub(crate) struct Reading {
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Denial {
-    /// The index of the rule that objects.
+    /// The index of the rule that objects. It is 0 for a suspended guard, which may have none.
     pub rule: usize,
     pub obstacle: Obstacle,
     pub readings: Vec<Reading>,

@@ -1,9 +1,10 @@
 //! The records that a step touches. PostgreSQL locks and loads these, and Redis declares them.
 
-use super::{Ending, FinishStep, KeyedRule, Kind, Name, Request, Step};
+use super::{CONTROLS, Ending, FinishStep, KeyedRule, Kind, Name, Request, Step};
 
 impl Request {
-    /// All but the presence of other gates, which a step finds out about from their waiters.
+    /// All but the presence of other gates, which a step finds out about from their waiters, and
+    /// the controls if it only [reads](Step::reads_controls) them.
     pub fn records(&self) -> Vec<Name> {
         let receipt_of = |id: &str| Kind::Receipt.of(id);
         let presence = || Kind::Presence.of(self.gate.clone());
@@ -27,9 +28,12 @@ impl Request {
             }
             Step::Watch { line, .. } => names.extend([line.clone(), presence()]),
             Step::Settle { receipt, rule, .. } => {
-                names.extend([Kind::Rate.of(rule.key.clone()), receipt_of(receipt)]);
+                names.extend([rule.name(), receipt_of(receipt)]);
             }
             Step::CoolDown { key, .. } => names.push(Kind::Rate.of(key.clone())),
+            Step::EndCoolDown { receipt, key } => {
+                names.extend([Kind::Rate.of(key.clone()), receipt_of(receipt)]);
+            }
             Step::Issue { receipt, key, .. } => {
                 names.extend([Kind::Ordered.of(key.clone()), receipt_of(receipt)]);
             }
@@ -39,7 +43,12 @@ impl Request {
                 names.extend([name.clone(), receipt_of(receipt)]);
             }
             Step::Inspect { name } => names.push(name.clone()),
-            Step::Renew { .. } | Step::Ping => {}
+            Step::SetControl { receipt, .. } | Step::LiftControl { receipt, .. } => {
+                names.extend([CONTROLS, receipt_of(receipt)]);
+            }
+            Step::NoteRun(run) => names.push(Kind::History.of(run.name.clone())),
+            Step::ReadHistory { name, .. } => names.push(Kind::History.of(name.clone())),
+            Step::Renew { .. } | Step::WatchControls | Step::ReadControls { .. } | Step::Ping => {}
         }
         if let Some(claim) = names.iter().find(|name| name.kind == Kind::Claim) {
             names.push(Kind::Marker.of(claim.key.clone()));
@@ -49,6 +58,14 @@ impl Request {
 }
 
 impl Step {
+    pub fn reads_controls(&self) -> bool {
+        match self {
+            Step::Admit(admit) => admit.steering.is_some(),
+            Step::Watch { .. } | Step::WatchControls | Step::ReadControls { .. } => true,
+            _ => false,
+        }
+    }
+
     pub fn rules(&self) -> &[KeyedRule] {
         match self {
             Step::Admit(admit) => &admit.rules,

@@ -6,8 +6,8 @@ use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Ending, FinishStep, KeyedRule, Plan, Step, Tenure};
-use crate::base::{FOREVER, InvalidInput, LeaseLost, Micros, Text, invalid, limits, parse};
+use super::{Conduct, Ending, FinishStep, KeyedRule, Plan, Remarks, Step, Tenure};
+use crate::base::{FOREVER, InvalidInput, LeaseLost, Micros, Mutex, Text, invalid, limits, parse};
 
 #[derive(Debug)]
 pub(crate) struct Granted {
@@ -17,9 +17,50 @@ pub(crate) struct Granted {
     pub admitted_at: Option<Micros>,
     /// A copy of its admission may still reach the store, and must not be granted after its end.
     pub may_recur: bool,
+    /// When its observed rules were taken, if they all had room.
+    pub observed_at: Option<Micros>,
+    /// What its end adds to its history.
+    pub remarks: Mutex<Remarks>,
 }
 
 impl Granted {
+    pub fn new(plan: Plan, call: Text, admitted_at: Option<Micros>, may_recur: bool) -> Granted {
+        Granted {
+            plan,
+            call,
+            admitted_at,
+            may_recur,
+            observed_at: None,
+            remarks: Mutex::default(),
+        }
+    }
+
+    pub fn set_note(&self, note: &str) -> Result<(), InvalidInput> {
+        limits::check_key("a note", note)?;
+        self.remarks.lock().note = Some(note.into());
+        Ok(())
+    }
+
+    /// Whether it has observed rules or a history, which take steps of their own.
+    pub fn has_side_steps(&self) -> bool {
+        let is_wanted = self.plan.conduct.history.is_some() || !self.plan.observed.is_empty();
+        is_wanted && self.admitted_at.is_some()
+    }
+
+    /// Its observed rules, as a grant of their own. It has no lease unless they were taken.
+    pub fn observation(&self) -> Granted {
+        let rules = &self.plan.observed;
+        let plan = Plan {
+            guard: self.plan.guard.clone(),
+            rules: rules.as_slice().into(),
+            waits: vec![0; rules.len()],
+            observed: Vec::new(),
+            first_lock: None,
+            conduct: Conduct::default(),
+        };
+        Granted::new(plan, self.id_of("observed"), self.observed_at, false)
+    }
+
     pub fn has_lease(&self) -> bool {
         self.admitted_at.is_some() && self.plan.leases().next().is_some()
     }
@@ -55,7 +96,7 @@ impl Granted {
     }
 
     /// Names one action on this grant. A request id that is used again later has another grant.
-    fn id_of(&self, action: impl Display) -> Text {
+    pub fn id_of(&self, action: impl Display) -> Text {
         let admitted_at = self.admitted_at.unwrap_or(0);
         compact_str::format_compact!("{}.{admitted_at:x}.{action}", self.call)
     }
@@ -76,25 +117,32 @@ impl Granted {
         }
     }
 
-    /// `None` if nothing was charged.
-    pub fn settlement(&self, key: &str, actual: u64) -> Result<Option<Step>, InvalidInput> {
+    /// Checks a correction of the cost on `key`, and gives that cost.
+    pub fn check_settlement(&self, key: &str, actual: u64) -> Result<i64, InvalidInput> {
         let actual = limits::check_count("a cost", actual)?;
-        for (index, rule) in self.plan.rules.iter().enumerate() {
-            if let KeyedRule::Rate(rate) = rule
-                && rate.key == key
-            {
-                return Ok(self.admitted_at.map(|charged_at| Step::Settle {
-                    receipt: self.id_of(index),
-                    rule: rate.clone(),
-                    charged_at,
-                    actual,
-                }));
-            }
+        let mut rules = self.plan.rules.iter().chain(&self.plan.observed);
+        if rules.any(|rule| matches!(rule, KeyedRule::Rate(rate) if rate.key == key)) {
+            return Ok(actual);
         }
         let key = parse::quote(key);
         Err(invalid!(
             "this permit was charged to no rate limit on {key}"
         ))
+    }
+
+    /// `None` if nothing was charged.
+    pub fn settlement(&self, key: &str, actual: i64) -> Option<Step> {
+        let charged_at = self.admitted_at?;
+        let mut rules = self.plan.rules.iter().enumerate();
+        rules.find_map(|(index, rule)| match rule {
+            KeyedRule::Rate(rate) if rate.key == key => Some(Step::Settle {
+                receipt: self.id_of(index),
+                rule: rate.clone(),
+                charged_at,
+                actual,
+            }),
+            _ => None,
+        })
     }
 
     /// The ending that pauses the call, and the plan that resumes it.

@@ -53,17 +53,58 @@ kinds! {
     Receipt = 9, "receipt", None;
     /// Proof that a gate with waiters is alive, under its id.
     Presence = 10, "presence", None;
+    /// All of a namespace's controls, under the empty key.
+    Controls = 11, "meta:controls", None;
+    /// A guard's latest runs, under its name.
+    History = 12, "meta:history", None;
+    ObservedRate = 13, "meta:observed_rate", Some(RuleKind::RateLimit);
+    ObservedSemaphore = 14, "meta:observed_semaphore", Some(RuleKind::Semaphore);
+    /// What an observed rule would have refused, counted as a rate's usage is.
+    RateRefusals = 15, "meta:rate_refusals", Some(RuleKind::RateLimit);
+    SemaphoreRefusals = 16, "meta:semaphore_refusals", Some(RuleKind::Semaphore);
 }
 
 impl Kind {
-    /// The kinds that `status` shows, in its order.
-    pub fn listed() -> impl Iterator<Item = Kind> {
-        Kind::ALL.iter().copied().filter(|it| it.rule().is_some())
+    /// For either record of an observed rule: the kinds of its state and of its refusals.
+    pub fn observed_pair(self) -> Option<[Kind; 2]> {
+        let pairs = [
+            [Kind::ObservedRate, Kind::RateRefusals],
+            [Kind::ObservedSemaphore, Kind::SemaphoreRefusals],
+        ];
+        pairs.into_iter().find(|pair| pair.contains(&self))
+    }
+
+    /// The listing that a record of this kind is in.
+    pub fn listing(self) -> Option<Listing> {
+        match self {
+            Kind::History => Some(Listing::Histories),
+            _ => self.rule().map(|_| Listing::Keys),
+        }
     }
 
     pub fn of(self, key: impl Into<Text>) -> Name {
         let key = key.into();
         Name { kind: self, key }
+    }
+}
+
+/// What a store can list by the start of its names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Listing {
+    /// The records of rules, which `status` shows.
+    Keys,
+    Histories,
+    /// The ids of the controls, which are rows of one record.
+    Controls,
+}
+
+impl Listing {
+    /// The kinds of the names that it gives, in order.
+    pub fn kinds(self) -> impl Iterator<Item = Kind> {
+        Kind::ALL.iter().copied().filter(move |kind| match self {
+            Listing::Controls => *kind == Kind::Controls,
+            _ => kind.listing() == Some(self),
+        })
     }
 }
 

@@ -3,16 +3,22 @@
 //! Every step is atomic, and safe to send again after a lost reply.
 
 mod answer;
+mod caller;
+mod control;
 #[cfg(any(feature = "postgres", feature = "redis"))]
 mod footprint;
 mod granted;
+mod history;
 mod kind;
 mod plan;
 mod rule;
 mod step;
 
 pub(crate) use answer::*;
+pub(crate) use caller::*;
+pub(crate) use control::*;
 pub(crate) use granted::*;
+pub use history::*;
 pub(crate) use kind::*;
 pub(crate) use plan::*;
 pub(crate) use rule::*;

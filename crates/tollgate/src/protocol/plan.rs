@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{KeyedRule, LeaseTerms, ResumeRule, TicketRef, TicketRule};
+use super::{HistoryTerms, KeyedRule, LeaseTerms, PeriodRule, ResumeRule, TicketRef, TicketRule};
 use crate::base::{FOREVER, InvalidInput, MINUTE, Micros, OnLost, Text, invalid};
 
 /// Everything that one call asks for.
@@ -13,6 +13,8 @@ pub(crate) struct Plan {
     pub rules: Arc<[KeyedRule]>,
     /// One for each rule.
     pub waits: Vec<Micros>,
+    /// The rules that are only tried out, in the same order. They are no part of `rules`.
+    pub observed: Vec<KeyedRule>,
     /// The key of the lock that was declared first.
     pub first_lock: Option<Text>,
     pub conduct: Conduct,
@@ -24,6 +26,7 @@ pub(crate) struct Conduct {
     pub on_lost: OnLost,
     pub max_hold: Option<Micros>,
     pub allow_on_store_error: bool,
+    pub history: Option<HistoryTerms>,
 }
 
 impl Plan {
@@ -55,6 +58,22 @@ impl Plan {
         self.rules.iter().filter_map(KeyedRule::lease)
     }
 
+    pub fn period(&self) -> Option<&PeriodRule> {
+        self.rules.iter().find_map(|rule| match rule {
+            KeyedRule::Period(period) => Some(period),
+            _ => None,
+        })
+    }
+
+    /// An observed rule never costs a call its run, so neither does the store if that is all it has.
+    pub fn allows_store_error(&self) -> bool {
+        self.conduct.allow_on_store_error || (self.rules.is_empty() && !self.observed.is_empty())
+    }
+
+    pub fn longest_wait(&self) -> Micros {
+        self.waits.iter().copied().max().unwrap_or(0)
+    }
+
     pub fn max_hold(&self) -> Micros {
         self.conduct.max_hold.unwrap_or(FOREVER)
     }
@@ -75,6 +94,7 @@ impl Plan {
     /// The plan that takes this one up after the pause `id`: the same bucket, and no new charge.
     pub fn after_pause(mut self, id: Text) -> Plan {
         self.retain(|rule| !matches!(rule, KeyedRule::Rate(_) | KeyedRule::Resume(_)));
+        self.observed.retain(|rule| rule.lease().is_some());
         // A crashed resume should free the pause when it frees its other holds.
         let ttl = self.leases().map(|lease| lease.ttl).min();
         let lease = LeaseTerms {

@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Kind, Name};
-use crate::base::{Algorithm, Bounds, Calendar, Micros, RuleKind, Text};
+use crate::base::{Algorithm, Bounds, Calendar, Every, Micros, RuleKind, Text};
 
 /// Over a century. It ranks a call that waits under a limit of 0 where it is in nobody's way.
 const BEHIND_ALL_ARRIVALS: Micros = 4_000_000_000_000_000;
@@ -75,10 +75,14 @@ pub(crate) struct PeriodRule {
     pub retain: Micros,
     pub lease: LeaseTerms,
     pub calendar: Option<Calendar>,
+    /// How long after the start of each of these buckets a success is expected. No store sees it.
+    pub due: Option<(Micros, Calendar)>,
 }
 
 #[derive(Debug, Clone)]
 pub(crate) struct RateRule {
+    /// Where its usage is kept, which is apart if it is observed.
+    pub record: Kind,
     pub key: Text,
     pub windows: Vec<WindowRule>,
 }
@@ -118,6 +122,8 @@ pub(crate) struct LockRule {
 
 #[derive(Debug, Clone)]
 pub(crate) struct SemaphoreRule {
+    /// Where its holders are kept, which is apart if it is observed.
+    pub record: Kind,
     pub key: Text,
     pub limit: i64,
     pub weight: i64,
@@ -153,6 +159,47 @@ impl PeriodRule {
     }
 }
 
+impl RateRule {
+    pub fn name(&self) -> Name {
+        self.record.of(self.key.clone())
+    }
+}
+
+impl WindowRule {
+    /// With a burst of 1. One that follows a calendar has yet to be [moved](KeyedRule::move_to).
+    pub fn new(
+        algorithm: Algorithm,
+        every: Every,
+        calendar: Calendar,
+        limit: i64,
+        cost: i64,
+    ) -> Self {
+        let needs_calendar = algorithm == Algorithm::Fixed && !calendar.is_regular();
+        WindowRule {
+            shape: Shape {
+                algorithm,
+                period: every.code(),
+                span: every.span(),
+                limit,
+                burst: 1,
+            },
+            cost,
+            bounds: None,
+            calendar: needs_calendar.then_some(calendar),
+        }
+    }
+
+    pub fn is_oversize(&self) -> bool {
+        self.shape.limit > 0 && self.cost > self.shape.limit
+    }
+}
+
+impl SemaphoreRule {
+    pub fn is_oversize(&self) -> bool {
+        self.limit > 0 && self.weight > self.limit
+    }
+}
+
 impl KeyedRule {
     /// The record that holds this rule's state and its line.
     pub fn name(&self) -> Name {
@@ -160,9 +207,9 @@ impl KeyedRule {
             KeyedRule::Resume(rule) => Kind::Pause.of(rule.pause.clone()),
             KeyedRule::Ticket(rule) => rule.ticket.line(),
             KeyedRule::Period(rule) => rule.claim(),
-            KeyedRule::Rate(rule) => Kind::Rate.of(rule.key.clone()),
+            KeyedRule::Rate(rule) => rule.name(),
             KeyedRule::Lock(rule) => Kind::Lock.of(rule.key.clone()),
-            KeyedRule::Semaphore(rule) => Kind::Semaphore.of(rule.key.clone()),
+            KeyedRule::Semaphore(rule) => rule.record.of(rule.key.clone()),
         }
     }
 
@@ -238,6 +285,34 @@ impl KeyedRule {
             KeyedRule::Semaphore(rule) => rule.limit == 0,
             KeyedRule::Rate(rule) => rule.windows.iter().any(|window| window.shape.limit == 0),
             _ => false,
+        }
+    }
+
+    /// Whether it asks for more than a limit other than 0.
+    pub fn is_oversize(&self) -> bool {
+        match self {
+            KeyedRule::Semaphore(rule) => rule.is_oversize(),
+            KeyedRule::Rate(rule) => rule.windows.iter().any(WindowRule::is_oversize),
+            _ => false,
+        }
+    }
+
+    pub fn is_observed(&self) -> bool {
+        match self {
+            KeyedRule::Semaphore(rule) => rule.record == Kind::ObservedSemaphore,
+            KeyedRule::Rate(rule) => rule.record == Kind::ObservedRate,
+            _ => false,
+        }
+    }
+
+    /// Chooses the state that a rate or a semaphore counts in.
+    pub fn set_observed(&mut self, is_observed: bool) {
+        match self {
+            KeyedRule::Semaphore(rule) if is_observed => rule.record = Kind::ObservedSemaphore,
+            KeyedRule::Semaphore(rule) => rule.record = Kind::Semaphore,
+            KeyedRule::Rate(rule) if is_observed => rule.record = Kind::ObservedRate,
+            KeyedRule::Rate(rule) => rule.record = Kind::Rate,
+            _ => {}
         }
     }
 

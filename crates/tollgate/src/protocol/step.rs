@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{KeyedRule, Name, RateRule, TicketRef, TicketTerms};
+use super::{KeyedRule, Name, RateRule, RunStep, Steering, TicketRef, TicketTerms};
 use crate::base::{Micros, Text};
 
 #[derive(Debug, Clone)]
@@ -31,6 +31,8 @@ pub(crate) enum Step {
         line: Name,
         probe: Option<Text>,
     },
+    /// The poll of waiters that a control keeps out of every line.
+    WatchControls,
     /// Corrects a cost that was charged at `charged_at`.
     Settle {
         receipt: Text,
@@ -41,6 +43,10 @@ pub(crate) enum Step {
     CoolDown {
         key: Text,
         length: Micros,
+    },
+    EndCoolDown {
+        receipt: Text,
+        key: Text,
     },
     Issue {
         receipt: Text,
@@ -72,6 +78,26 @@ pub(crate) enum Step {
     Inspect {
         name: Name,
     },
+    /// Sets a control in place of any with its id, for `length` or until it is lifted.
+    SetControl {
+        receipt: Text,
+        id: Text,
+        terms: Vec<u8>,
+        length: Option<Micros>,
+    },
+    LiftControl {
+        receipt: Text,
+        id: Text,
+    },
+    ReadControls {
+        ids: Vec<Text>,
+    },
+    NoteRun(Box<RunStep>),
+    ReadHistory {
+        name: Text,
+        /// Otherwise it reads only the time of the last success.
+        with_runs: bool,
+    },
     /// Shows that the store answers and that its format is ours.
     Ping,
 }
@@ -99,6 +125,8 @@ pub(crate) struct AdmitStep {
     pub remember: bool,
     /// A repeat renews the grant only while that is younger than this.
     pub max_hold: Micros,
+    /// `None` for a step that heeds no control: a withdrawal, or that of observed rules.
+    pub steering: Option<Steering>,
 }
 
 #[derive(Debug, Clone)]
@@ -145,7 +173,7 @@ impl Step {
         )
     }
 
-    /// Whether the step may write what must outlive a power cut: marks, tickets and pauses.
+    /// Whether the step may write what must outlive a power cut: marks, tickets, pauses and controls.
     #[cfg(feature = "sqlite")]
     pub fn must_be_synced(&self) -> bool {
         match self {
@@ -163,6 +191,7 @@ impl Step {
             Step::Issue { .. } | Step::Snooze { .. } | Step::Cancel { .. } | Step::Reset { .. } => {
                 true
             }
+            Step::SetControl { .. } | Step::LiftControl { .. } => true,
             _ => false,
         }
     }

@@ -5,6 +5,7 @@ use super::line::{Demand, WaiterRow};
 use super::open::{Opened, close_all, open_all};
 use super::receipt::{self, CallStage};
 use super::state::{Row, Txn};
+use super::{controls, suspension};
 use crate::base::{FOREVER, Micros, Reason};
 use crate::protocol::*;
 
@@ -16,6 +17,9 @@ pub(super) fn admit(txn: &mut Txn, admit: &AdmitStep) -> Answer {
     };
     if !admit.rules.iter().all(|rule| rule.is_current(txn.now)) {
         return Answer::WrongBucket;
+    }
+    if let Some(in_force) = controls::unless_assumed(txn, admit) {
+        return Answer::Controls(in_force);
     }
     let mut opened = open_all(txn, &admit.rules);
     let answer = decide(txn, admit, &mut opened, remembered);
@@ -37,6 +41,9 @@ fn decide(
             return Answer::Lost(at);
         }
         return grant(txn, admit, opened, at, |rule| rule.lease().is_some());
+    }
+    if let Some(answer) = suspension::hold_back(txn, admit, opened) {
+        return answer;
     }
     let upgrade = opened
         .iter_mut()
@@ -85,11 +92,16 @@ fn first_obstacle(
     admit: &AdmitStep,
     opened: &mut Opened,
 ) -> Option<(usize, Obstacle)> {
-    let first = opened
+    let mut first = opened
         .iter_mut()
         .enumerate()
         .find_map(|(index, rule)| Some((index, rule.judge(txn, admit).err()?)));
-    if !first.as_ref()?.1.reason.is_refusal() {
+    let reason = &mut first.as_mut()?.1.reason;
+    let is_out_of_reach = admit.steering.as_ref().is_some_and(|it| it.is_out_of_reach);
+    if is_out_of_reach && *reason == Reason::CostOverLimit {
+        *reason = Reason::RateLimited;
+    }
+    if is_out_of_reach || !reason.is_refusal() {
         return first;
     }
     // A call that can never fit must not be told to come back later.
@@ -197,31 +209,46 @@ fn stand(
     }
     let arrival = arrival.unwrap_or(txn.now);
 
-    for (index, demand) in &places {
-        let blocked = *index == blocker;
+    let blocked = Some((blocker, obstacle.look_again_at.unwrap_or(0)));
+    let mut standing = take_places(txn, admit, opened, &places, arrival, blocked);
+    let line = opened[blocker].line();
+    standing.place = admit.count_place.then(|| line.place(txn, &admit.call));
+    Some(standing)
+}
+
+/// `blocked` is the rule that the call waits for, and when it will try again unwoken, or 0.
+pub(super) fn take_places(
+    txn: &mut Txn,
+    admit: &AdmitStep,
+    opened: &mut Opened,
+    places: &[(usize, Demand)],
+    arrival: Micros,
+    blocked: Option<(usize, Micros)>,
+) -> Standing {
+    for &(index, demand) in places {
+        let blocked_here = blocked.filter(|(blocker, _)| *blocker == index);
         let row = Row {
             id: admit.call.clone(),
-            rank: admit.rules[*index].rank(arrival),
+            rank: admit.rules[index].rank(arrival),
             value: WaiterRow {
                 gate: txn.gate.clone(),
                 label: admit.label.clone(),
                 since: txn.now,
-                demand: *demand,
-                blocked,
-                alarm: obstacle.look_again_at.filter(|_| blocked).unwrap_or(0),
+                demand,
+                blocked: blocked_here.is_some(),
+                alarm: blocked_here.map_or(0, |(_, alarm)| alarm),
             },
         };
-        opened[*index].line().stand(txn, row);
+        opened[index].line().stand(txn, row);
     }
-    let line = opened[blocker].line();
-    Some(Standing {
+    Standing {
         arrival,
         lines: places.iter().map(|(index, _)| *index).collect(),
-        place: admit.count_place.then(|| line.place(txn, &admit.call)),
-    })
+        place: None,
+    }
 }
 
-fn leave_lines(txn: &mut Txn, admit: &AdmitStep, opened: &mut Opened, except: &[usize]) {
+pub(super) fn leave_lines(txn: &mut Txn, admit: &AdmitStep, opened: &mut Opened, except: &[usize]) {
     for (index, rule) in opened.iter_mut().enumerate() {
         if !except.contains(&index) {
             rule.line().leave(txn, &admit.call);
@@ -229,7 +256,7 @@ fn leave_lines(txn: &mut Txn, admit: &AdmitStep, opened: &mut Opened, except: &[
     }
 }
 
-fn readings(txn: &Txn, opened: &Opened) -> Vec<Reading> {
+pub(super) fn readings(txn: &Txn, opened: &Opened) -> Vec<Reading> {
     let mut readings = Vec::new();
     for rule in opened {
         rule.read_windows(txn.now, &mut readings);

@@ -185,11 +185,13 @@ impl Open for OpenLock<'_> {
         }
     }
 
-    fn demand(&mut self, txn: &mut Txn, admit: &AdmitStep) -> Option<Demand> {
+    fn is_re_entered(&mut self, txn: &mut Txn, admit: &AdmitStep) -> bool {
         let generation = self.cell.kept.holders.generation;
-        let re_enters = self
-            .own_hold(txn, admit)
-            .is_some_and(|hold| hold.generation == generation);
-        (!re_enters).then(|| self.wanted())
+        let own_hold = self.own_hold(txn, admit);
+        own_hold.is_some_and(|hold| hold.generation == generation)
+    }
+
+    fn demand(&mut self, txn: &mut Txn, admit: &AdmitStep) -> Option<Demand> {
+        (!self.is_re_entered(txn, admit)).then(|| self.wanted())
     }
 }

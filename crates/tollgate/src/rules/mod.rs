@@ -9,7 +9,9 @@
 mod admit;
 mod cell;
 mod claim;
+mod controls;
 mod finish;
+mod history;
 mod holders;
 mod line;
 mod lock;
@@ -24,11 +26,15 @@ mod rate;
 mod receipt;
 mod semaphore;
 mod state;
+mod suspension;
 
+pub(crate) use controls::CONTROL_ROWS;
 pub(crate) use line::WATCH_INTERVAL;
 pub(crate) use rate::{Readings, Unqueued};
 pub(crate) use receipt::RECEIPT_LIFE;
 pub(crate) use state::{Record, Row, Set, State};
+#[cfg(feature = "postgres")]
+pub(crate) use {controls::EXPIRY_ROWS, history::RUN_ROWS};
 
 use crate::base::{Micros, Text};
 use crate::protocol::{Answer, Name, Reply, Request, Step};
@@ -82,6 +88,7 @@ fn answer(txn: &mut Txn, step: &Step) -> Answer {
         } => finish::renew(txn, call, rules, *tenure),
         Step::Finish(finish) => finish::finish(txn, finish),
         Step::Watch { line, probe } => operate::watch(txn, line, probe.as_deref()),
+        Step::WatchControls => operate::watched(txn, true),
         Step::Settle {
             receipt,
             rule,
@@ -97,6 +104,9 @@ fn answer(txn: &mut Txn, step: &Step) -> Answer {
             rate::cool_down(txn, key, *length);
             Answer::Found(true)
         }
+        Step::EndCoolDown { receipt, key } => Answer::Found(receipt::once(txn, receipt, |txn| {
+            rate::end_cool_down(txn, key)
+        })),
         Step::Issue {
             receipt,
             key,
@@ -120,6 +130,23 @@ fn answer(txn: &mut Txn, step: &Step) -> Answer {
             Answer::Found(receipt::once(txn, receipt, |txn| operate::reset(txn, name)))
         }
         Step::Inspect { name } => operate::inspect(txn, name),
+        Step::SetControl {
+            receipt,
+            id,
+            terms,
+            length,
+        } => controls::set(txn, receipt, id, terms, *length),
+        Step::LiftControl { receipt, id } => {
+            Answer::Found(receipt::once(txn, receipt, |txn| controls::lift(txn, id)))
+        }
+        Step::ReadControls { ids } => Answer::Controls(controls::in_force(txn, || ids.clone())),
+        Step::NoteRun(run) => {
+            history::note(txn, run);
+            Answer::Found(true)
+        }
+        Step::ReadHistory { name, with_runs } => {
+            Answer::History(history::read(txn, name, *with_runs))
+        }
         Step::Ping => Answer::Found(true),
     }
 }

@@ -93,6 +93,14 @@ pub(super) trait Open: HasCell {
         false
     }
 
+    /// Whether the call's owner holds this lock, and may enter it again.
+    fn is_re_entered(&mut self, _txn: &mut Txn, _admit: &AdmitStep) -> bool {
+        false
+    }
+
+    /// Learns that the call is alive, although it is not being judged.
+    fn note_life(&mut self, _txn: &mut Txn) {}
+
     /// Learns that the call was skipped or rejected, by this rule or another.
     fn conclude(&mut self, _txn: &mut Txn, _call: &Text, _reason: Reason) {}
 

@@ -2,7 +2,6 @@
 
 use super::cell::{Cell, Kept};
 use super::claim::Claim;
-use super::line;
 use super::lock::LockState;
 use super::ordered::Tickets;
 use super::pause::PauseState;
@@ -10,6 +9,7 @@ use super::rate::RateState;
 use super::receipt;
 use super::semaphore::SemaphoreState;
 use super::state::Txn;
+use super::{controls, line};
 use crate::protocol::{Answer, Kind, Name, View};
 
 /// Calls a function that is generic over a rule's state, with the state of `$name`'s kind.
@@ -17,19 +17,27 @@ macro_rules! for_kind {
     ($function:ident($txn:expr, $name:expr $(, $argument:expr)*)) => {
         match $name.kind {
             Kind::Lock => Some($function::<LockState>($txn, $name $(, $argument)*)),
-            Kind::Semaphore => Some($function::<SemaphoreState>($txn, $name $(, $argument)*)),
-            Kind::Rate => Some($function::<RateState>($txn, $name $(, $argument)*)),
+            Kind::Semaphore | Kind::ObservedSemaphore => Some($function::<SemaphoreState>($txn, $name $(, $argument)*)),
+            Kind::Rate | Kind::ObservedRate | Kind::RateRefusals | Kind::SemaphoreRefusals =>
+                Some($function::<RateState>($txn, $name $(, $argument)*)),
             Kind::Claim => Some($function::<Claim>($txn, $name $(, $argument)*)),
             Kind::Ordered => Some($function::<Tickets>($txn, $name $(, $argument)*)),
             Kind::Pause => Some($function::<PauseState>($txn, $name $(, $argument)*)),
             Kind::Marker | Kind::Ending | Kind::Receipt | Kind::Presence => None,
+            Kind::Controls | Kind::History => None,
         }
     };
 }
 
 pub(super) fn watch(txn: &mut Txn, name: &Name, probe: Option<&str>) -> Answer {
     let found = for_kind!(watch_cell(txn, name, probe)).unwrap_or(false);
-    unless_dead_rows_remain(txn, Answer::Found(found))
+    let answer = watched(txn, found);
+    unless_dead_rows_remain(txn, answer)
+}
+
+pub(super) fn watched(txn: &mut Txn, is_found: bool) -> Answer {
+    let revision = controls::revision(txn);
+    Answer::Watched { is_found, revision }
 }
 
 fn watch_cell<T: Kept>(txn: &mut Txn, name: &Name, probe: Option<&str>) -> bool {

@@ -348,6 +348,12 @@ impl Open for OpenTicket<'_> {
         }
     }
 
+    fn note_life(&mut self, txn: &mut Txn) {
+        if let Some(row) = &mut self.row(txn) {
+            self.cell.save_alive(txn, row);
+        }
+    }
+
     fn conclude(&mut self, txn: &mut Txn, call: &Text, reason: Reason) {
         use Reason::*;
         let how = match reason {
@@ -357,7 +363,7 @@ impl Open for OpenTicket<'_> {
             // These say nothing new of the ticket.
             TicketDone | TicketExpired | TicketFailed | AlreadyResumed | PauseExpired => return,
             LockHeld | SemaphoreFull | RateLimited | PeriodRunning | NotYourTurn
-            | TicketRunning | Paused => return,
+            | TicketRunning | Paused | Suspended => return,
         };
         let now = txn.now;
         if let Some(row) = self

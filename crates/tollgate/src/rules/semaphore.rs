@@ -58,8 +58,9 @@ impl OpenSemaphore<'_> {
 
 impl Open for OpenSemaphore<'_> {
     fn oversize(&self) -> Option<Obstacle> {
-        let never_fits = self.rule.limit > 0 && self.rule.weight > self.rule.limit;
-        never_fits.then(|| Reason::CostOverLimit.into())
+        self.rule
+            .is_oversize()
+            .then(|| Reason::CostOverLimit.into())
     }
 
     fn judge(&mut self, txn: &mut Txn, admit: &AdmitStep) -> Result<(), Obstacle> {

@@ -9,8 +9,8 @@ use indexmap::{Equivalent, IndexMap};
 
 use super::{Attachment, Names, Pending, Scan, Store, Wakes};
 use crate::base::{Clock, Micros, Mutex, StoreError, Text};
-use crate::protocol::{Kind, Name, Reply, Request, WindowRule};
-use crate::rules::{self, Readings, Record, Row, Set, State, Unqueued};
+use crate::protocol::{CONTROLS, KeyedRule, Kind, Name, Plan, Reply, Request, Target};
+use crate::rules::{self, CONTROL_ROWS, Readings, Record, Row, Set, State, Unqueued};
 
 /// How many records are checked for expiry for each that is added. At three, the dead make up at
 /// most a third of the table.
@@ -32,8 +32,10 @@ pub(crate) struct SharedTable {
 pub(crate) struct Table {
     /// Indexed, so that the sweep can go round it a few records at a time.
     entries: IndexMap<RecordKey, Entry, RandomState>,
-    /// The keys that `status` shows, in its order, so that a page need not look at any other.
+    /// The keys that can be listed, in order, so that a page need not look at any other.
     listed: HashMap<(Text, Kind), BTreeSet<Text>, RandomState>,
+    /// How many namespaces have controls, so that the short cut seldom has to look.
+    steered_namespaces: usize,
     sweep_cursor: usize,
     last_fence: i64,
 }
@@ -98,9 +100,8 @@ impl Store for Memory {
     fn scan(&self, scan: Scan) -> Pending<'_, Names> {
         let (table, prefix) = (self.shared.table.lock(), scan.prefix.as_str());
         let names = scan.kinds_left().flat_map(|(kind, last_key)| {
-            let keys = table.listed.get(&(scan.namespace.clone(), kind));
-            let rest = keys.map(|keys| keys.range(Text::from(last_key.max(prefix))..));
-            let rest = rest.unwrap_or_default().filter(move |key| *key != last_key);
+            let rest = table.keys_from(&scan.namespace, kind, last_key.max(prefix).into());
+            let rest = rest.filter(move |key| *key != last_key);
             rest.map_while(move |key| key.starts_with(prefix).then(|| kind.of(key.clone())))
         });
         let page = scan.page(names.take(scan.limit).collect());
@@ -119,10 +120,16 @@ impl Store for Memory {
         &self,
         namespace: &Text,
         name: &Name,
-        windows: &[WindowRule],
+        plan: &Plan,
         readings: &mut Readings,
     ) -> Option<Micros> {
-        let mut table = self.shared.table.lock();
+        let [KeyedRule::Rate(rule)] = &*plan.rules else {
+            return None;
+        };
+        let (mut table, windows) = (self.shared.table.lock(), &rule.windows);
+        if table.steered_namespaces > 0 && table.is_steered(namespace, &plan.guard, &name.key) {
+            return None;
+        }
         let entry = match table.entries.get_mut(&RecordKeyRef(namespace, name)) {
             Some(entry) => entry,
             None => {
@@ -159,10 +166,37 @@ impl Table {
         Ok(applied)
     }
 
+    fn controls(&self, namespace: &Text) -> Option<&Rows> {
+        let entry = self.entries.get(&RecordKeyRef(namespace, &CONTROLS))?;
+        let mut sets = entry.sets.iter();
+        sets.find_map(|(set, rows)| (*set == CONTROL_ROWS).then_some(rows))
+    }
+
+    /// Whether a control may concern a lone rate.
+    #[cold]
+    fn is_steered(&self, namespace: &Text, guard: &str, key: &str) -> bool {
+        let ids = [
+            Target::Guard.id(guard),
+            Target::Key.id(key),
+            Target::Rate.id(key),
+        ];
+        let has_any = |rows: &Rows| ids.iter().any(|id| rows.by_id.contains_key(id));
+        self.controls(namespace).is_some_and(has_any)
+    }
+
+    fn keys_from(&self, namespace: &Text, kind: Kind, first: Text) -> impl Iterator<Item = &Text> {
+        let controls = self.controls(namespace).filter(|_| kind == Kind::Controls);
+        let ids = controls.map(|rows| rows.by_rank.range((0, first.clone())..));
+        let keys = self.listed.get(&(namespace.clone(), kind));
+        let keys = keys.map(|keys| keys.range(first..)).unwrap_or_default();
+        keys.chain(ids.unwrap_or_default().map(|(_, id)| id))
+    }
+
     fn find_or_add(&mut self, namespace: &Text, name: &Name) -> &mut Entry {
         let key = RecordKey(namespace.clone(), name.clone());
         self.entries.entry(key).or_insert_with(|| {
-            if name.kind.rule().is_some() {
+            self.steered_namespaces += usize::from(name.kind == Kind::Controls);
+            if name.kind.listing().is_some() {
                 let keys = self.listed.entry((namespace.clone(), name.kind));
                 keys.or_default().insert(name.key.clone());
             }
@@ -171,8 +205,11 @@ impl Table {
     }
 
     fn remove(&mut self, index: usize) {
-        if let Some((RecordKey(namespace, name), _)) = self.entries.swap_remove_index(index)
-            && let Occupied(mut keys) = self.listed.entry((namespace, name.kind))
+        let Some((RecordKey(namespace, name), _)) = self.entries.swap_remove_index(index) else {
+            return;
+        };
+        self.steered_namespaces -= usize::from(name.kind == Kind::Controls);
+        if let Occupied(mut keys) = self.listed.entry((namespace, name.kind))
             && keys.get_mut().remove(&name.key)
             && keys.get().is_empty()
         {

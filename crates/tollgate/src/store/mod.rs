@@ -20,7 +20,7 @@ use std::time::Duration;
 pub(crate) use wakes::Wakes;
 
 use crate::base::{Clock, Fault, InvalidInput, Micros, StoreError, Text, invalid};
-use crate::protocol::{Kind, Name, Reply, Request, WindowRule};
+use crate::protocol::{Kind, Listing, Name, Plan, Reply, Request};
 use crate::rules::{Readings, Unreadable};
 
 /// Room for hundreds of hosts, or a signed token as the password.
@@ -36,8 +36,13 @@ pub(crate) trait Store: Send + Sync {
     /// Carries out one step atomically, by the store's own clock.
     fn step(&self, request: Arc<Request>) -> Pending<'_, Reply>;
 
-    /// A page of the names of the listed kinds of record. It may include expired ones and repeats.
+    /// A page of the names in a listing. It may include expired ones and repeats.
     fn scan(&self, scan: Scan) -> Pending<'_, Names>;
+
+    /// Names the transactions that have begun and not ended, if a step can overtake one.
+    fn transactions(&self) -> Pending<'_, Vec<String>> {
+        Box::pin(std::future::ready(Ok(Vec::new())))
+    }
 
     /// The store's URL, without any password.
     fn describe(&self) -> String;
@@ -68,9 +73,11 @@ pub(crate) trait Store: Send + Sync {
         None
     }
 
-    /// Charges a rate key on the spot and gives the time, for a store that is in this process.
+    /// Charges a plan's one rate to `Name` on the spot and gives the time, for a store that is in
+    /// this process.
+    ///
     /// `None` takes nothing, and leaves the verdict to an ordinary step.
-    fn charge_now(&self, _: &Text, _: &Name, _: &[WindowRule], _: &mut Readings) -> Option<Micros> {
+    fn charge_now(&self, _: &Text, _: &Name, _: &Plan, _: &mut Readings) -> Option<Micros> {
         None
     }
 }
@@ -87,6 +94,7 @@ pub(crate) struct Attachment {
 #[derive(Debug, Clone)]
 pub(crate) struct Scan {
     pub namespace: Text,
+    pub listing: Listing,
     pub prefix: Text,
     /// An earlier page's `next`.
     pub cursor: Option<String>,
@@ -105,11 +113,16 @@ impl Scan {
         let last = self.cursor.as_ref().and_then(|cursor| {
             let (kind, key) = cursor.split_once(':')?;
             Some((
-                Kind::listed().find(|of| kind.parse() == Ok(*of as u8))?,
+                self.listing
+                    .kinds()
+                    .find(|of| kind.parse() == Ok(*of as u8))?,
                 key,
             ))
         });
-        let later = Kind::listed().filter(move |kind| last.is_none_or(|(last, _)| *kind > last));
+        let later = self
+            .listing
+            .kinds()
+            .filter(move |kind| last.is_none_or(|(last, _)| *kind > last));
         last.into_iter().chain(later.map(|kind| (kind, "")))
     }
 

@@ -288,7 +288,7 @@ fn denial(decision: Acquired, reason: Reason) -> Objection {
         | (
             Err(Error::Refused(objection)),
             LockHeld | SemaphoreFull | RateLimited | PeriodRunning | NotYourTurn | TicketRunning
-            | Paused,
+            | Paused | Suspended,
         )
         | (
             Err(Error::Rejected(objection)),

@@ -64,6 +64,21 @@ pub(crate) fn degraded(guard: &str, repeats: &Repeats, now: Micros) {
     counter!("tollgate_degraded_total", "guard" => guard.to_owned()).increment(1);
 }
 
+pub(crate) fn would_refuse(guard: &str, objection: &Objection) {
+    let (reason, key) = (objection.reason().as_str(), objection.key());
+    tracing::debug!(guard, reason, key, "an observed rule would have refused");
+    let guard = guard.to_owned();
+    counter!("tollgate_observed_refusals_total", "guard" => guard, "reason" => reason).increment(1);
+}
+
+/// For a step of a history or of observed rules, whose failure costs the call nothing.
+pub(crate) fn side_step_failed(error: &StoreError, repeats: &Repeats, now: Micros) {
+    const MESSAGE: &str = "a history or an observed rule was not brought up to date";
+    if let Some(times) = repeats.count(MESSAGE, now) {
+        tracing::warn!(%error, times, "{MESSAGE}");
+    }
+}
+
 /// Only for permits that held a lease or paused.
 pub(crate) fn ended(guard: &str, ending: &Ending) {
     let ending = match ending {

@@ -140,6 +140,7 @@ fn step_on(rule: &KeyedRule, choice: u8) -> Step {
             check: choice > 200,
             remember: false,
             max_hold: FOREVER,
+            steering: (choice > 100).then(Default::default),
         }),
     }
 }

@@ -20,10 +20,17 @@ pub(super) fn is_valid_ticket(ticket: &TicketRef) -> bool {
 }
 
 pub(super) fn is_valid_plan(plan: &Plan) -> bool {
+    let are_valid = |rules: &[KeyedRule]| {
+        rules.len() <= MAX_RULES + 1
+            && rules.is_sorted_by(|a, b| a.order() < b.order())
+            && rules.iter().all(is_valid_rule)
+    };
+    let mut history = plan.conduct.history.iter();
     is_key(&plan.guard)
-        && plan.rules.len() <= MAX_RULES + 1
-        && plan.rules.is_sorted_by(|a, b| a.order() < b.order())
-        && plan.rules.iter().all(is_valid_rule)
+        && are_valid(&plan.rules)
+        && are_valid(&plan.observed)
+        && plan.observed.iter().all(KeyedRule::is_observed)
+        && history.all(|terms| (1..=MAX_HISTORY as i64).contains(&terms.keep))
         && plan.waits.len() == plan.rules.len()
         && plan.waits.iter().all(|wait| (0..=FOREVER).contains(wait))
         && plan.conduct.max_hold.is_none_or(is_length)
@@ -37,15 +44,17 @@ pub(super) fn is_resume(plan: &Plan) -> bool {
 
 pub(super) fn is_valid_grant(granted: &Granted) -> bool {
     let is_instant = |at| (0..LATEST).contains(&at);
+    let mut instants = granted.admitted_at.into_iter().chain(granted.observed_at);
     // Leaves room for the rest of a pause's id, which is a key.
-    is_key(&granted.call) && granted.call.len() <= 64 && granted.admitted_at.is_none_or(is_instant)
+    is_key(&granted.call) && granted.call.len() <= 64 && instants.all(is_instant)
 }
 
 fn is_valid_rule(rule: &KeyedRule) -> bool {
     let has_valid_terms = match rule {
         KeyedRule::Resume(_) | KeyedRule::Ticket(_) | KeyedRule::Lock(_) => true,
         KeyedRule::Rate(rule) => {
-            rule.windows.len() <= MAX_WINDOWS && rule.windows.iter().all(is_valid_window)
+            // An override may have added as many as the caller has.
+            rule.windows.len() <= 2 * MAX_WINDOWS && rule.windows.iter().all(is_valid_window)
         }
         KeyedRule::Period(rule) => {
             rule.pinned

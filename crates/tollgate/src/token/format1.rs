@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::annex::Annex;
 use super::bounds;
 use super::text::Token;
 use crate::base::{Algorithm, Bounds, OnLost, Text};
@@ -29,7 +30,7 @@ pub(crate) struct PermitV1 {
 
 /// Each begins with its key, and all but a rate end with their lease's ttl and `auto_extend`.
 #[derive(Serialize, Deserialize)]
-enum RuleV1 {
+pub(super) enum RuleV1 {
     Resume(Text, (i64, bool)),
     Ticket(TicketV1, (i64, bool)),
     /// Bucket, bounds, `pinned` and `retain`.
@@ -43,7 +44,7 @@ enum RuleV1 {
 
 /// Algorithm; period, span, limit, burst and cost; bounds.
 #[derive(Serialize, Deserialize)]
-struct WindowV1(u8, [i64; 5], Option<(i64, i64)>);
+pub(super) struct WindowV1(u8, [i64; 5], Option<(i64, i64)>);
 
 /// `on_lost`, `max_hold` and whether it is allowed on a store error.
 #[derive(Serialize, Deserialize)]
@@ -90,6 +91,14 @@ impl Token for Plan {
         let (rules, waits) = rules.into_iter().unzip();
         read_plan(guard, rules, waits, first_lock, conduct).filter(bounds::is_resume)
     }
+
+    fn annex(&self) -> Option<Annex> {
+        Annex::of(self, None)
+    }
+
+    fn with_annex(self, annex: Annex) -> Option<Plan> {
+        annex.add_to(self)
+    }
 }
 
 impl Token for Granted {
@@ -111,13 +120,19 @@ impl Token for Granted {
     }
 
     fn read(v1: PermitV1) -> Option<Granted> {
-        let granted = Granted {
-            plan: read_plan(v1.guard, v1.rules, v1.waits, v1.first_lock, v1.conduct)?,
-            call: v1.call,
-            admitted_at: v1.admitted_at,
-            may_recur: v1.may_recur,
-        };
+        let plan = read_plan(v1.guard, v1.rules, v1.waits, v1.first_lock, v1.conduct)?;
+        let granted = Granted::new(plan, v1.call, v1.admitted_at, v1.may_recur);
         Some(granted).filter(bounds::is_valid_grant)
+    }
+
+    fn annex(&self) -> Option<Annex> {
+        Annex::of(&self.plan, self.observed_at)
+    }
+
+    fn with_annex(mut self, annex: Annex) -> Option<Granted> {
+        self.observed_at = annex.observed_at;
+        self.plan = annex.add_to(self.plan)?;
+        Some(self).filter(bounds::is_valid_grant)
     }
 }
 
@@ -140,17 +155,19 @@ fn read_plan(
         guard,
         rules: rules.into_iter().map(read_rule).collect::<Option<_>>()?,
         waits,
+        observed: Vec::new(),
         first_lock,
         conduct: Conduct {
             on_lost: *[OnLost::Stop, OnLost::Continue].get(usize::from(on_lost))?,
             max_hold,
             allow_on_store_error,
+            history: None,
         },
     };
     Some(plan).filter(bounds::is_valid_plan)
 }
 
-fn write_rule(rule: &KeyedRule) -> RuleV1 {
+pub(super) fn write_rule(rule: &KeyedRule) -> RuleV1 {
     let key = rule.key().clone();
     let lease = |lease: LeaseTerms| (lease.ttl, lease.auto_extend);
     match rule {
@@ -167,7 +184,7 @@ fn write_rule(rule: &KeyedRule) -> RuleV1 {
     }
 }
 
-fn read_rule(rule: RuleV1) -> Option<KeyedRule> {
+pub(super) fn read_rule(rule: RuleV1) -> Option<KeyedRule> {
     let lease = |(ttl, auto_extend)| LeaseTerms { ttl, auto_extend };
     Some(match rule {
         RuleV1::Resume(pause, terms) => KeyedRule::Resume(ResumeRule {
@@ -187,18 +204,24 @@ fn read_rule(rule: RuleV1) -> Option<KeyedRule> {
                 retain,
                 lease: lease(terms),
                 calendar: None,
+                due: None,
             })
         }
-        RuleV1::Rate(key, windows) => {
-            let windows: Option<_> = windows.into_iter().map(read_window).collect();
-            KeyedRule::Rate(windows.map(|windows| RateRule { key, windows })?)
-        }
+        RuleV1::Rate(key, windows) => KeyedRule::Rate(RateRule {
+            record: Kind::Rate,
+            key,
+            windows: windows
+                .into_iter()
+                .map(read_window)
+                .collect::<Option<_>>()?,
+        }),
         RuleV1::Lock(key, shared, terms) => KeyedRule::Lock(LockRule {
             key,
             shared,
             lease: lease(terms),
         }),
         RuleV1::Semaphore(key, limit, weight, terms) => KeyedRule::Semaphore(SemaphoreRule {
+            record: Kind::Semaphore,
             key,
             limit,
             weight,

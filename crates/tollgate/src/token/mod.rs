@@ -3,6 +3,7 @@
 //! Each format has structs of its own, so that the working types are free to change. A value is
 //! written in the oldest format that can hold it, which older gates can then read.
 
+mod annex;
 mod bounds;
 mod format1;
 mod paused;

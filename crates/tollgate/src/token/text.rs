@@ -8,6 +8,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::annex::Annex;
 use crate::base::{InvalidInput, invalid};
 
 const FORMAT: &str = "1";
@@ -26,8 +27,21 @@ pub(crate) trait Token: Sized {
     /// `None` if a value is outside the input limits.
     fn read(payload: Self::V1) -> Option<Self>;
 
+    /// What follows the payload, if anything.
+    fn annex(&self) -> Option<Annex> {
+        None
+    }
+
+    /// `None` as for [`Token::read`].
+    fn with_annex(self, _annex: Annex) -> Option<Self> {
+        Some(self)
+    }
+
     fn print(&self) -> String {
         let mut bytes = postcard::to_stdvec(&self.write()).expect("payloads always serialize");
+        if let Some(annex) = self.annex() {
+            bytes = postcard::to_extend(&annex, bytes).expect("an annex always serializes");
+        }
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
         format!("{}{FORMAT}_{}", Self::PREFIX, URL_SAFE_NO_PAD.encode(bytes))
     }
@@ -55,8 +69,13 @@ pub(crate) trait Token: Sized {
         if crc32fast::hash(body).to_le_bytes() != *checksum {
             return Err(garbled());
         }
-        let payload = postcard::from_bytes(body).map_err(|_| garbled())?;
-        Self::read(payload).ok_or_else(|| error("it carries a value outside the limits"))
+        let (payload, rest) = postcard::take_from_bytes(body).map_err(|_| garbled())?;
+        let mut token = Self::read(payload);
+        if !rest.is_empty() {
+            let annex = postcard::from_bytes(rest).map_err(|_| garbled())?;
+            token = token.and_then(|token| token.with_annex(annex));
+        }
+        token.ok_or_else(|| error("it carries a value outside the limits"))
     }
 }
 

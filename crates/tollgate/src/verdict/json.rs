@@ -26,7 +26,8 @@ impl Serialize for Window {
 
 impl Serialize for Objection {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let mut fields = to.serialize_struct("Objection", 7)?;
+        let mut fields =
+            to.serialize_struct("Objection", 7 + usize::from(self.control().is_some()))?;
         fields.serialize_field("reason", &self.reason())?;
         fields.serialize_field("rule", &self.rule())?;
         fields.serialize_field("key", self.key())?;
@@ -34,6 +35,10 @@ impl Serialize for Objection {
         fields.serialize_field("bucket", &self.bucket())?;
         fields.serialize_field("retry_after_ms", &self.retry_after().map(millis_up))?;
         fields.serialize_field("windows", self.windows())?;
+        match self.control() {
+            Some(control) => fields.serialize_field("control", control)?,
+            None => fields.skip_field("control")?,
+        }
         fields.end()
     }
 }

@@ -4,8 +4,9 @@ use std::fmt;
 use std::time::Duration;
 
 use super::Window;
-use crate::base::{Micros, Reason, RuleKind, Text, duration};
-use crate::protocol::{Denial, KeyedRule, TicketRef};
+use super::status::Control;
+use crate::base::{Micros, Reason, RuleKind, Text, duration, micros};
+use crate::protocol::{Denial, KeyedRule, KnownControl, TicketRef, shown_caller};
 
 /// The first rule that would not pass a call, and why.
 ///
@@ -18,13 +19,32 @@ struct Details {
     reason: Reason,
     rule: RuleKind,
     key: Text,
-    holder: Option<Text>,
+    holder: Option<String>,
     bucket: Option<Text>,
     ticket_number: Option<i64>,
     retry_after: Option<Micros>,
     place: Option<i64>,
     window: Option<usize>,
     windows: Vec<Window>,
+    control: Option<Control>,
+}
+
+impl Details {
+    fn new(reason: Reason, rule: RuleKind, key: Text) -> Details {
+        Details {
+            reason,
+            rule,
+            key,
+            holder: None,
+            bucket: None,
+            ticket_number: None,
+            retry_after: None,
+            place: None,
+            window: None,
+            windows: Vec::new(),
+            control: None,
+        }
+    }
 }
 
 impl Objection {
@@ -39,7 +59,7 @@ impl Objection {
             reason: obstacle.reason,
             rule: rule.kind(),
             key: rule.key().clone(),
-            holder: obstacle.holder.clone(),
+            holder: obstacle.holder.as_deref().map(shown_caller),
             bucket: match rule {
                 KeyedRule::Period(period) => Some(period.bucket.clone()),
                 _ => None,
@@ -52,22 +72,38 @@ impl Objection {
             place: denial.standing.as_ref().and_then(|standing| standing.place),
             window: obstacle.window.map(|index| earlier_windows + index),
             windows: Window::list(rules, &denial.readings, now),
+            control: None,
         }))
     }
 
     pub(crate) fn ticket_running(ticket: &TicketRef, holder: Text) -> Objection {
         Objection(Box::new(Details {
-            reason: Reason::TicketRunning,
-            rule: RuleKind::OrderedLock,
-            key: ticket.key.clone(),
-            holder: Some(holder),
-            bucket: None,
+            holder: Some(shown_caller(&holder)),
             ticket_number: Some(ticket.number),
-            retry_after: None,
-            place: None,
-            window: None,
-            windows: Vec::new(),
+            ..Details::new(
+                Reason::TicketRunning,
+                RuleKind::OrderedLock,
+                ticket.key.clone(),
+            )
         }))
+    }
+
+    /// For a call that has no rule to name.
+    pub(crate) fn guard_suspended(guard: &Text) -> Objection {
+        let details = Details::new(Reason::Suspended, RuleKind::Guard, guard.clone());
+        Objection(Box::new(details))
+    }
+
+    /// Puts the refusal down to a control. With `is_barred`, only the control's end can lift it.
+    pub(crate) fn blame(&mut self, control: &KnownControl, is_barred: bool, now: Micros) {
+        let (control, details) = (Control::new(control, now), &mut self.0);
+        let time_left = control.time_left.map(|left| micros(left).max(1));
+        details.retry_after = match details.retry_after {
+            _ if is_barred => time_left,
+            Some(after) => Some(time_left.map_or(after, |left| left.min(after))),
+            None => None,
+        };
+        details.control = Some(control);
     }
 
     /// Why the call did not pass.
@@ -85,7 +121,7 @@ impl Objection {
         &self.0.key
     }
 
-    /// A holder that is in the way, as `guard@host:pid`.
+    /// A holder that is in the way, as `guard@host:pid`, with its label after a space.
     pub fn holder(&self) -> Option<&str> {
         self.0.holder.as_deref()
     }
@@ -97,7 +133,8 @@ impl Objection {
 
     /// How long until every window of the guard has room. Never zero.
     ///
-    /// It is known for rate limits only. Behind a line of waiters it is a lower bound.
+    /// It is known for rate limits, and for a control that bars the call until it expires. Behind a
+    /// line of waiters it is a lower bound.
     pub fn retry_after(&self) -> Option<Duration> {
         self.0.retry_after.map(duration)
     }
@@ -115,6 +152,11 @@ impl Objection {
     /// Every window of the guard.
     pub fn windows(&self) -> &[Window] {
         &self.0.windows
+    }
+
+    /// The suspension that refused the call, or the override that lowered the limit which did.
+    pub fn control(&self) -> Option<&Control> {
+        self.0.control.as_ref()
     }
 
     fn predicate(&self) -> &'static str {
@@ -137,12 +179,19 @@ impl Objection {
             Reason::TicketExpired => "was passed over or forgotten, with no record that it ran",
             Reason::TicketFailed => "has already failed",
             Reason::PauseExpired => "has expired",
+            Reason::Suspended => "is suspended",
         }
     }
 }
 
 impl fmt::Display for Objection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(control) = self
+            .control()
+            .filter(|_| self.reason() == Reason::Suspended)
+        {
+            return control.fmt(f);
+        }
         match self.0.ticket_number {
             Some(number) => write!(f, "ticket {number} of {:?}", self.key())?,
             None => write!(f, "{} {:?}", self.rule(), self.key())?,
@@ -156,6 +205,10 @@ impl fmt::Display for Objection {
         }
         if let Some(holder) = self.holder() {
             write!(f, " (holder {holder:?})")?;
+        }
+        if let Some(control) = self.control() {
+            f.write_str(", overridden ")?;
+            control.write_author(f)?;
         }
         if let Some(wait) = self.retry_after() {
             let millis = wait.as_micros().div_ceil(1_000) as i64;

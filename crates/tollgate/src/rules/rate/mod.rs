@@ -213,7 +213,7 @@ impl Kept for RateState {
 }
 
 pub(super) fn settle(txn: &mut Txn, rule: &RateRule, charged_at: Micros, actual: i64) {
-    let mut cell = Cell::<RateState>::open(txn, Kind::Rate.of(rule.key.clone()));
+    let mut cell = Cell::<RateState>::open(txn, rule.name());
     for window in &rule.windows {
         let meter = &mut cell.kept.usage_mut(window, txn.now).meter;
         meter.settle(&window.shape, charged_at, window.cost, actual, txn.now);
@@ -227,6 +227,15 @@ pub(super) fn cool_down(txn: &mut Txn, key: &Text, length: Micros) {
     let mut cell = Cell::<RateState>::open(txn, Kind::Rate.of(key.clone()));
     cell.kept.cool_until = cell.kept.cool_until.max(txn.now + length);
     cell.close(txn);
+}
+
+/// Says whether the key was cooling down.
+pub(super) fn end_cool_down(txn: &mut Txn, key: &Text) -> bool {
+    let mut cell = Cell::<RateState>::open(txn, Kind::Rate.of(key.clone()));
+    let was_cooling = std::mem::take(&mut cell.kept.cool_until) > txn.now;
+    (cell.kept.gave_back, cell.line.must_wake) = (was_cooling, was_cooling);
+    cell.close(txn);
+    was_cooling
 }
 
 pub(super) type OpenRate<'a> = Loaded<'a, RateRule, RateState>;
@@ -291,10 +300,8 @@ impl Open for OpenRate<'_> {
     }
 
     fn oversize(&self) -> Option<Obstacle> {
-        let never_fits =
-            |window: &WindowRule| window.shape.limit > 0 && window.cost > window.shape.limit;
         Some(Obstacle {
-            window: Some(self.rule.windows.iter().position(never_fits)?),
+            window: Some(self.rule.windows.iter().position(WindowRule::is_oversize)?),
             ..Reason::CostOverLimit.into()
         })
     }

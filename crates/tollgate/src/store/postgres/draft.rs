@@ -187,7 +187,8 @@ struct Lent<'a, 'd> {
 impl<'a> Lent<'a, '_> {
     fn address(&mut self, name: &Name) -> Address {
         let address = Address::of(&self.request.namespace, name);
-        if !self.is_poll {
+        // An admission has its own keys' locks by now, so it sees every control that was set before.
+        if !self.is_poll && name.kind != Kind::Controls {
             self.require_lock(name, address);
         }
         address

@@ -33,12 +33,14 @@ impl Address {
     }
 }
 
-/// The lock that a transaction must hold to read or write a record.
+/// The lock that a transaction must hold to write a record, and to read any but the controls.
 pub(super) fn lock_of(namespace: &str, name: &Name) -> Option<Address> {
     let covering = match name.kind {
         Kind::Lock | Kind::Semaphore | Kind::Rate | Kind::Claim | Kind::Ordered | Kind::Pause => {
             name
         }
+        Kind::ObservedRate | Kind::RateRefusals | Kind::History | Kind::Controls => name,
+        Kind::ObservedSemaphore | Kind::SemaphoreRefusals => name,
         Kind::Marker => &Kind::Claim.of(name.key.clone()),
         Kind::Ending => &Kind::Ordered.of(name.key.split_once(':')?.1),
         // All the steps that carry one id name the same keys, whose locks put them in order.
@@ -47,4 +49,13 @@ pub(super) fn lock_of(namespace: &str, name: &Name) -> Option<Address> {
         Kind::Presence => return None,
     };
     Some(Address::of(namespace, covering))
+}
+
+/// What the column `kind` holds. The index that lists names has only the numbers up to 6, and
+/// adding one needs the schema's owner. So a later kind that is listed is stored negated.
+pub(super) fn kind_column(kind: Kind) -> i64 {
+    match kind as i64 {
+        number @ 7.. if kind.listing().is_some() => -number,
+        number => number,
+    }
 }

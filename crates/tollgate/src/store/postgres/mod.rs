@@ -43,6 +43,7 @@ use crate::protocol::{Reply, Request};
 use pool::Job;
 use queue::Queued;
 use settings::Settings;
+use snapshot::SteeredNamespaces;
 use transaction::Sweeps;
 
 type Replier<T> = oneshot::Sender<Result<T, StoreError>>;
@@ -58,6 +59,7 @@ struct Shared {
     settings: Arc<Settings>,
     attachment: Attachment,
     sweeps: Mutex<Sweeps>,
+    steered: Mutex<SteeredNamespaces>,
     /// Has one permit, for the connection that is kept for waiters.
     right_to_keep: Arc<Semaphore>,
 }
@@ -73,6 +75,7 @@ impl Postgres {
             settings,
             attachment,
             sweeps: Mutex::default(),
+            steered: Mutex::default(),
             right_to_keep: Arc::new(Semaphore::new(1)),
         };
         Postgres {
@@ -104,7 +107,19 @@ impl Store for Postgres {
     }
 
     fn scan(&self, scan: Scan) -> Pending<'_, Names> {
-        Box::pin(self.ask(|reply| Job::Scan(scan, reply)))
+        Box::pin(async move {
+            let query = sql::scan(&self.shared.settings.schema, &scan);
+            let rows = self.ask(|reply| Job::Query(query, reply)).await?;
+            Ok(scan.page(sql::read_names(&rows)?))
+        })
+    }
+
+    fn transactions(&self) -> Pending<'_, Vec<String>> {
+        Box::pin(async {
+            let query = sql::transactions(&self.shared.settings.schema);
+            let rows = self.ask(|reply| Job::Query(query, reply)).await?;
+            Ok(sql::read_transactions(&rows))
+        })
     }
 
     // Steps share transactions. Releases pass admissions, so a flood of them would delay renewals.

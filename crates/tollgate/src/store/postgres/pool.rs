@@ -10,14 +10,14 @@ use std::time::Duration;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::{Id, JoinError, JoinSet};
 use tokio::time::{Instant, sleep_until};
+use tokio_postgres::SimpleQueryRow;
 
 use super::connection::while_wanted;
 use super::idle::Idle;
 use super::queue::{Batch, Locking, MOST_STEPS, Queue, Queued};
 use super::session::Session;
-use super::{Replier, Shared, sql, transaction};
+use super::{Replier, Shared, transaction};
 use crate::base::{Fault, StoreError};
-use crate::store::{Names, Scan};
 
 /// Most of a small transaction's cost is fixed. So while others run, the next waits up to this long
 /// to have as many steps as they do. A step that finds none running never waits.
@@ -28,7 +28,8 @@ const SHARING_WITH_POLLS: Duration = Duration::from_millis(250);
 
 pub(super) enum Job {
     Step(Queued),
-    Scan(Scan, Replier<Names>),
+    /// Statements that only read.
+    Query(String, Replier<Vec<SimpleQueryRow>>),
     HasWaiters(bool),
 }
 
@@ -43,7 +44,7 @@ struct Pool {
     shared: Arc<Shared>,
     idle: Idle,
     queue: Queue,
-    scans: VecDeque<(Scan, Replier<Names>)>,
+    queries: VecDeque<(String, Replier<Vec<SimpleQueryRow>>)>,
     running: JoinSet<Returned>,
     /// Each running transaction's locks and number of steps.
     batches: HashMap<Id, (Locking, usize)>,
@@ -55,7 +56,7 @@ pub(super) async fn run(shared: Arc<Shared>, mut inbox: UnboundedReceiver<Job>) 
         shared,
         idle: Idle::default(),
         queue: Queue::default(),
-        scans: VecDeque::new(),
+        queries: VecDeque::new(),
         running: JoinSet::new(),
         batches: HashMap::new(),
         latest_start: Instant::now(),
@@ -91,7 +92,7 @@ impl Pool {
                 self.idle.note(&step.request.step);
                 self.queue.push(step);
             }
-            Job::Scan(scan, reply) => self.scans.push_back((scan, reply)),
+            Job::Query(query, reply) => self.queries.push_back((query, reply)),
             Job::HasWaiters(has_waiters) => self.idle.has_waiters = has_waiters,
         }
     }
@@ -100,12 +101,12 @@ impl Pool {
     fn lend(&mut self) -> Option<Instant> {
         let size = self.shared.settings.pool_size;
         self.idle.tidy();
-        self.scans.retain(|(_, reply)| !reply.is_closed());
+        self.queries.retain(|(_, reply)| !reply.is_closed());
         while self.running.len() < size {
             let shared = self.shared.clone();
-            if let Some((scan, reply)) = self.scans.pop_front() {
+            if let Some((query, reply)) = self.queries.pop_front() {
                 self.running
-                    .spawn(list(shared, self.idle.take(), scan, reply));
+                    .spawn(read(shared, self.idle.take(), query, reply));
             } else if let Some(until) = self.hold_back_until() {
                 return Some(until);
             } else {
@@ -186,22 +187,21 @@ async fn carry_out(
     Returned { session, deferred }
 }
 
-async fn list(
+async fn read(
     shared: Arc<Shared>,
     idle: Option<Session>,
-    scan: Scan,
-    mut reply: Replier<Names>,
+    query: String,
+    mut reply: Replier<Vec<SimpleQueryRow>>,
 ) -> Returned {
     let attempt = async {
         let session = connect(&shared, idle).await?;
         let schema = &shared.settings.schema;
-        let query = sql::scan(schema, &scan);
         let rows = session.connection.first_query(schema, &query);
         let rows = while_wanted(rows, reply.closed()).await?;
-        Ok::<_, StoreError>((scan.page(sql::read_names(&rows)?), session))
+        Ok::<_, StoreError>((rows, session))
     };
     let (result, session) = match attempt.await {
-        Ok((names, session)) => (Ok(names), Ok(session)),
+        Ok((rows, session)) => (Ok(rows), Ok(session)),
         Err(error) => (Err(error.clone()), Err(error.fault)),
     };
     let _ = reply.send(result);

@@ -70,7 +70,7 @@ impl Queued {
     pub fn may_wait(&self) -> bool {
         match &self.request.step {
             Step::Admit(admit) => !admit.waits_on.is_empty(),
-            step => matches!(step, Step::Watch { .. }),
+            step => matches!(step, Step::Watch { .. } | Step::WatchControls),
         }
     }
 

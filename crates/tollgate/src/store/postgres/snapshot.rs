@@ -6,8 +6,8 @@ use compact_str::ToCompactString;
 
 use super::footprint::Address;
 use crate::base::Micros;
-use crate::protocol::{FinishStep, KeyedRule, Kind, Request, Step};
-use crate::rules::{Record, Row, Set};
+use crate::protocol::{CONTROLS, FinishStep, KeyedRule, Kind, Request, Step, control_ids};
+use crate::rules::{CONTROL_ROWS, EXPIRY_ROWS, RUN_ROWS, Record, Row, Set};
 
 /// One of a record's sets of rows.
 pub(super) type List = (Address, Set);
@@ -34,6 +34,26 @@ pub(super) struct Page {
     pub rows: Vec<Row>,
     /// No rows follow.
     pub is_complete: bool,
+}
+
+/// The namespaces that had controls when last read, by the address of that record.
+#[derive(Default)]
+pub(super) struct SteeredNamespaces(BTreeSet<Address>);
+
+impl SteeredNamespaces {
+    const MOST: usize = 4_096;
+
+    pub fn learn(&mut self, control_records: Vec<Address>, snapshot: &Snapshot) {
+        if self.0.len() >= Self::MOST {
+            self.0.clear();
+        }
+        for record in control_records {
+            match snapshot.records.get(&record) {
+                Some(Some(_)) => self.0.insert(record),
+                _ => self.0.remove(&record),
+            };
+        }
+    }
 }
 
 #[derive(Default)]
@@ -66,7 +86,11 @@ impl Wanted {
             self.records.insert(record);
             match name.kind {
                 Kind::Marker | Kind::Ending | Kind::Receipt | Kind::Presence => continue,
-                Kind::Lock | Kind::Semaphore => {
+                Kind::Controls | Kind::History => {
+                    self.expect_written_row(record, step);
+                    continue;
+                }
+                Kind::Lock | Kind::Semaphore | Kind::ObservedSemaphore => {
                     self.expect_row(record, Set::Holders, call.map(|id| &**id));
                     if !matches!(step, Step::Renew { .. } | Step::Finish(_)) {
                         self.expect_front((record, Set::Holders));
@@ -74,6 +98,7 @@ impl Wanted {
                 }
                 Kind::Ordered => self.expect_front((record, Set::Tickets)),
                 Kind::Rate | Kind::Claim | Kind::Pause => {}
+                Kind::ObservedRate | Kind::RateRefusals | Kind::SemaphoreRefusals => {}
             }
             if name.kind == Kind::Lock {
                 self.expect_row(record, Set::Owners, owner.map(|id| &**id));
@@ -92,6 +117,48 @@ impl Wanted {
         if let Some(ticket) = ticket {
             let line = Address::of(&request.namespace, &ticket.line());
             self.expect_row(line, Set::Tickets, Some(&ticket.id.to_compact_string()));
+        }
+    }
+
+    /// Adds the records of controls that the steps read, and gives them. It adds their rows only
+    /// where there were controls before, so that other namespaces do not pay for looking.
+    pub fn expect_controls<'a>(
+        &mut self,
+        requests: impl Iterator<Item = &'a Request>,
+        steered: &SteeredNamespaces,
+    ) -> Vec<Address> {
+        let mut records = BTreeMap::new();
+        for request in requests.filter(|request| request.step.reads_controls()) {
+            let address = || Address::of(&request.namespace, &CONTROLS);
+            let record = *records.entry(&request.namespace).or_insert_with(address);
+            let ids = match &request.step {
+                Step::Admit(admit) if steered.0.contains(&record) => {
+                    let steering = admit.steering.iter();
+                    &steering
+                        .flat_map(|it| control_ids(&it.guard, &admit.rules))
+                        .collect()
+                }
+                Step::ReadControls { ids } => ids,
+                _ => continue,
+            };
+            self.rows
+                .extend(ids.iter().map(|id| record.row(CONTROL_ROWS, id)));
+        }
+        self.records.extend(records.values());
+        records.into_values().collect()
+    }
+
+    fn expect_written_row(&mut self, record: Address, step: &Step) {
+        match step {
+            Step::SetControl { id, .. } | Step::LiftControl { id, .. } => {
+                self.expect_row(record, CONTROL_ROWS, Some(id));
+                self.expect_front((record, EXPIRY_ROWS));
+            }
+            Step::NoteRun(run) => {
+                self.expect_row(record, RUN_ROWS, Some(&run.id));
+                self.expect_front((record, RUN_ROWS));
+            }
+            _ => {}
         }
     }
 

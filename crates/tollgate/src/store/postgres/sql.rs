@@ -11,13 +11,13 @@ use std::time::Duration;
 use tokio_postgres::SimpleQueryRow;
 
 use super::draft::Writes;
-use super::footprint::Address;
+use super::footprint::{Address, kind_column};
 use super::queue::Locking;
 use super::schema::{FORMAT, Schema};
 use super::snapshot::{Floors, Page, Snapshot, Wanted};
 use crate::base::{Fault, Micros, StoreError, Text};
-use crate::protocol::{Kind, Name};
-use crate::rules::{Record, Row, Wake};
+use crate::protocol::{CONTROLS, Kind, Name};
+use crate::rules::{CONTROL_ROWS, Record, Row, Wake};
 use crate::store::Scan;
 
 /// The level is named because under a stricter default, reads would date from before the locks.
@@ -139,7 +139,7 @@ pub(super) fn save(schema: &Schema, writes: &Writes, pushes: &[Wake]) -> String 
         array(writes.removed_records.iter().copied()),
         array(records().map(|put| put.address)),
         array(records().map(|put| put.record.keep_until)),
-        array(records().map(|put| put.name.kind as i64)),
+        array(records().map(|put| kind_column(put.name.kind))),
         array(records().map(|put| put.namespace.as_bytes())),
         array(records().map(|put| put.name.key.as_bytes())),
         array(records().map(|put| put.record.value.as_slice())),
@@ -172,10 +172,21 @@ pub(super) fn scan(schema: &Schema, scan: &Scan) -> String {
     let mut selects = Vec::new();
     for (kind, last_key) in scan.kinds_left() {
         let last_key = bytes(last_key);
+        let keys = match kind {
+            Kind::Controls => format!(
+                "SELECT id AS key FROM {schema}.members \
+                 WHERE record = '{}' AND role = {} AND rank = 0",
+                Address::of(&scan.namespace, &CONTROLS).text(),
+                CONTROL_ROWS as u8
+            ),
+            _ => format!(
+                "SELECT key FROM {schema}.records WHERE namespace = {namespace} AND kind = {}",
+                kind_column(kind)
+            ),
+        };
         // No byte of UTF-8 is 0xff.
         selects.push(format!(
-            "(SELECT kind, key FROM {schema}.records \
-              WHERE namespace = {namespace} AND kind = {} AND key > {last_key} \
+            "(SELECT {} AS kind, key FROM ({keys}) keys WHERE key > {last_key} \
               AND key >= {prefix} AND key < {prefix} || decode('ff', 'hex') \
               ORDER BY key LIMIT {})",
             kind as u8, scan.limit
@@ -189,6 +200,23 @@ pub(super) fn scan(schema: &Schema, scan: &Scan) -> String {
     )
 }
 
+/// Those that have locked a key. Each has read the table `format` first, unlike another program's.
+pub(super) fn transactions(schema: &Schema) -> String {
+    format!(
+        "SELECT {schema}.check_usable({FORMAT}); \
+         SELECT virtualtransaction FROM pg_locks \
+         WHERE database = (SELECT oid FROM pg_database WHERE datname = current_database()) \
+         AND pid <> pg_backend_pid() GROUP BY virtualtransaction \
+         HAVING bool_or(locktype = 'advisory') AND bool_or(relation = '{schema}.format'::regclass)"
+    )
+}
+
+pub(super) fn read_transactions(rows: &[SimpleQueryRow]) -> Vec<String> {
+    // The first row is the check's.
+    let ids = rows.iter().skip(1).filter_map(|row| column(row, 0));
+    ids.map(str::to_owned).collect()
+}
+
 pub(super) fn read_survey(rows: &[SimpleQueryRow]) -> Option<Survey> {
     let row = rows.first()?;
     Some(Survey {
@@ -200,7 +228,7 @@ pub(super) fn read_survey(rows: &[SimpleQueryRow]) -> Option<Survey> {
 pub(super) fn read_names(rows: &[SimpleQueryRow]) -> Result<Vec<Name>, StoreError> {
     let read_name = |row| {
         let kind: u8 = number(row, 0)?;
-        let kind = Kind::listed().find(|of| *of as u8 == kind)?;
+        let kind = Kind::ALL.iter().find(|of| **of as u8 == kind)?;
         Some(kind.of(text(row, 1)?))
     };
     // The first row is the check's.

@@ -34,10 +34,13 @@ pub(super) async fn run(
     for step in steps.iter() {
         wanted.expect(&step.request);
     }
+    let requests = steps.iter().map(|step| &*step.request);
+    let control_records = wanted.expect_controls(requests, &shared.steered.lock());
     let query = sql::begin(schema, locking) + &sql::load(schema, &wanted);
     let rows = for_callers(steps, session.connection.first_query(schema, &query)).await?;
     let mut snapshot = Snapshot::default();
     let busy = sql::read_load(&rows, &wanted, &mut snapshot)?;
+    shared.steered.lock().learn(control_records, &snapshot);
     let locks = &locking.locks - &busy;
 
     // The locks may have taken a while, so skip whoever has given up.
@@ -91,7 +94,7 @@ async fn for_callers<T>(
 fn goes_on_waiting(reply: &Reply) -> bool {
     match &reply.answer {
         Answer::Denied(denial) => denial.standing.is_some(),
-        answer => matches!(answer, Answer::Found(_)),
+        answer => matches!(answer, Answer::Watched { .. }),
     }
 }
 

@@ -78,6 +78,7 @@ impl Batch {
     pub fn split(mut jobs: Vec<Job>, waits_for_replicas: bool) -> Vec<Batch> {
         let lane_of = |job: &Job| match &job.request.step {
             Step::Admit(admit) if admit.check => Lane::Main,
+            Step::SetControl { .. } if waits_for_replicas => Lane::Replicated,
             step if waits_for_replicas && grows(step) => Lane::Replicated,
             _ => Lane::Main,
         };
@@ -157,9 +158,11 @@ impl Batch {
         let may_have_overtaken = shared.finishes_put_off.load(Relaxed) != put_off_before;
         let replies = self.replies_in(value, shared, &connection)?;
 
-        let is_grant =
-            |reply: &Reply| matches!(reply.answer, Answer::Granted(_) | Answer::Issued { .. });
-        if self.lane == Lane::Replicated && replies.iter().any(is_grant) {
+        let must_last = |(step, reply): (&Step, &Reply)| {
+            let is_grant = matches!(reply.answer, Answer::Granted(_) | Answer::Issued { .. });
+            is_grant || matches!(step, Step::SetControl { .. })
+        };
+        if self.lane == Lane::Replicated && self.steps().zip(&replies).any(must_last) {
             wait_for_replicas(&connection, shared.nodes.settings.replicas).await?;
         }
         self.answer(replies, may_have_overtaken);

@@ -3,7 +3,7 @@
 use compact_str::format_compact;
 
 use crate::base::Text;
-use crate::protocol::{Kind, Name};
+use crate::protocol::{Kind, Listing, Name};
 
 const HASH_SLOTS: u16 = 16_384;
 
@@ -48,6 +48,26 @@ impl Keys {
         [&self.prefix, "meta:format"].concat()
     }
 
+    /// The hash of the controls.
+    pub fn controls(&self) -> String {
+        self.key(Kind::Controls, "").concat()
+    }
+
+    /// The controls' ids, sorted as text.
+    pub fn control_ids(&self) -> String {
+        self.controls() + "ids"
+    }
+
+    /// The ids of the controls that expire, sorted by when.
+    pub fn control_expiries(&self) -> String {
+        self.controls() + "expiries"
+    }
+
+    /// The ids of a history's runs, sorted by their start.
+    pub fn run_order(&self, name: &str) -> String {
+        [&self.prefix, "meta:runs:", name].concat()
+    }
+
     /// Never exists, so Cluster turns away a command that names it while the slot is migrating.
     /// Without braces it is never in the meta key's slot.
     pub fn absent(&self) -> String {
@@ -76,9 +96,9 @@ impl Keys {
         )
     }
 
-    /// The listed record that a key holds, if any.
-    pub fn name_of(&self, key: &str) -> Option<Name> {
-        Kind::listed().find_map(|kind| {
+    /// The record that a key holds, if that is in the listing.
+    pub fn name_of(&self, key: &str, listing: Listing) -> Option<Name> {
+        listing.kinds().find_map(|kind| {
             let rest = key.strip_prefix(self.prefix_of(kind))?;
             Some(kind.of(rest.strip_prefix(kind.word())?.strip_prefix(':')?))
         })

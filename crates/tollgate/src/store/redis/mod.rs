@@ -10,6 +10,7 @@ mod extra_keys;
 mod fault;
 mod handshake;
 mod keys;
+mod listing;
 mod nodes;
 mod reply;
 mod request;
@@ -25,7 +26,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, LazyLock};
 
 use compact_str::ToCompactString;
-use redis::{ServerError, Value};
+use redis::ServerError;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
@@ -39,10 +40,6 @@ use keys::Keys;
 use nodes::{Lane, Nodes};
 use topology::Topology;
 use url::Settings;
-
-/// Among many keys of other namespaces, a page ends short rather than take more SCANs than this.
-const MOST_SCANS: usize = 32;
-const FEWEST_KEYS_PER_SCAN: usize = 100;
 
 pub(crate) struct Redis(Arc<Shared>);
 
@@ -180,41 +177,5 @@ impl Shared {
             _ => {}
         }
         fault::refusal(address, error)
-    }
-
-    async fn scan(&self, scan: Scan) -> Result<Names, StoreError> {
-        let keys = self.keys(&scan.namespace);
-        let connection = self.connection(&keys, Lane::Main).await?;
-        let mut cursor: u64 = scan.cursor.and_then(|text| text.parse().ok()).unwrap_or(0);
-        let mut names = Vec::new();
-        for _ in 0..MOST_SCANS {
-            let mut commands = redis::pipe();
-            // A node answers SCAN for a slot that it has lost, but redirects this.
-            commands.cmd("EXISTS").arg(keys.absent());
-            commands.cmd("SCAN").arg(cursor);
-            commands.arg("MATCH").arg(keys.pattern(&scan.prefix));
-            commands
-                .arg("COUNT")
-                .arg(scan.limit.max(FEWEST_KEYS_PER_SCAN));
-            let values = connection.send_all(&commands).await?;
-            for value in &values {
-                if let Value::ServerError(error) = value {
-                    return Err(self.refused(&connection, error));
-                }
-            }
-            let page = redis::from_redis_value::<(u8, (u64, Vec<Vec<u8>>))>(Value::Array(values));
-            let garbled = |error| fault::at(connection.address(), Fault::Unusable, error);
-            let (_, (next, found)) = page.map_err(garbled)?;
-            let found = found
-                .iter()
-                .filter_map(|key| keys.name_of(str::from_utf8(key).ok()?));
-            names.extend(found.filter(|name| name.key.starts_with(scan.prefix.as_str())));
-            cursor = next;
-            if cursor == 0 || names.len() >= scan.limit {
-                break;
-            }
-        }
-        let next = (cursor != 0).then(|| cursor.to_string());
-        Ok(Names { names, next })
     }
 }

@@ -1,7 +1,7 @@
 //! Answers as the script writes them with `struct.pack`.
 //!
 //! A number is a little-endian double, and negative where an optional one is absent. A text ends
-//! in NUL, and is empty where absent. A list begins with its length.
+//! in NUL, and is empty where absent. A list, or other bytes, begins with its length.
 
 use redis::Value;
 use serde::Deserialize;
@@ -11,7 +11,8 @@ use super::extra_keys::Key;
 use crate::base::{Algorithm, Micros, Reason, Text};
 use crate::protocol::{
     Answer, Denial, Grant, HolderView, KeyedRule, Mode, Obstacle, Reading, Reply, Shape, Standing,
-    Step, TicketRef, TicketTerms, TicketView, View, WaiterView,
+    Step, StoredControl, StoredHistory, StoredRun, TicketRef, TicketTerms, TicketView, View,
+    WaiterView,
 };
 
 /// The replies to the first of `steps`, since the script may leave the rest for another call.
@@ -112,6 +113,7 @@ impl Reader<'_> {
         Some(match (self.byte()?, step) {
             (b'A', _) => Answer::Again,
             (b'W', _) => Answer::WrongBucket,
+            (b'C', _) => Answer::Controls(self.list(Self::control)?),
             (b'L', _) => Answer::Late,
             (b'X', _) => Answer::Lost(self.number()?),
             (b'U', _) => Answer::Upgrade(self.index()?),
@@ -123,6 +125,14 @@ impl Reader<'_> {
             (b'D', _) => Answer::Denied(self.denial()?),
             (b'Y', _) => Answer::Found(true),
             (b'N', _) => Answer::Found(false),
+            (b'P', _) => Answer::Watched {
+                is_found: self.flag()?,
+                revision: self.number()?,
+            },
+            (b'H', _) => Answer::History(StoredHistory {
+                last_success: self.optional_number()?,
+                runs: self.list(Self::run)?,
+            }),
             (b'R', _) => Answer::Running(self.text()?),
             (b'I', _) => Answer::Issued {
                 id: self.number()?,
@@ -134,6 +144,26 @@ impl Reader<'_> {
                 Answer::Inspected(Some(Box::new(self.view(&name.key)?)))
             }
             _ => return None,
+        })
+    }
+
+    fn control(&mut self) -> Option<StoredControl> {
+        Some(StoredControl {
+            id: self.text()?,
+            serial: self.number()?,
+            since: self.number()?,
+            until: self.number()?,
+            terms: self.list(Self::byte)?,
+        })
+    }
+
+    fn run(&mut self) -> Option<StoredRun> {
+        Some(StoredRun {
+            started_at: self.number()?,
+            seen_at: self.number()?,
+            alive_until: self.number()?,
+            start: self.list(Self::byte)?,
+            end: self.list(Self::byte)?,
         })
     }
 

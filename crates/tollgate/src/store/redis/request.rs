@@ -1,12 +1,13 @@
 //! Steps as the script reads them with `struct.unpack`.
 //!
 //! A number is a little-endian double, a text ends in NUL, and a key is the number of its slot.
+//! Other bytes follow their length.
 
 use super::keys::Keys;
 use crate::base::{Algorithm, FOREVER, RuleKind, Text};
 use crate::protocol::{
-    AdmitStep, Cancel, Ending, FinishStep, KeyedRule, Kind, Name, RateRule, Request, Step, Tenure,
-    TicketRef,
+    AdmitStep, Cancel, Ending, FinishStep, KeyedRule, Kind, Name, RateRule, Request, RunStep,
+    Steering, Step, Tenure, TicketRef,
 };
 
 /// The slot of a key that a step does not have.
@@ -107,9 +108,10 @@ impl<'a> Packed<'a> {
                 actual,
             } => {
                 self.receipt(receipt).number(*charged_at).number(*actual);
-                self.key(Kind::Rate, &rule.key).byte(false).windows(rule)
+                self.key(rule.record, &rule.key).byte(false).windows(rule)
             }
             Step::CoolDown { key, length } => self.key(Kind::Rate, key).number(*length),
+            Step::EndCoolDown { receipt, key } => self.receipt(receipt).key(Kind::Rate, key),
             Step::Issue {
                 receipt,
                 key,
@@ -143,7 +145,20 @@ impl<'a> Packed<'a> {
             } => self.receipt(receipt).byte(*force).name(name),
             Step::Reset { receipt, name } => self.receipt(receipt).name(name),
             Step::Inspect { name } => self.name(name),
-            Step::Ping => self,
+            Step::SetControl {
+                receipt,
+                id,
+                terms,
+                length,
+            } => {
+                self.receipt(receipt).text(id).counted(terms);
+                self.number(length.unwrap_or(-1))
+            }
+            Step::LiftControl { receipt, id } => self.receipt(receipt).text(id),
+            Step::ReadControls { ids } => ids.iter().fold(self, |packed, id| packed.text(id)),
+            Step::NoteRun(run) => self.run(run),
+            Step::ReadHistory { name, with_runs } => self.text(name).byte(*with_runs),
+            Step::WatchControls | Step::Ping => self,
         }
     }
 
@@ -154,7 +169,30 @@ impl<'a> Packed<'a> {
             .byte(admit.check)
             .byte(admit.remember);
         self.number(admit.max_hold);
+        // No guard's name is empty, so that stands for a step that heeds no control.
+        self.steering(admit.steering.as_ref().unwrap_or(&Steering::default()));
         self.rules(&admit.rules, &admit.waits_on)
+    }
+
+    fn steering(&mut self, steering: &Steering) -> &mut Self {
+        self.text(&steering.guard)
+            .length(8 * steering.assumed.len());
+        for serial in &steering.assumed {
+            self.number(*serial);
+        }
+        self.length(steering.suspended.len());
+        for index in &steering.suspended {
+            self.byte(*index as u8 + 1);
+        }
+        self.byte(steering.suspends_guard);
+        self.byte(steering.is_out_of_reach).byte(steering.regroups)
+    }
+
+    fn run(&mut self, run: &RunStep) -> &mut Self {
+        self.text(&run.name).text(&run.id).number(run.started_at);
+        self.counted(&run.start).counted(&run.end);
+        self.byte(run.is_success).number(run.alive_for);
+        self.number(run.keep).byte(run.is_default).number(run.life)
     }
 
     fn finish(&mut self, finish: &FinishStep) -> &mut Self {
@@ -253,6 +291,14 @@ impl<'a> Packed<'a> {
         self.bytes(text.as_bytes()).byte(0)
     }
 
+    fn length(&mut self, length: usize) -> &mut Self {
+        self.bytes(&(length as u16).to_le_bytes())
+    }
+
+    fn counted(&mut self, bytes: &[u8]) -> &mut Self {
+        self.length(bytes.len()).bytes(bytes)
+    }
+
     fn byte(&mut self, byte: impl Into<u8>) -> &mut Self {
         self.bytes(&[byte.into()])
     }
@@ -263,8 +309,37 @@ impl<'a> Packed<'a> {
     }
 }
 
+/// How the script goes about a step. `lua/run.lua` has the same numbers.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Way {
+    FullRules = 0,
+    ShortCut = 1,
+    /// Its record is a hash, which it reads and writes in place.
+    InPlace = 2,
+}
+
+pub(super) fn way_of(step: &Step) -> Way {
+    match handler_of(step).0 {
+        "controls" | "history" => Way::InPlace,
+        _ if has_shortcut(step) => Way::ShortCut,
+        _ => Way::FullRules,
+    }
+}
+
+/// The keys that a step touches beside its records and the hash of the controls.
+pub(super) fn index_keys(step: &Step, names: &Keys) -> Vec<String> {
+    match step {
+        Step::SetControl { .. } | Step::LiftControl { .. } => {
+            vec![names.control_ids(), names.control_expiries()]
+        }
+        Step::NoteRun(run) => vec![names.run_order(&run.name)],
+        Step::ReadHistory { name, .. } => vec![names.run_order(name)],
+        _ => Vec::new(),
+    }
+}
+
 /// Whether the files in `lua/shortcut/` know the step and all of its rules.
-pub(super) fn has_shortcut(step: &Step) -> bool {
+fn has_shortcut(step: &Step) -> bool {
     let is_known = |rule: &KeyedRule| match rule {
         KeyedRule::Resume(_) | KeyedRule::Ticket(_) => false,
         KeyedRule::Period(_) | KeyedRule::Semaphore(_) => true,
@@ -278,7 +353,9 @@ pub(super) fn has_shortcut(step: &Step) -> bool {
     match step {
         Step::Admit(admit) => {
             let needs_receipt = admit.remember && !admit.rules.iter().any(is_leased);
-            !admit.check && !needs_receipt && admit.rules.iter().all(is_known)
+            let mut steering = admit.steering.iter();
+            let is_held_back = steering.any(|it| it.is_suspended() || it.regroups);
+            !admit.check && !needs_receipt && !is_held_back && admit.rules.iter().all(is_known)
         }
         Step::Finish(finish) => {
             let is_pause = matches!(finish.ending, Ending::Pause { .. });
@@ -297,7 +374,9 @@ fn handler_of(step: &Step) -> (&'static str, &'static str) {
         Step::Renew { .. } => ("finish", "renew"),
         Step::Finish(_) => ("finish", "finish"),
         Step::Watch { .. } => ("operate", "watch"),
+        Step::WatchControls => ("operate", "watch_controls"),
         Step::Settle { .. } => ("rate", "settle"),
+        Step::EndCoolDown { .. } => ("rate", "end_cool_down"),
         Step::CoolDown { .. } => ("rate", "cool_down"),
         Step::Issue { .. } => ("ordered", "issue"),
         Step::Snooze { .. } => ("ordered", "snooze"),
@@ -305,6 +384,11 @@ fn handler_of(step: &Step) -> (&'static str, &'static str) {
         Step::Release { .. } => ("operate", "release"),
         Step::Reset { .. } => ("operate", "reset"),
         Step::Inspect { .. } => ("operate", "inspect"),
+        Step::SetControl { .. } => ("controls", "set"),
+        Step::LiftControl { .. } => ("controls", "lift"),
+        Step::ReadControls { .. } => ("controls", "read"),
+        Step::NoteRun(_) => ("history", "note"),
+        Step::ReadHistory { .. } => ("history", "read"),
         Step::Ping => ("operate", "ping"),
     }
 }
@@ -313,11 +397,12 @@ fn handler_of(step: &Step) -> (&'static str, &'static str) {
 fn file_of(kind: Kind) -> &'static str {
     match kind {
         Kind::Lock => "lock",
-        Kind::Semaphore => "semaphore",
-        Kind::Rate => "rate",
+        Kind::Semaphore | Kind::ObservedSemaphore => "semaphore",
+        Kind::Rate | Kind::ObservedRate | Kind::RateRefusals | Kind::SemaphoreRefusals => "rate",
         Kind::Claim => "period",
         Kind::Ordered => "ordered",
         Kind::Pause => "pause",
         Kind::Marker | Kind::Ending | Kind::Receipt | Kind::Presence => "",
+        Kind::Controls | Kind::History => "",
     }
 }

@@ -10,12 +10,13 @@ use redis::Cmd;
 
 use super::extra_keys::Key;
 use super::keys::Keys;
-use super::request::{Packed, has_shortcut};
+use super::request::{Packed, Way, index_keys, way_of};
 use crate::protocol::Request;
 
 pub(super) struct ScriptCall<'a> {
     packed: Packed<'a>,
     extra_keys: Vec<Key>,
+    reads_controls: bool,
     runs: Vec<Run>,
     /// Hashes of the last run's calls and keys. A clash only ends a run early.
     seen: HashSet<u64>,
@@ -29,7 +30,7 @@ struct Run {
     slots: usize,
     /// A bit for each slot in which every step has a key of its own. They share the others.
     own_slots: u64,
-    has_shortcut: bool,
+    way: Way,
 }
 
 impl Run {
@@ -55,6 +56,7 @@ impl<'a> ScriptCall<'a> {
         ScriptCall {
             packed: Packed::new(names, steps),
             extra_keys: Vec::new(),
+            reads_controls: false,
             runs: Vec::new(),
             seen: HashSet::with_capacity(4 * steps.saturating_sub(1)),
         }
@@ -63,6 +65,10 @@ impl<'a> ScriptCall<'a> {
     pub fn add(&mut self, request: &Request) {
         let (first_step, first_key) = (self.packed.terms.len(), self.packed.keys.len());
         self.packed.add(request);
+        self.reads_controls |= request.step.reads_controls();
+        let index_keys = index_keys(&request.step, self.packed.names);
+        self.extra_keys
+            .extend(index_keys.into_iter().map(Key::from));
         if self.join_last_run() {
             return;
         }
@@ -73,7 +79,7 @@ impl<'a> ScriptCall<'a> {
             steps: 1,
             slots: self.packed.keys.len() - first_key,
             own_slots: 0,
-            has_shortcut: has_shortcut(&request.step),
+            way: way_of(&request.step),
         });
     }
 
@@ -130,7 +136,7 @@ impl<'a> ScriptCall<'a> {
     pub fn command(&self, hash: &str, must_write: bool) -> Cmd {
         let packed = &self.packed;
         let records = self.runs.iter().map(Run::key_count).sum::<usize>();
-        let key_count = 2 + records + self.extra_keys.len();
+        let key_count = 2 + records + usize::from(self.reads_controls) + self.extra_keys.len();
         let arguments = 5 + key_count + self.runs.len() + packed.callers.len();
         let bytes = packed.keys.total_bytes() + packed.callers.total_bytes();
         let mut command = Cmd::with_capacity(arguments, bytes + 512 * self.runs.len());
@@ -142,6 +148,9 @@ impl<'a> ScriptCall<'a> {
         }
         // Half of a migrating namespace is on each node, and no step may see only half.
         command.arg(packed.names.absent());
+        if self.reads_controls {
+            command.arg(packed.names.controls());
+        }
         for key in &self.extra_keys {
             command.arg(key.as_slice());
         }
@@ -162,11 +171,15 @@ impl<'a> ScriptCall<'a> {
         let short = |number: usize| (number as u16).to_le_bytes();
         let terms = self.packed.terms.get(run.first_step);
         let mut header = Vec::with_capacity(8 + 3 * run.slots + terms.len());
-        header.push(run.has_shortcut.into());
+        header.push(run.way as u8);
         header.extend(short(run.steps));
         // The first run reads the meta key along with its own.
         header.extend(short(if run.first_step == 0 { 0 } else { keys_before }));
-        header.extend(short(keys_before + run.key_count()));
+        let keys_to_read = match run.way {
+            Way::InPlace => 0,
+            Way::FullRules | Way::ShortCut => run.key_count(),
+        };
+        header.extend(short(keys_before + keys_to_read));
         header.push(run.slots as u8);
         let mut index = keys_before + 1;
         for slot in 0..run.slots {

@@ -41,6 +41,9 @@ const FILES: &[(&str, &str)] = &files! {
     "ordered" => "ordered.lua",
     "pause" => "pause.lua",
     "operate" => "operate.lua",
+    "controls" => "controls.lua",
+    "suspension" => "suspension.lua",
+    "history" => "history.lua",
 };
 
 pub(super) static SCRIPTS: LazyLock<Scripts> =

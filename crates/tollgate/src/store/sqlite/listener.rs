@@ -68,9 +68,9 @@ impl Listener {
         self.places.remove(&admit.call);
         if let Answer::Denied(denial) = &reply.answer
             && let Some(standing) = &denial.standing
+            && let Some(rule) = standing.lines.last().map(|index| &admit.rules[*index])
             && self.places.len() < MOST_FOLLOWED
         {
-            let rule = &admit.rules[denial.rule];
             let place = Whereabouts {
                 namespace: request.namespace.clone(),
                 line: rule.name(),

@@ -3,8 +3,8 @@
 use rusqlite::{Connection, Params, params};
 
 use crate::base::Micros;
-use crate::protocol::Name;
-use crate::rules::{Record, Row, Set, State, Wake};
+use crate::protocol::{Kind, Name};
+use crate::rules::{CONTROL_ROWS, Record, Row, Set, State, Wake};
 use crate::store::Scan;
 
 /// The most rows of one expired record that a transaction drops.
@@ -204,8 +204,17 @@ pub(super) fn waiters_before(
 pub(super) fn scan(db: &Connection, scan: &Scan) -> rusqlite::Result<Vec<Name>> {
     let mut names = Vec::new();
     for (kind, last_key) in scan.kinds_left() {
-        let sql = "SELECT key FROM records
-                   WHERE namespace = ?1 AND kind = ?2 AND key >= ?3 ORDER BY key";
+        let sql = match kind {
+            Kind::Controls => &format!(
+                "SELECT id FROM members WHERE namespace = ?1 AND kind = ?2 AND key = ''
+                 AND role = {} AND id >= ?3 ORDER BY id",
+                CONTROL_ROWS as u8
+            ),
+            _ => {
+                "SELECT key FROM records
+                  WHERE namespace = ?1 AND kind = ?2 AND key >= ?3 ORDER BY key"
+            }
+        };
         let from = last_key.max(&scan.prefix);
         let mut statement = db.prepare_cached(sql)?;
         let mut keys = statement.query(params![scan.namespace.as_str(), kind as u8, from])?;

@@ -1,6 +1,7 @@
 -- Admission: judge every rule, then take all of them or none.
 
 local cells = require('cell')
+local meta = require('meta')
 local state = require('state')
 
 local now = state.now
@@ -83,6 +84,12 @@ local function decide(admit, rules, remembered)
     end
     return grant(admit, rules, earlier)
   end
+  if admit.suspends_guard or admit.suspended ~= '' or admit.regroups then
+    local answer = require('suspension')(admit, rules, leave_lines, readings)
+    if answer then
+      return answer
+    end
+  end
   for index = 1, #rules do
     local rule = rules[index]
     if rule.kind.is_upgrade and rule.kind.is_upgrade(rule, admit) then
@@ -94,7 +101,7 @@ local function decide(admit, rules, remembered)
     local rule = rules[index]
     local objection = rule.kind.judge(rule, admit)
     if objection then
-      return require('deny')(admit, rules, index, objection, leave_lines, readings)
+      return require('deny').deny(admit, rules, index, objection, leave_lines, readings)
     end
   end
   if admit.receipt and holds_nothing(rules) then
@@ -104,8 +111,10 @@ local function decide(admit, rules, remembered)
 end
 
 local function admit(step, at)
-  local call, owner, label, receipt, arrival, count_place, check, remember, max_hold, rules_at =
+  local call, owner, label, receipt, arrival, count_place, check, remember, max_hold, steering_at =
     struct.unpack('<sssHdBBBd', step, at)
+  local guard, assumed, suspended, suspends_guard, is_out_of_reach, regroups, rules_at =
+    struct.unpack('<sHc0Hc0BBB', step, steering_at)
   local stage, remembered
   if state.values[state.keys[receipt]] then
     stage, remembered = require('record').stage(state.keys[receipt])
@@ -117,6 +126,12 @@ local function admit(step, at)
   for index = 1, #rules do
     if rules[index].is_stale then
       return 'W'
+    end
+  end
+  if guard ~= '' and (assumed ~= '' or meta.has_controls()) then
+    local in_force = require('controls').unless_assumed(guard, assumed, 0)
+    if in_force then
+      return in_force
     end
   end
   for index = 1, #rules do
@@ -132,6 +147,11 @@ local function admit(step, at)
     max_hold = max_hold,
     receipt = remember == 1 and check == 0 and state.keys[receipt],
     is_resume = rules[1] and rules[1].is_resume,
+    -- A byte for the index of each rule whose key is suspended.
+    suspended = suspended,
+    suspends_guard = suspends_guard == 1,
+    is_out_of_reach = is_out_of_reach == 1,
+    regroups = regroups == 1,
   }, rules, remembered)
   for index = 1, #rules do
     cells.close(rules[index].cell)

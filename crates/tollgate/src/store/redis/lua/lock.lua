@@ -187,9 +187,13 @@ function lock.take(rule, admit)
   return hold.fence
 end
 
-function lock.demand(rule, admit)
+function lock.is_re_entered(rule, admit)
   local hold = hold_of(rule.cell, admit.owner)
-  if not (hold and hold.generation == rule.cell.generation) then
+  return hold and hold.generation == rule.cell.generation
+end
+
+function lock.demand(rule, admit)
+  if not lock.is_re_entered(rule, admit) then
     return rule.shared and 1 or EVERYTHING, EVERYTHING
   end
 end

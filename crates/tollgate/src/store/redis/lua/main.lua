@@ -3,8 +3,8 @@
 -- A script's top level runs anew at each call, so a file is required only once a step needs it.
 --
 -- KEYS are the namespace's meta key, the records of each run of steps, a key that never exists, and
--- those that declared.lua has asked for. ARGV is the keys' prefix, whether to write even if nothing
--- changes, and then the runs, as run.lua reads them.
+-- those that the steps lead to. ARGV is the keys' prefix, whether to write even if nothing changes,
+-- and then the runs, as run.lua reads them.
 
 local meta = require('meta')
 local run = require('run')
@@ -25,8 +25,22 @@ local function commit()
   return true
 end
 
+-- Such a step writes as it goes, so it has a commit on either side.
+local function carry_out_in_place()
+  if not commit() then
+    return false
+  end
+  run.read()
+  steps = require('steps')
+  local has_time = steps.decide(1)
+  return commit() and has_time
+end
+
 -- Says whether the call has time for more.
 local function carry_out_run()
+  if run.is_in_place then
+    return carry_out_in_place()
+  end
   local streak = 0
   local tries_shortcut = run.has_shortcut and commit()
   run.read()

@@ -1,4 +1,4 @@
--- The namespace's format, and its last fence.
+-- The namespace's format, its last fence, and whether it has controls.
 --
 -- Every record begins with 'tg', the format's number and the instant until which it counts. That
 -- instant decides; a key's expiry only cleans up.
@@ -24,7 +24,16 @@ local meta = {
   -- their use, which lets the next step UNLINK them.
   SPILL_GRACE = 60e6,
   unreadable = false,
+  CONTROLS = ARGV[1] .. 'meta:controls:',
+  -- How many keys of that name there are, once a step has asked. controls.lua keeps it true.
+  control_hashes = false,
 }
+
+-- Most namespaces have none, and pay only for this.
+function meta.has_controls()
+  meta.control_hashes = meta.control_hashes or redis.call('EXISTS', meta.CONTROLS)
+  return meta.control_hashes == 1
+end
 
 function meta.give_up(key, value)
   local is_newer = value and value:sub(1, 2) == 'tg' and (value:byte(3) or 0) > FORMAT:byte(3)

@@ -1,6 +1,7 @@
 -- Steps that name a key rather than a rule: a gate's poll, and the operator's commands.
 
 local cells = require('cell')
+local meta = require('meta')
 local record = require('record')
 local state = require('state')
 
@@ -35,10 +36,19 @@ function steps.ping()
   return 'Y'
 end
 
+local function watched(is_found)
+  local revision = meta.has_controls() and require('controls').revision() or 0
+  return struct.pack('<c1Bd', 'P', is_found and 1 or 0, revision)
+end
+
+function steps.watch_controls()
+  return watched(true)
+end
+
 function steps.watch(step, at)
   local name, probe_at = read_name(step, at)
   if name.file == '' then
-    return 'N'
+    return watched(false)
   end
   local line, cell, probe = require('line'), open(name), struct.unpack('s', step, probe_at)
   local is_found = probe == '' or line.find(cell, probe)
@@ -48,7 +58,7 @@ function steps.watch(step, at)
   line.keep_present()
   cell.stirred = true
   cells.close(cell)
-  return state.untidy and 'A' or is_found and 'Y' or 'N'
+  return state.untidy and 'A' or watched(is_found)
 end
 
 function steps.release(step, at)

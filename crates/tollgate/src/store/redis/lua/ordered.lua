@@ -284,6 +284,12 @@ local function after_the_end(rule, call)
   return how == 'failed' and 'ticket_failed' or 'ticket_done'
 end
 
+function ordered.note_life(rule)
+  if rule.row then
+    save_alive(rule.cell, rule.row)
+  end
+end
+
 function ordered.judge(rule, admit)
   local cell, row = rule.cell, rule.row
   if not row then

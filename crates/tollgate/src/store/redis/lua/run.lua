@@ -7,10 +7,11 @@
 local meta = require('meta')
 
 local SLOTS_AT, SLOT_BYTES = 9, 3
+local SHORT_CUT, IN_PLACE = 1, 2
 
 local run = {
   header = '', shared_at = 0, slots = 0,
-  file = '', action = '', gate = '', has_shortcut = false,
+  file = '', action = '', gate = '', has_shortcut = false, is_in_place = false,
   -- The next step's index in ARGV, and how many steps are before it and from it on.
   step = 3, done = 0, left = 0,
   -- What the run's keys held when last read, each at its index in KEYS less `keys_before`.
@@ -23,11 +24,12 @@ function run.open_next()
   if not header then
     return false
   end
-  local has_shortcut
-  has_shortcut, run.left, run.keys_before, run.last_key, run.slots = struct.unpack('<BHHHB', header)
+  local way
+  way, run.left, run.keys_before, run.last_key, run.slots = struct.unpack('<BHHHB', header)
   run.file, run.action, run.gate, run.shared_at =
     struct.unpack('sss', header, SLOTS_AT + SLOT_BYTES * run.slots)
-  run.header, run.has_shortcut, run.step, run.done = header, has_shortcut == 1, run.step + 1, 0
+  run.header, run.step, run.done = header, run.step + 1, 0
+  run.has_shortcut, run.is_in_place = way == SHORT_CUT, way == IN_PLACE
   return true
 end
 
@@ -43,7 +45,7 @@ end
 
 function run.read()
   local before, last = run.keys_before, run.last_key
-  local stored, found = last > before and redis.call('MGET', unpack(KEYS, before + 1, last)), 0
+  local stored, found = last > before and redis.call('MGET', unpack(KEYS, before + 1, last)) or {}, 0
   for index = 1, last - before do
     if stored[index] then
       found = found + 1

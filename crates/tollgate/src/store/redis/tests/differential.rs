@@ -105,9 +105,9 @@ fn compare(theme: Theme) -> (Redis, BTreeSet<String>) {
     }
     assert_eq!(redis.get("undeclared"), Ok(None::<String>));
     for key in redis.keys::<_, Vec<String>>("*").unwrap() {
-        let may_halt = key.contains(":ordered:");
+        let may_last = key.contains(":ordered:") || key.contains(":meta:controls:");
         assert!(
-            may_halt || redis.ttl::<_, i64>(&key).unwrap() > 0,
+            may_last || redis.ttl::<_, i64>(&key).unwrap() > 0,
             "{key} never expires"
         );
     }
@@ -126,7 +126,7 @@ fn the_lua_agrees_on_every_kind_of_answer() {
     let (_, seen) = compare(Theme::Mixed);
     assert_came_up(
         &seen,
-        "WrongBucket Late Lost Upgrade Granted Found Running Issued Released Inspected
+        "WrongBucket Late Lost Upgrade Granted Found Watched Running Issued Released Inspected
          period_done ticket_done already_resumed ordered_lock_chain_failed
          lock_held semaphore_full rate_limited period_running not_your_turn ticket_running paused
          cost_over_limit ticket_expired ticket_failed pause_expired",
@@ -150,4 +150,10 @@ fn the_lua_agrees_on_rates_at_the_input_limits() {
 #[test]
 fn the_lua_agrees_on_keys_that_are_mostly_free() {
     assert_came_up(&compare(Theme::Quiet).1, "Granted lock_held Late");
+}
+
+#[test]
+fn the_lua_agrees_on_controls_and_histories() {
+    let (_, seen) = compare(Theme::Steered);
+    assert_came_up(&seen, "Controls Watched History Granted suspended");
 }

@@ -1,7 +1,9 @@
 //! Seeded steps that follow on from each other's answers, in any order a network could give them.
 
 mod runs;
+mod steering;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use compact_str::format_compact;
@@ -24,6 +26,8 @@ pub(super) enum Theme {
     Extremes,
     /// Guards with fixed settings that are seldom refused, which the script has a short cut for.
     Quiet,
+    /// `Mixed` or `Quiet`, among controls and histories.
+    Steered,
 }
 
 #[derive(Clone)]
@@ -44,6 +48,8 @@ pub(super) struct RandomSteps {
     sent: Vec<Request>,
     /// In a crowd, the kind of rule that it gathers at.
     favourite: u8,
+    /// The controls that have been set, by id, or `None` if the theme has none.
+    controls: Option<BTreeMap<Text, StoredControl>>,
 }
 
 impl RandomSteps {
@@ -51,7 +57,11 @@ impl RandomSteps {
         RandomSteps {
             now: 1_778_855_400 * SECOND,
             rng: Rng::with_seed(seed),
-            theme,
+            theme: match theme {
+                Theme::Steered => [Theme::Mixed, Theme::Quiet][seed as usize % 2],
+                _ => theme,
+            },
+            controls: (theme == Theme::Steered).then(BTreeMap::new),
             ids_given: 0,
             calls: Vec::new(),
             tickets: Vec::new(),
@@ -81,6 +91,14 @@ impl RandomSteps {
     }
 
     pub fn request(&mut self) -> Request {
+        let mut request = self.unsteered_request();
+        if let Step::Admit(admit) = &mut request.step {
+            self.steer(admit);
+        }
+        request
+    }
+
+    fn unsteered_request(&mut self) -> Request {
         if let Some(request) = self.continue_run() {
             self.sent.push(request.clone());
             return request;
@@ -100,6 +118,7 @@ impl RandomSteps {
     }
 
     pub fn learn(&mut self, step: &Step, answer: &Answer) {
+        self.learn_of_controls(step, answer);
         match (step, answer) {
             (Step::Issue { key, terms, .. }, &Answer::Issued { id, number }) => {
                 self.tickets.push(TicketRef {
@@ -125,6 +144,9 @@ impl RandomSteps {
 
     fn step(&mut self) -> (Text, Step) {
         let gate = Text::from(self.pick(&["a", "a", "b", "c"]));
+        if self.controls.is_some() && self.odds(4) {
+            return (gate, self.operator_step());
+        }
         let is_crowd = self.theme == Theme::Crowd;
         let issues = match self.theme {
             Theme::Crowd if self.favourite == 4 => self.odds(3),
@@ -157,6 +179,10 @@ impl RandomSteps {
             (13..15, rule) => Step::Watch {
                 line: rule.name(),
                 probe: self.rng.bool().then_some(id),
+            },
+            (15..18, KeyedRule::Rate(rule)) if self.odds(9) => Step::EndCoolDown {
+                receipt: self.id(),
+                key: rule.key,
             },
             (15..18, KeyedRule::Rate(rule)) if self.odds(6) => Step::CoolDown {
                 key: rule.key,
@@ -254,7 +280,12 @@ impl RandomSteps {
 
     fn new_call(&mut self) -> AdmitStep {
         let call = self.id();
-        let rules = self.rules();
+        let mut rules = self.rules();
+        let is_observed = self.controls.is_some() && self.odds(10);
+        for rule in &mut rules {
+            rule.set_observed(is_observed);
+        }
+        let guard = self.pick(&["g", "g", "h:é"]).into();
         let waits = match self.theme {
             Theme::Quiet => self.odds(4),
             _ => !self.odds(4),
@@ -275,6 +306,10 @@ impl RandomSteps {
             check,
             remember: self.odds(3),
             max_hold: self.max_hold(),
+            steering: (!is_observed).then(|| Steering {
+                guard,
+                ..Steering::default()
+            }),
         }
     }
 
@@ -317,6 +352,7 @@ impl RandomSteps {
         let is_roomy = is_crowd || (theme == Theme::Quiet && !self.odds(10));
         match kind {
             1 => KeyedRule::Semaphore(SemaphoreRule {
+                record: Kind::Semaphore,
                 key,
                 limit: match is_roomy {
                     true => self.pick(&[150, 150, 150, 12]),
@@ -337,6 +373,7 @@ impl RandomSteps {
                     retain: self.pick(&[SECOND + 1, 20 * SECOND]),
                     lease,
                     calendar: None,
+                    due: None,
                 })
             }
             4 if !self.tickets.is_empty() => {
@@ -384,7 +421,11 @@ impl RandomSteps {
                 });
             }
         }
-        RateRule { key, windows }
+        RateRule {
+            record: Kind::Rate,
+            key,
+            windows,
+        }
     }
 
     fn fixed_rate(&mut self, key: Text) -> RateRule {
@@ -404,7 +445,11 @@ impl RandomSteps {
             calendar: None,
         };
         let windows = limits.map(window).into();
-        RateRule { key, windows }
+        RateRule {
+            record: Kind::Rate,
+            key,
+            windows,
+        }
     }
 
     fn bounds(&self, span: Micros, offset: Micros) -> Bounds {

@@ -60,6 +60,7 @@ fn a_common_call_is_admitted_and_finished_by_the_short_cut_alone() {
             .plan(&(), &NamedLimits::default())
             .unwrap(),
         owner: None,
+        label: None,
         request_id: None,
         is_check: false,
         wants_reports: false,

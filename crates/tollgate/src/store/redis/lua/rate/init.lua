@@ -195,6 +195,18 @@ function rate.cool_down(step, at)
   return 'Y'
 end
 
+function rate.end_cool_down(step, at)
+  local receipt, key = struct.unpack('<HH', step, at)
+  local was_cooling = require('record').once(state.keys[receipt], function()
+    local cell = cells.open(rate, state.keys[key])
+    local is_cooling = cell.cool_until > now
+    cell.cool_until, cell.eased, cell.stirred = 0, is_cooling, is_cooling
+    cells.close(cell)
+    return is_cooling and 1 or 0
+  end)
+  return was_cooling == 1 and 'Y' or 'N'
+end
+
 -- When every window has room after `ahead`, or nil under a limit of 0, and which is the last to.
 function rate.last_room(rule, ahead)
   local last, last_index, windows = now, nil, rule.windows

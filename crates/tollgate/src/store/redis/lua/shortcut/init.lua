@@ -72,10 +72,24 @@ local function judge_rules(at, test, count)
   return count, rules
 end
 
+-- How many of the next `count` steps have assumed the controls that are in force.
+local function well_steered(guard, assumed, count)
+  if guard ~= '' and (assumed ~= '' or meta.has_controls()) then
+    for offset = 0, count - 1 do
+      if require('controls').unless_assumed(guard, assumed, offset) then
+        return offset
+      end
+    end
+  end
+  return count
+end
+
 -- Gives how many steps it has done, as `finish` does.
 local function admit(reply)
-  local receipt, _, _, _, _, _, rules_at = struct.unpack('<HdBBBd', run.header, run.shared_at)
+  local receipt, _, _, guard, assumed, rules_at =
+    struct.unpack('<HdxxxdsHc0xxxxx', run.header, run.shared_at)
   local count, rules = judge_rules(rules_at, 'room', vacant(receipt, run.left))
+  count = well_steered(guard, assumed, count)
   if count == 0 then
     return 0
   end

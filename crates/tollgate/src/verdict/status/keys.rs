@@ -1,30 +1,15 @@
-//! What [`Gate::status`](crate::Gate::status) reports.
-//!
-//! These types serialize as the command's JSON does, with each duration in whole milliseconds
-//! under a name that ends in `_ms`. Lists of holders, waiters and tickets hold the first 32.
+//! The state of one rule's key.
 
 use std::time::Duration;
 
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
+use super::{millis, optional_millis, text};
 use crate::base::{Algorithm, Every, Micros, RuleKind, duration};
-use crate::protocol::{HolderView, Kind, Mode, Name, TicketView, View};
+use crate::protocol::{
+    HolderView, Kind, Mode, Name, TicketView, View, label_of_caller, shown_caller,
+};
 use crate::token::Ticket;
-
-/// The state of a namespace.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Status {
-    /// The store's URL, without any password.
-    pub store: String,
-    /// The namespace.
-    pub namespace: String,
-    /// One entry for each rule and key, and for a period each bucket.
-    pub keys: Vec<KeyStatus>,
-    /// The cursor of the next page, if there is one.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub next: Option<String>,
-}
 
 /// The state of one rule's key.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -60,8 +45,11 @@ pub struct KeyStatus {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Holder {
-    /// Who holds it, as `guard@host:pid`.
+    /// Who holds it, as `guard@host:pid`, with the caller's label after a space.
     pub label: String,
+    /// That [label](crate::Call::label) alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caller_label: Option<String>,
     /// The owner, for re-entry.
     pub owner: String,
     /// How long it has been held.
@@ -84,8 +72,11 @@ pub struct Holder {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Waiter {
-    /// Who waits, as `guard@host:pid`.
+    /// Who waits, as `guard@host:pid`, with the caller's label after a space.
     pub label: String,
+    /// That [label](crate::Call::label) alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caller_label: Option<String>,
     /// How long it has stood in this line.
     #[serde(rename = "age_ms", serialize_with = "millis")]
     pub age: Duration,
@@ -204,18 +195,6 @@ pub enum TicketState {
     Failed,
 }
 
-fn millis<S: Serializer>(length: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_u64(super::json::millis_up(*length))
-}
-
-fn optional_millis<S: Serializer>(length: &Option<Duration>, to: S) -> Result<S::Ok, S::Error> {
-    length.map(super::json::millis_up).serialize(to)
-}
-
-fn text<S: Serializer>(every: &Every, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(every)
-}
-
 /// A record's key as the user gave it, and a period's bucket.
 pub(crate) fn split_bucket(name: &Name) -> (&str, Option<&str>) {
     match (name.kind.rule(), name.key.rsplit_once(':')) {
@@ -224,15 +203,8 @@ pub(crate) fn split_bucket(name: &Name) -> (&str, Option<&str>) {
     }
 }
 
-impl Status {
-    pub(crate) fn sort(&mut self) {
-        self.keys.sort_by(|a, b| a.order().cmp(&b.order()));
-        self.keys.dedup_by(|a, b| a.order() == b.order());
-    }
-}
-
 impl KeyStatus {
-    fn order(&self) -> (&str, u8, Option<(&str, bool)>) {
+    pub(super) fn order(&self) -> (&str, u8, Option<(&str, bool)>) {
         let bucket = self.period.as_ref();
         let bucket = bucket.map(|period| (period.bucket.as_str(), period.done));
         (&self.key, self.rule as u8, bucket)
@@ -245,7 +217,8 @@ impl KeyStatus {
         let holders = view.holders.iter().chain(ticket_holders);
         let holders: Vec<_> = holders.map(|holder| Holder::new(holder, now)).collect();
         let waiters = view.waiters.iter().map(|waiter| Waiter {
-            label: waiter.label.to_string(),
+            label: shown_caller(&waiter.label),
+            caller_label: label_of_caller(&waiter.label).map(str::to_owned),
             age: duration(now - waiter.since),
             blocked: waiter.blocked,
         });
@@ -262,13 +235,13 @@ impl KeyStatus {
             ordered_lock: None,
         };
         match name.kind {
-            Kind::Semaphore => {
+            Kind::Semaphore | Kind::ObservedSemaphore => {
                 status.semaphore = Some(Slots {
                     in_use: view.in_use as u64,
                     limit: view.limit as u64,
                 });
             }
-            Kind::Rate => {
+            Kind::Rate | Kind::ObservedRate | Kind::RateRefusals | Kind::SemaphoreRefusals => {
                 let windows = view.usage.iter().map(|(shape, reading)| WindowStatus {
                     every: Every::from_code(shape.period),
                     algorithm: shape.algorithm,
@@ -303,6 +276,7 @@ impl KeyStatus {
                 });
             }
             Kind::Lock | Kind::Ending | Kind::Pause | Kind::Receipt | Kind::Presence => {}
+            Kind::Controls | Kind::History => {}
         }
         status
     }
@@ -311,7 +285,8 @@ impl KeyStatus {
 impl Holder {
     fn new(view: &HolderView, now: Micros) -> Holder {
         Holder {
-            label: view.label.to_string(),
+            label: shown_caller(&view.label),
+            caller_label: label_of_caller(&view.label).map(str::to_owned),
             owner: view.owner.to_string(),
             age: duration(now - view.since),
             time_left: duration(view.expires - now),

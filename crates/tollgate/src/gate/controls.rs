@@ -1,0 +1,183 @@
+//! Steering a running fleet: suspensions and overrides.
+
+use std::time::Duration;
+
+use super::Gate;
+use super::operator::LARGEST_PAGE;
+use crate::base::{MILLISECOND, Micros, Text, limits};
+use crate::engine::{Answered, CONTROLS_PER_STEP};
+use crate::guard::{CheckedControl, Override, Suspension, control_id};
+use crate::protocol::{Answer, Kind, KnownControl, Listing, Name, Step, Target};
+use crate::store::Names;
+use crate::verdict::Error;
+use crate::verdict::status::Control;
+
+/// How often a drain looks.
+const DRAIN_INTERVAL: Micros = 200 * MILLISECOND;
+
+impl Gate {
+    /// Refuses new calls of a key or a guard with `suspended`, at every gate of this namespace.
+    ///
+    /// No step that starts after this has returned admits one. Running work goes on, and waiters
+    /// keep their rank. It replaces an earlier suspension. If cancelled, it still takes effect.
+    ///
+    /// ```
+    /// use tollgate::{Guard, Lock, Reason, Suspension, blocking::Gate};
+    ///
+    /// let gate = Gate::memory();
+    /// let pay = Guard::builder("pay").with_lock(Lock::new(), |_| "bank").build()?;
+    /// gate.suspend(Suspension::key("bank").why("their outage"))?;
+    ///
+    /// let error = gate.call(&pay, &()).acquire().unwrap_err();
+    /// assert_eq!(error.objection().unwrap().reason(), Reason::Suspended);
+    /// gate.unsuspend("bank")?;
+    /// assert!(gate.call(&pay, &()).acquire().is_ok());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub async fn suspend(&self, suspension: Suspension) -> Result<Control, Error> {
+        let control = suspension.check(&self.scope.here().process)?;
+        Ok(self.set_control(control).await?)
+    }
+
+    /// Lifts a key's suspension, and says whether it had one. If cancelled, it still takes effect.
+    pub async fn unsuspend(&self, key: &str) -> Result<bool, Error> {
+        self.lift(Target::Key, key).await
+    }
+
+    /// Lifts a guard's suspension, and says whether it had one. If cancelled, it still takes effect.
+    pub async fn unsuspend_guard(&self, name: &str) -> Result<bool, Error> {
+        self.lift(Target::Guard, name).await
+    }
+
+    /// Bounds every caller's limit on a key, at every gate of this namespace.
+    ///
+    /// It keeps usage and evicts nobody, and replaces the key's last override of that kind of rule.
+    /// If cancelled, it still takes effect.
+    pub async fn set_override(&self, limit: Override) -> Result<Control, Error> {
+        let control = limit.check(&self.scope.here().process)?;
+        Ok(self.set_control(control).await?)
+    }
+
+    /// Lifts the overrides of the key's semaphore and of its rate, and says whether it had any.
+    ///
+    /// If cancelled, the semaphore's may be lifted without the rate's.
+    pub async fn clear_override(&self, key: &str) -> Result<bool, Error> {
+        Ok(self.lift(Target::Semaphore, key).await? | self.lift(Target::Rate, key).await?)
+    }
+
+    async fn set_control(&self, control: CheckedControl) -> Answered<Control> {
+        let step = Step::SetControl {
+            receipt: self.scope.here().new_id(),
+            id: control.id,
+            terms: control.terms.encode(),
+            length: control.length,
+        };
+        let reply = self.ask(step).await?;
+        match reply.answer {
+            Answer::Controls(mut set) if set.len() == 1 => {
+                Ok(Control::new(&KnownControl::read(set.remove(0))?, reply.now))
+            }
+            answer => Err(answer.unexpected()),
+        }
+    }
+
+    async fn lift(&self, target: Target, name: &str) -> Result<bool, Error> {
+        let (id, receipt) = (control_id(target, name)?, self.scope.here().new_id());
+        Ok(self.ask(Step::LiftControl { receipt, id }).await?.answer == Answer::Found(true))
+    }
+
+    /// The controls in force whose key or guard begins with `prefix`. It reads no other state.
+    ///
+    /// Cancelling costs nothing.
+    pub async fn controls(&self, prefix: &str) -> Result<Vec<Control>, Error> {
+        let (mut controls, mut next) = self.controls_page(prefix, None, LARGEST_PAGE).await?;
+        while let Some(cursor) = next {
+            let page = self
+                .controls_page(prefix, Some(&cursor), LARGEST_PAGE)
+                .await?;
+            controls.extend(page.0);
+            next = page.1;
+        }
+        Ok(controls)
+    }
+
+    /// Also gives the cursor of the next page.
+    pub(super) async fn controls_page(
+        &self,
+        prefix: &str,
+        cursor: Option<&str>,
+        limit: usize,
+    ) -> Result<(Vec<Control>, Option<String>), Error> {
+        let Names { names, next } = self.scan(Listing::Controls, prefix, cursor, limit).await?;
+        let ids: Vec<Text> = names.into_iter().map(|name| name.key).collect();
+        let mut controls = Vec::with_capacity(ids.len());
+        for some_ids in ids.chunks(CONTROLS_PER_STEP) {
+            let (in_force, now) = self.scope.here().read_controls(some_ids).await?;
+            controls.extend(in_force.iter().map(|control| Control::new(control, now)));
+        }
+        controls.retain(|control| control.name().starts_with(prefix));
+        Ok((controls, next))
+    }
+
+    /// Whether the store has anything for `key` under any enforced rule: a holder, a waiter,
+    /// usage, a ticket or a marker. A control on a key that has nothing is often a typing mistake.
+    ///
+    /// Cancelling costs nothing.
+    pub async fn is_in_use(&self, key: &str) -> Result<bool, Error> {
+        limits::check_key("a key", key)?;
+        let kinds = [Kind::Lock, Kind::Semaphore, Kind::Rate, Kind::Ordered];
+        if !self
+            .inspect_all(&kinds.map(|kind| kind.of(key)))
+            .await?
+            .is_empty()
+        {
+            return Ok(true);
+        }
+        Ok(!self
+            .inspect_all(&self.buckets_of(key).await?)
+            .await?
+            .is_empty())
+    }
+
+    /// Waits for up to `wait` until `key` has no lease under any rule, and says whether it has none.
+    ///
+    /// [Suspend](Gate::suspend) the key first, or new work may keep it busy. Work under a rate
+    /// limit alone holds no lease. `Duration::MAX` waits for ever. Cancelling costs nothing.
+    pub async fn drain(&self, key: &str, wait: Duration) -> Result<bool, Error> {
+        limits::check_key("a key", key)?;
+        let scope = self.scope.here();
+        let deadline = scope.executor.now() + limits::micros(wait);
+        let pause = async || {
+            let now = scope.executor.now();
+            scope
+                .executor
+                .sleep_until(deadline.min(now + DRAIN_INTERVAL))
+                .await;
+            now < deadline
+        };
+
+        // An admission from before the suspension may yet claim a bucket that no scan shows.
+        let mut under_way = scope.read(|store| store.transactions()).await?;
+        while !under_way.is_empty() {
+            if !pause().await {
+                return Ok(false);
+            }
+            let now_under_way = scope.read(|store| store.transactions()).await?;
+            under_way.retain(|id| now_under_way.contains(id));
+        }
+        let mut names: Vec<Name> = self.buckets_of(key).await?;
+        names.retain(|name| name.kind == Kind::Claim);
+        names.extend([Kind::Lock, Kind::Semaphore, Kind::Ordered].map(|kind| kind.of(key)));
+        while self
+            .inspect_all(&names)
+            .await?
+            .iter()
+            .any(|it| it.holder_count > 0)
+        {
+            if !pause().await {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,47 @@
+//! What a permit or a paused run needs for its history and its observed rules.
+//!
+//! It follows a payload of format 1, where release 0.1 does not look. That is safe, since nothing
+//! here changes a verdict. It is laid out by position, so fields may only be added at its end.
+
+use serde::{Deserialize, Serialize};
+
+use super::bounds;
+use super::format1::{RuleV1, read_rule, write_rule};
+use crate::base::Micros;
+use crate::protocol::{HistoryTerms, Plan};
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Annex {
+    /// How many runs are kept, whether that is a default, and whether it follows the period.
+    history: Option<(i64, bool, bool)>,
+    observed: Vec<RuleV1>,
+    pub(super) observed_at: Option<Micros>,
+}
+
+impl Annex {
+    /// `None` if there is nothing to say.
+    pub(super) fn of(plan: &Plan, observed_at: Option<Micros>) -> Option<Annex> {
+        let history = plan.conduct.history;
+        (history.is_some() || !plan.observed.is_empty()).then(|| Annex {
+            history: history.map(|it| (it.keep, it.is_default, it.follows_period)),
+            observed: plan.observed.iter().map(write_rule).collect(),
+            observed_at,
+        })
+    }
+
+    pub(super) fn add_to(self, mut plan: Plan) -> Option<Plan> {
+        plan.conduct.history =
+            self.history
+                .map(|(keep, is_default, follows_period)| HistoryTerms {
+                    keep,
+                    is_default,
+                    follows_period,
+                });
+        for rule in self.observed {
+            let mut rule = read_rule(rule)?;
+            rule.set_observed(true);
+            plan.observed.push(rule);
+        }
+        Some(plan).filter(bounds::is_valid_plan)
+    }
+}
