@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use crate::call::{Call, Releases};
+use crate::controls::Controls;
 use crate::disturbances::Disturbances;
 use crate::{Entry, Event, Id, Rule, Terms, Time};
 
 pub(crate) struct Calls<'a> {
     by_id: BTreeMap<Id, Call<'a>>,
     by_client: BTreeMap<u32, Disturbances>,
+    pub controls: Controls<'a>,
 }
 
 /// The calls that share something, in the order of calling, each with its terms there.
@@ -53,6 +55,7 @@ impl<'a> Calls<'a> {
         Calls {
             by_id: calls,
             by_client,
+            controls: Controls::new(history, terms),
         }
     }
 

@@ -129,6 +129,17 @@ pub enum Event {
         asked_at: Time,
     },
 
+    /// An operator sets a control or with none lifts the target's.
+    Steering {
+        order: Id,
+        target: Target,
+        control: Option<Control>,
+    },
+    /// The store has confirmed that order.
+    Steered {
+        order: Id,
+    },
+
     /// From this entry's instant to `until`, a client made more calls than the store can serve.
     /// Those calls have keys of their own, and are not in the history.
     Flood {
@@ -150,6 +161,26 @@ pub enum Event {
     Audited {
         left: Vec<String>,
     },
+}
+
+/// What a control acts on.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Target {
+    /// The calls that name this key, which it suspends.
+    Key(String),
+    /// The guard that every call is of, which it suspends.
+    Guard,
+    /// The limit of the semaphore or the rate on this key, which it lowers.
+    Limit(String),
+}
+
+/// A suspension or a ceiling.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Control {
+    /// It expires after this long.
+    pub length: Time,
+    /// For a [`Target::Limit`].
+    pub ceiling: u64,
 }
 
 /// For how long a call may hold what it is granted.

@@ -7,6 +7,7 @@
 mod call;
 mod calls;
 mod checks;
+mod controls;
 mod disturbances;
 mod history;
 mod report;
@@ -14,7 +15,8 @@ mod report;
 mod tests;
 
 pub use history::{
-    Algorithm, Answer, Ask, Entry, Event, How, Id, Lease, Loss, Mode, PermitKind, Rate, Rule, Time,
+    Algorithm, Answer, Ask, Control, Entry, Event, How, Id, Lease, Loss, Mode, PermitKind, Rate,
+    Rule, Target, Time,
 };
 pub use report::{Finding, Guarantee, Report};
 

@@ -21,7 +21,8 @@ pub enum Guarantee {
     NoUndercharge,
     /// A call that is not admitted spends no quota.
     FreeRefusal,
-    /// A lock or semaphore refuses only for the sake of other calls, each of which counts once.
+    /// A lock or semaphore refuses only for the sake of other calls, each of which counts once,
+    /// and a call is suspended only by an operator.
     RefusalHasCause,
     /// A later grant has a higher fence.
     FencesRise,
@@ -47,6 +48,8 @@ pub enum Guarantee {
     SameAnswer,
     /// A call gets a lock or slots ahead of an earlier waiter only if it leaves room for that one.
     WaiterOrder,
+    /// No step that starts after a suspension or a ceiling was confirmed admits against it.
+    ControlHolds,
     /// A flood alone costs no holder its lease.
     FloodSparesHolders,
     /// Calls are served again soon after a flood.

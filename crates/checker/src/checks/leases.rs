@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use crate::call::{Call, Denial};
 use crate::calls::{Calls, Groups};
-use crate::{Guarantee, Report, Rule, Time};
+use crate::{Guarantee, Report, Rule, Target, Time};
 
 pub(super) fn check<'a>(calls: &'a Calls<'a>, linger: Time, report: &mut Report) {
     let (locks, semaphores) = (calls.by_lock(), calls.by_semaphore());
@@ -23,8 +23,15 @@ pub(super) fn check<'a>(calls: &'a Calls<'a>, linger: Time, report: &mut Report)
         within_limit(key, group, report);
     }
 
-    refusals_have_a_cause("lock_held", &locks, |_| (1, 1), linger, report);
-    refusals_have_a_cause("semaphore_full", &semaphores, |terms| terms, linger, report);
+    refusals_have_a_cause("lock_held", &locks, |_| (1, 1), calls, linger, report);
+    refusals_have_a_cause(
+        "semaphore_full",
+        &semaphores,
+        |it| it,
+        calls,
+        linger,
+        report,
+    );
 }
 
 /// Shows `visit` each valid lease as it begins, with the others that are valid at that instant.
@@ -95,10 +102,12 @@ fn refusals_have_a_cause<T: Copy>(
     reason: &str,
     groups: &Groups<&str, T>,
     weight_and_limit: impl Fn(T) -> (u64, u64),
+    calls: &Calls,
     linger: Time,
     report: &mut Report,
 ) {
     for (key, group) in groups {
+        let ceiling = Target::Limit((*key).to_owned());
         for (call, terms) in group {
             let is_this = |denial: &Denial| denial.reason == reason && denial.key == *key;
             let Some(denial) = call.denial.filter(is_this) else {
@@ -117,7 +126,9 @@ fn refusals_have_a_cause<T: Copy>(
                 limit = limit.min(its_limit);
                 weight > limit || rival.may_hold_twice()
             });
-            if !has_cause && !call.may_hold_twice() {
+            // A waiter ahead may still have the limit of a ceiling that has ended.
+            let mut targets = calls.controls.possible(call.called_at - linger, denial.at);
+            if !has_cause && !call.may_hold_twice() && !targets.any(|it| *it == ceiling) {
                 // A lease or a place comes back if the store loses its release.
                 report.violated_unless_lost(
                     Guarantee::RefusalHasCause,

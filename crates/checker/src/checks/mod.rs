@@ -1,5 +1,6 @@
 //! The checks, one file to a family of guarantees.
 
+mod controls;
 mod fences;
 mod floods;
 mod leases;
@@ -28,6 +29,7 @@ pub(crate) fn all<'a>(
     losses::check(calls, report);
     repeats::check(calls, report);
     waiters::check(history, calls, terms, report);
+    controls::check(calls, terms, report);
     floods::check(history, calls, terms, report);
     progress::check(history, calls, report);
 }

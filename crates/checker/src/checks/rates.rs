@@ -1,5 +1,7 @@
 //! What a rate limit admits, and what it charges.
 
+use std::ops::RangeInclusive;
+
 use crate::call::Call;
 use crate::calls::Calls;
 use crate::{Algorithm, Guarantee, Rate, Report, Rule, Time};
@@ -16,7 +18,12 @@ pub(super) fn check<'a>(calls: &'a Calls<'a>, report: &mut Report) {
         _ => None,
     });
     for group in rates.values() {
-        within_limit(group, report);
+        for _ in group.iter().filter(|(call, _)| call.admitted_at.is_some()) {
+            report.count("charges checked");
+        }
+        for (span, finding) in excesses(group) {
+            report.violated_unless_lost(Guarantee::RateLimit, span, finding);
+        }
         charges_are_kept(group, report);
         if group[0].1.algorithm == Algorithm::Fixed {
             refusals_are_free(group, report);
@@ -44,15 +51,17 @@ fn capacity(rate: &Rate, from: Time, to: Time) -> u64 {
     }
 }
 
+/// The stretches in which too much was admitted, each with the time whose writes that rests on.
+///
 /// A call that was made and admitted within a stretch of time was charged within it.
-fn within_limit(group: &[(&Call, &Rate)], report: &mut Report) {
+pub(super) fn excesses(group: &[(&Call, &Rate)]) -> Vec<(RangeInclusive<Time>, String)> {
+    let mut found = Vec::new();
     let mut admitted: Vec<_> = group
         .iter()
         .filter_map(|(call, rate)| Some((call.admitted_at?, *call, *rate)))
         .collect();
     admitted.sort_by_key(|(at, ..)| *at);
     for (_, first, rate) in &admitted {
-        report.count("charges checked");
         let from = first.called_at;
         let later = &admitted[admitted.partition_point(|(at, ..)| *at < from)..];
         let stretch = later
@@ -64,15 +73,13 @@ fn within_limit(group: &[(&Call, &Rate)], report: &mut Report) {
             total += costs(call, rate).0;
             if total > capacity(rate, from, *to) {
                 // A refund of a charge that was lost is taken from other calls' charges.
-                report.violated_unless_lost(
-                    Guarantee::RateLimit,
-                    from - rate.span..=*to,
-                    format!("{rate:?} admitted {total} from {from} to {to}"),
-                );
+                let finding = format!("{rate:?} admitted {total} from {from} to {to}");
+                found.push((from - rate.span..=*to, finding));
                 break;
             }
         }
     }
+    found
 }
 
 /// A permit shows how much of its window is used, which must cover the calls admitted before it.

@@ -77,6 +77,14 @@ impl<'a> Evidence<'a> {
         let own = &self.calls.disturbances(call).all;
         let was_heard =
             after.at - before.at < self.terms.store_timeout && !own.touch(call.called_at, after.at);
+        // A control may take it out of its line, and a ceiling does so under the line's own reason.
+        let mut targets = self
+            .calls
+            .controls
+            .possible(before.at - self.terms.store_timeout, after.at);
+        if targets.any(|target| target.concerns(call)) {
+            return false;
+        }
         // Anyone's fault can leave a forgotten waiter at the front, with whom the whole line goes.
         let since = call.called_at - self.terms.linger;
         was_heard && (before.is_first || !self.of_anyone.all.touch(since, after.at))

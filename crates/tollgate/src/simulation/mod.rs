@@ -23,7 +23,10 @@ use crate as api;
 const DEFAULT_SEEDS: Range<u64> = 0..4;
 
 /// What the default seeds must have met between them, or their pass would say nothing about it.
-const SUBJECTS: [&str; 9] = [
+const SUBJECTS: [&str; 12] = [
+    "suspended",
+    "controls checked",
+    "calls admitted under a ceiling",
     "detached permits",
     "repeated admissions checked",
     "repeated endings checked",

@@ -127,6 +127,14 @@ impl Client {
         self.token.settle(&self.gate, key, actual).await
     }
 
+    pub fn set_exit_code(&self, code: i32) {
+        self.token.set_exit_code(code);
+    }
+
+    pub fn set_note(&self, note: &str) -> Result<(), crate::InvalidInput> {
+        self.token.set_note(note)
+    }
+
     pub async fn succeed(self) -> Finish {
         self.end(async |token, gate| token.succeed(gate).await)
             .await

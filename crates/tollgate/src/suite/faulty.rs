@@ -6,7 +6,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use crate::base::Fault;
-use crate::protocol::{Reply, Request};
+use crate::protocol::{KeyedRule, Reply, Request, Step};
 use crate::store::{Names, Pending, Scan, Store};
 use crate::{ManualClock, StoreError};
 
@@ -18,6 +18,8 @@ pub(super) struct Link {
     pub is_refused: bool,
     /// Steps are never answered, and never reach the store.
     pub is_hung: bool,
+    /// As `is_hung`, for the steps of histories and observed rules alone.
+    pub hangs_side_steps: bool,
     /// The next step takes effect, but its reply is lost.
     pub drops_next_reply: bool,
     /// The next step times out, and stays in `held` until the behaviour delivers it.
@@ -55,6 +57,15 @@ impl Faulty {
     }
 }
 
+fn is_side_step(step: &Step) -> bool {
+    match step {
+        Step::Admit(admit) => admit.rules.iter().any(KeyedRule::is_observed),
+        Step::Renew { rules, .. } => rules.iter().any(KeyedRule::is_observed),
+        Step::Finish(finish) => finish.rules.iter().any(KeyedRule::is_observed),
+        step => matches!(step, Step::NoteRun(_)),
+    }
+}
+
 impl Store for Faulty {
     fn step(&self, request: Arc<Request>) -> Pending<'_, Reply> {
         let fail = |fault, message| -> Pending<'_, Reply> {
@@ -68,7 +79,7 @@ impl Store for Faulty {
         if link.is_cut {
             return fail(Fault::Unavailable, "the link is cut");
         }
-        if link.is_hung {
+        if link.is_hung || (link.hangs_side_steps && is_side_step(&request.step)) {
             return Box::pin(std::future::pending());
         }
         if std::mem::take(&mut link.holds_next_request) {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::client::Client;
-use crate::{Admission, Call, Error, Finish, Gate, LeaseLost, Paused, Permit, Window};
+use crate::{Admission, Call, Error, Finish, Gate, LeaseLost, Objection, Paused, Permit, Window};
 
 pub(super) type Acquired = Result<Admission<AnyPermit>, Error>;
 
@@ -73,6 +73,18 @@ impl AnyPermit {
 
     pub fn windows(&self) -> Vec<Window> {
         on_either!(self, permit => permit.windows())
+    }
+
+    pub fn would_refuse(&self) -> Option<&Objection> {
+        on_either!(self, permit => permit.would_refuse())
+    }
+
+    pub fn set_exit_code(&self, code: i32) {
+        on_either!(self, permit => permit.set_exit_code(code));
+    }
+
+    pub fn set_note(&self, note: &str) -> Result<(), crate::InvalidInput> {
+        on_either!(self, permit => permit.set_note(note))
     }
 
     pub fn is_degraded(&self) -> bool {

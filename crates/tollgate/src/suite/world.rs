@@ -14,9 +14,12 @@ use super::faulty::{Faulty, Link};
 use super::guards::instant;
 use super::permits::{Acquired, AnyPermit, PermitKind};
 use crate::base::Clock;
-use crate::status::KeyStatus;
+use crate::status::{Control, KeyStatus};
 use crate::store::Attachment;
-use crate::{Admission, Call, Error, Gate, Guard, ManualClock, Objection, Reason, Ticket, Verdict};
+use crate::{
+    Admission, Call, Error, Gate, Guard, ManualClock, Objection, Override, Reason, Suspension,
+    Ticket, Verdict,
+};
 
 /// A Friday, on the minute.
 pub(super) const START: &str = "2026-05-15T14:30:00Z";
@@ -240,6 +243,24 @@ impl Process {
 
     pub fn issue<const N: usize>(&self, guard: &Guard) -> [Ticket; N] {
         std::array::from_fn(|_| self.wait(self.gate.issue(guard, &())).unwrap())
+    }
+
+    pub fn suspend(&self, suspension: Suspension) -> Control {
+        self.wait(self.gate.suspend(suspension)).unwrap()
+    }
+
+    #[track_caller]
+    pub fn unsuspend(&self, key: &str) {
+        assert!(self.wait(self.gate.unsuspend(key)).unwrap());
+    }
+
+    pub fn set_override(&self, limit: Override) -> Control {
+        self.wait(self.gate.set_override(limit)).unwrap()
+    }
+
+    #[track_caller]
+    pub fn clear_override(&self, key: &str) {
+        assert!(self.wait(self.gate.clear_override(key)).unwrap());
     }
 
     pub fn status(&self, prefix: &str) -> Vec<KeyStatus> {

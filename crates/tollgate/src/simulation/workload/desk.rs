@@ -86,6 +86,7 @@ impl Desk {
                 self.delivery(Some(line), rng).unwrap_or_else(issue)
             }
             54..60 => Errand::BreakNewGround,
+            60..62 => Errand::Steer,
             _ => Errand::Free,
         }
     }

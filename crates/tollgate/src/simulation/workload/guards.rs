@@ -8,6 +8,10 @@ use super::api::{
 };
 use super::{LONGEST_TTL, Mix, POISON_PILL_TIMEOUT, SECOND, duration, mode_of};
 
+pub const GUARD: &str = "mixed";
+pub const RATE_LIMIT: u64 = 5;
+pub const RATE_SPAN: Time = 2 * SECOND;
+
 const RATES: [(&str, Algorithm); 3] = [
     ("fixed", Algorithm::Fixed),
     ("sliding", Algorithm::Sliding),
@@ -23,6 +27,8 @@ pub struct Draft {
     pub rules: Vec<Rule>,
     pub lease: Lease,
     on_lost: OnLost,
+    /// A history and observed rules, which must change nothing that the checker sees.
+    has_side_steps: bool,
 }
 
 pub fn lock(index: u32, shared: bool) -> Rule {
@@ -40,8 +46,8 @@ pub fn rates(cost: u64) -> [Rule; 3] {
         Rule::Rate(Rate {
             key: key.into(),
             algorithm,
-            limit: 5,
-            span: 2 * SECOND,
+            limit: RATE_LIMIT,
+            span: RATE_SPAN,
             cost,
         })
     })
@@ -57,6 +63,7 @@ impl Draft {
                 max_hold: None,
             },
             on_lost: OnLost::Stop,
+            has_side_steps: false,
         }
     }
 
@@ -91,6 +98,7 @@ impl Draft {
             rules,
             lease,
             on_lost: [OnLost::Stop, OnLost::Continue][rng.usize(..2)],
+            has_side_steps: rng.u8(0..10) == 0,
         }
     }
 
@@ -112,7 +120,15 @@ impl Draft {
     }
 
     pub fn build(&self) -> Guard {
-        let mut builder = Guard::builder("mixed").on_lost(self.on_lost);
+        let mut builder = Guard::builder(GUARD).on_lost(self.on_lost);
+        if self.has_side_steps {
+            let slot = Semaphore::new(1).ttl(duration(self.lease.ttl));
+            let rate = RateLimit::new(1, duration(RATE_SPAN));
+            builder = builder
+                .history(5)
+                .with_semaphore(slot.observe(true), |()| "slots0")
+                .with_rate_limit(rate.observe(true), |()| "fixed");
+        }
         if let Some(max_hold) = self.lease.max_hold {
             builder = builder.max_hold(duration(max_hold));
         }

@@ -19,7 +19,7 @@ pub struct Lane<H> {
     pub(super) gate: Gate,
     pub(super) client: u32,
     pub(super) rng: Rng,
-    mix: Mix,
+    pub(super) mix: Mix,
     last_id: Id,
 }
 
@@ -58,6 +58,7 @@ impl<H: Host> Lane<H> {
             Errand::Issue { line } => self.issue(line).await,
             Errand::Deliver(job) => self.deliver(job).await,
             Errand::Operate => self.operate().await,
+            Errand::Steer => self.steer().await,
             Errand::Hold { length, kind } => self.hold(length, kind).await,
             Errand::Close => self.probe_every_key().await,
         }

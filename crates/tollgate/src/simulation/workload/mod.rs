@@ -8,6 +8,7 @@ mod detached;
 mod guards;
 mod in_process;
 mod lane;
+mod steering;
 mod work;
 
 use std::time::Duration;
@@ -104,6 +105,8 @@ pub enum Errand {
     },
     /// Do an operator's rounds.
     Operate,
+    /// Set a control for some seconds, and perhaps lift it early.
+    Steer,
     /// The faults are over and every job is done: show that each key can be had, and stop.
     Close,
 }
@@ -114,7 +117,9 @@ pub async fn audit(gate: &Gate) -> Event {
         Ok(status) => {
             let keys = status.keys.iter();
             let busy = keys.filter(|key| key.holder_count + key.waiter_count > 0);
-            busy.map(|key| format!("{key:?}")).collect()
+            let observed = status.observed.iter().filter(|key| key.semaphore.is_some());
+            let observed = observed.map(|key| format!("{key:?}"));
+            busy.map(|key| format!("{key:?}")).chain(observed).collect()
         }
         Err(error) => vec![format!("status failed: {error}")],
     };

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use tollgate_checker::{Event, How, Id, Loss, PermitKind, Rule, Time};
 
 use super::api::{Call, Error, LeaseLost, Objection, Paused, Ticket, Window};
-use super::guards::Draft;
+use super::guards::{Draft, RATE_LIMIT};
 use super::lane::{Lane, record, within};
 use super::{Host, Job, MILLISECOND, Message, SECOND, duration};
 
@@ -218,7 +218,9 @@ impl<'a, H: Host> Run<'a, H> {
         bucket: Option<&str>,
         windows: &[Window],
     ) -> Working<'_, H> {
-        let remaining = windows.iter().map(|it| (it.key().into(), it.remaining()));
+        // Of the caller's own limit, although a ceiling may be in force.
+        let remaining = |window: &Window| RATE_LIMIT - (window.limit() - window.remaining());
+        let remaining = windows.iter().map(|it| (it.key().into(), remaining(it)));
         self.has_verdict.store(true, Relaxed);
         self.lane.record(Event::Admitted {
             call: self.id,
