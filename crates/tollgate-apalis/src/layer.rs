@@ -172,6 +172,10 @@ where
         self.spent_by_earlier_copies.saturating_add(own)
     }
 
+    fn id(&self) -> Option<String> {
+        self.task.task_id().map(ToString::to_string)
+    }
+
     async fn work(&mut self, run: Run) -> Result<S::Response, BoxDynError> {
         let mut task = self.task.clone();
         task.inject_data(run);

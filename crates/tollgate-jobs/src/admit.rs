@@ -38,15 +38,22 @@ impl Silence {
 }
 
 impl<I: Sync> Dispatcher<I> {
-    pub(crate) async fn ask(&self, input: &I, envelope: &Envelope) -> Result<Asked, Error> {
+    pub(crate) async fn ask(
+        &self,
+        input: &I,
+        envelope: &Envelope,
+        label: Option<&str>,
+    ) -> Result<Asked, Error> {
         let mut first_look: Option<Look> = None;
         let mut wait = None;
         loop {
-            let call = self.call(input, envelope);
-            let call = match wait {
-                Some(slice) => call.wait(slice),
-                None => call,
-            };
+            let mut call = self.call(input, envelope);
+            if let Some(label) = label {
+                call = call.label(label);
+            }
+            if let Some(slice) = wait {
+                call = call.wait(slice);
+            }
             let objection = match call.acquire().await {
                 Err(Error::Refused(objection)) => objection,
                 decision => {

@@ -12,14 +12,19 @@ use std::time::Duration;
 
 use tollgate::{Algorithm, Every, Objection, Rule};
 
+use crate::engine::Dispatcher;
 use crate::policy::LONGEST_SNOOZE;
 
 /// Bounds the memory of a process with many tenants. Forgetting only brings jobs back early.
 const MOST_RATES: usize = 10_000;
 
+/// A window's key, length and limit. What was booked under one limit says nothing of another, as
+/// when an override is set or lifted.
+type WindowId = (String, Every, u64);
+
 /// A window of a rate, and what one job costs in it.
 pub(crate) struct Pace {
-    window: (String, Every),
+    window: WindowId,
     share: Duration,
     /// The whole limit may be used as a window opens, so its jobs come back together.
     admits_in_bursts: bool,
@@ -27,39 +32,50 @@ pub(crate) struct Pace {
 
 impl Pace {
     /// That of the window which objected, if one did. `rules` are the job's, with their keys.
-    pub fn of(objection: &Objection, rules: &[(String, Rule)]) -> Option<Pace> {
+    fn of(objection: &Objection, rules: &[(String, Rule)]) -> Option<Pace> {
         let window = objection.window().filter(|window| window.limit() > 0)?;
         let on_its_key = rules.iter().filter(|(key, _)| key == window.key());
         let mut costs = on_its_key.filter_map(|(_, rule)| match rule {
-            Rule::RateLimit(rate) => Some(rate.get_cost()),
-            Rule::NamedRateLimit(named) => named.get_cost(),
+            Rule::RateLimit(rate) if !rate.get_observe() => Some(rate.get_cost()),
+            Rule::NamedRateLimit(named) if named.get_observe() != Some(true) => named.get_cost(),
             _ => None,
         });
         let fraction = costs.next().unwrap_or(1) as f64 / window.limit() as f64;
         Some(Pace {
-            window: (window.key().to_owned(), window.every()),
+            window: (window.key().to_owned(), window.every(), window.limit()),
             share: window.every().length().mul_f64(fraction.min(1.0)),
             admits_in_bursts: window.algorithm() != Algorithm::Paced,
         })
     }
 }
 
+impl<I> Dispatcher<I> {
+    pub(crate) fn pace(&self, input: &I, objection: &Objection) -> Option<Pace> {
+        Pace::of(objection, &self.guard.rules_for(input).unwrap_or_default())
+    }
+}
+
 /// The Unix time up to which each window is booked.
 #[derive(Default)]
-pub(crate) struct Backlog(HashMap<(String, Every), Duration>);
+pub(crate) struct Backlog(HashMap<WindowId, Duration>);
 
 impl Backlog {
+    /// For how long after `room_at` the window is booked.
+    pub fn ahead(&self, pace: &Pace, room_at: Duration) -> Duration {
+        let booked_until = self.0.get(&pace.window).copied().unwrap_or_default();
+        booked_until.saturating_sub(room_at).min(LONGEST_SNOOZE)
+    }
+
     /// Books a job that has been snoozed `snoozes` times, and says how long after `room_at` it is
     /// to come back. `room_at` is when the rate next has room.
     pub fn book(&mut self, pace: Pace, room_at: Duration, snoozes: u32) -> Duration {
         if self.0.len() >= MOST_RATES {
             self.0.clear();
         }
-        let length = pace.window.1.length();
-        let booked_until = self.0.entry(pace.window).or_default();
-        let ahead = booked_until.saturating_sub(room_at).min(LONGEST_SNOOZE);
+        let (length, ahead) = (pace.window.1.length(), self.ahead(&pace, room_at));
         let share = pace.share.saturating_mul(snoozes.saturating_add(1));
-        *booked_until = room_at + ahead + share.min(LONGEST_SNOOZE);
+        let booked_until = room_at + ahead + share.min(LONGEST_SNOOZE);
+        self.0.insert(pace.window, booked_until);
         if !pace.admits_in_bursts {
             return ahead;
         }
@@ -103,7 +119,7 @@ mod tests {
                 continue;
             }
             let pace = Pace {
-                window: (String::new(), Every::Second),
+                window: (String::new(), Every::Second, PER_SECOND.into()),
                 share: SECOND / PER_SECOND,
                 admits_in_bursts: true,
             };

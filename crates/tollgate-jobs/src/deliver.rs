@@ -10,7 +10,6 @@ use tollgate::{Admission, Error, Objection, Permit, Reason, RuleKind};
 
 use crate::Run;
 use crate::admit::Asked;
-use crate::backlog::Pace;
 use crate::engine::{BoxError, Delivery, Dispatcher, Envelope, Fate, Snooze, unix_time};
 use crate::policy::LONGEST_SNOOZE;
 use crate::run::{CURRENT, EndOnDrop, PermitState};
@@ -54,7 +53,8 @@ impl<I: Sync> Dispatcher<I> {
             }
             envelope.paused = None;
         }
-        match self.ask(input, &envelope).await {
+        let label = delivery.id().filter(|id| is_fit_for_a_label(id));
+        match self.ask(input, &envelope, label.as_deref()).await {
             Ok(Asked::Admission(Admission::Admitted(permit))) => {
                 self.run(permit, envelope, delivery).await
             }
@@ -64,11 +64,7 @@ impl<I: Sync> Dispatcher<I> {
                 envelope.line = Some(progress);
                 self.snooze(envelope, delay, objection).await
             }
-            Err(Error::Refused(objection)) if is_behind_itself(&objection) => {
-                let delay = self.policy.delay(None, 0);
-                self.snooze(envelope, delay, objection).await
-            }
-            Err(Error::Refused(objection)) => self.snooze_counted(input, envelope, objection).await,
+            Err(Error::Refused(objection)) => self.snooze_refused(input, envelope, objection).await,
             // It says nothing of the job, so however long it lasts it kills none.
             Err(error @ Error::Store(_)) => self.snooze_in_outage(envelope, error),
             Err(error) => {
@@ -143,6 +139,24 @@ impl<I: Sync> Dispatcher<I> {
         }
     }
 
+    async fn snooze_refused<T>(
+        &self,
+        input: &I,
+        mut envelope: Envelope,
+        objection: Objection,
+    ) -> Fate<T> {
+        let delay = if let Some(control) = objection.control() {
+            let held = envelope.held;
+            envelope.held = held.saturating_add(1);
+            self.delay_when_held(input, &objection, control, held)
+        } else if is_behind_itself(&objection) {
+            self.policy.delay(None, 0)
+        } else {
+            return self.snooze_counted(input, envelope, objection).await;
+        };
+        self.snooze(envelope, delay, objection).await
+    }
+
     async fn snooze_counted<T>(
         &self,
         input: &I,
@@ -170,8 +184,7 @@ impl<I: Sync> Dispatcher<I> {
         if !booked.is_zero() {
             return Some(booked.min(retry_after + LONGEST_SNOOZE).max(retry_after));
         }
-        let rules = self.guard.rules_for(input).unwrap_or_default();
-        let Some(pace) = Pace::of(why, &rules) else {
+        let Some(pace) = self.pace(input, why) else {
             return Some(retry_after);
         };
         let room_at = now + retry_after;
@@ -263,6 +276,11 @@ impl Snooze {
 fn is_behind_itself(objection: &Objection) -> bool {
     matches!(objection.rule(), RuleKind::OrderedLock | RuleKind::Pause)
         && objection.reason() != Reason::NotYourTurn
+}
+
+/// The gate takes any other for bad input, and no job should die of its id.
+fn is_fit_for_a_label(id: &str) -> bool {
+    id.len() <= 1_024 && !id.contains('\0')
 }
 
 fn describe_panic(payload: Box<dyn Any + Send>) -> BoxError {

@@ -16,6 +16,7 @@ use crate::Run;
 use crate::admit::Silence;
 use crate::backlog::Backlog;
 pub use crate::envelope::Envelope;
+use crate::held::Looks;
 use crate::trust::Trust;
 
 /// Any error.
@@ -29,6 +30,7 @@ pub struct Dispatcher<I> {
     /// The latest report of each silent ticket.
     pub(crate) reported: Arc<Mutex<HashMap<Ticket, Silence>>>,
     pub(crate) backlog: Arc<Mutex<Backlog>>,
+    pub(crate) looks: Arc<Mutex<Looks>>,
     pub(crate) trust: Arc<Mutex<Trust>>,
 }
 
@@ -41,6 +43,7 @@ impl<I> Dispatcher<I> {
             policy: JobPolicy::new(),
             reported: Arc::default(),
             backlog: Arc::default(),
+            looks: Arc::default(),
             trust: Arc::default(),
         }
     }
@@ -67,6 +70,7 @@ impl<I> Clone for Dispatcher<I> {
             policy: self.policy.clone(),
             reported: self.reported.clone(),
             backlog: self.backlog.clone(),
+            looks: self.looks.clone(),
             trust: self.trust.clone(),
         }
     }
@@ -88,6 +92,11 @@ pub trait Delivery: Send {
 
     /// How many times the job's handler has been started and has not succeeded.
     fn attempts_spent(&self) -> u32;
+
+    /// The engine's id for the job, which becomes its call's [label](tollgate::Call::label).
+    fn id(&self) -> Option<String> {
+        None
+    }
 
     /// Runs the handler. It is called once at most, and dropped if the lease is lost.
     fn work(&mut self, run: Run) -> impl Future<Output = Result<Self::Output, BoxError>> + Send;

@@ -18,6 +18,9 @@ pub struct Envelope {
     pub(crate) paused: Option<Paused>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) snoozes: u32,
+    /// How many times a control has refused it, which `snoozes` leaves out.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) held: u32,
     /// How many times the handler has failed, as of the latest snooze.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) attempts: u32,

@@ -6,6 +6,7 @@
 //! | Verdict or result | The job | Its ticket |
 //! |---|---|---|
 //! | refused, store error | is snoozed, and spends no attempt | keeps its turn |
+//! | refused by a suspension or an override | is snoozed for as long as that lasts | keeps its turn |
 //! | skipped | is acknowledged, with the reason | has ended |
 //! | rejected, bad input, out of snoozes | goes to the dead set | fails |
 //! | the handler succeeds | is acknowledged | ends |
@@ -18,6 +19,7 @@ mod deliver;
 pub mod engine;
 mod enqueue;
 mod envelope;
+mod held;
 mod policy;
 mod run;
 mod trust;

@@ -35,7 +35,7 @@ impl JobPolicy {
 
     /// After how many snoozes a job goes to the dead set. The default is 20, and `None` is never.
     ///
-    /// Waiting for a ticket's turn does not count.
+    /// Waiting for a ticket's turn does not count, nor does a refusal by a suspension or an override.
     pub fn max_snoozes(mut self, max: impl Into<Option<u32>>) -> JobPolicy {
         self.max_snoozes = max.into();
         self
@@ -74,6 +74,12 @@ impl JobPolicy {
         };
         // Rounding up to a whole second supplies the rest of the jitter.
         least + jitter.saturating_sub(SECOND).mul_f64(fastrand::f64())
+    }
+
+    /// How long until a job that controls have refused `held` times before looks for a lifting.
+    pub(crate) fn delay_of_look(&self, held: u32) -> Duration {
+        let jitter = WIDEST_JITTER.min(self.snooze + SECOND * held);
+        self.snooze + jitter.mul_f64(fastrand::f64())
     }
 }
 

@@ -96,6 +96,10 @@ impl Delivery for Arrival<'_> {
         count.map_or(0, |count| (count as u32).saturating_add(1))
     }
 
+    fn id(&self) -> Option<String> {
+        Some(self.job.jid.clone())
+    }
+
     async fn work(&mut self, _: Run) -> std::result::Result<(), BoxError> {
         let (worker, redis) = (self.worker.clone(), self.redis.clone());
         Ok(self.chain.next(self.job, worker, redis).await?)

@@ -22,6 +22,7 @@ macro_rules! suite {
             a_failed_push_cancels_its_ticket,
             a_snooze_spends_no_attempt_and_forgets_none,
             a_job_that_is_out_of_snoozes_goes_to_the_dead_set,
+            a_suspended_job_outlasts_its_snoozes_and_runs_under_its_id,
             a_job_survives_a_queue_that_cannot_take_its_snooze,
             a_skip_is_acknowledged_with_its_reason,
             the_last_error_fails_the_chain,

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use serde_json::json;
 use tokio::sync::mpsc;
-use tollgate::{Every, Guard, GuardBuilder, Lock, NamedRateLimit, Period, RateLimit, Semaphore};
+use tollgate::{
+    Every, Guard, GuardBuilder, Lock, NamedRateLimit, Period, RateLimit, Semaphore, Suspension,
+};
 use tollgate_jobkit::{Engine, Job, handler, until};
 use tollgate_jobs::{EnqueueError, JobPolicy};
 
@@ -92,6 +94,22 @@ pub async fn a_job_that_is_out_of_snoozes_goes_to_the_dead_set(engine: Engine) {
         error.contains(r#"semaphore "account:0" is full"#),
         "{error}"
     );
+}
+
+pub async fn a_suspended_job_outlasts_its_snoozes_and_runs_under_its_id(engine: Engine) {
+    let rig = Rig::start(engine, ordered().history(1), brisk().max_snoozes(0)).await;
+    rig.gate.suspend(Suspension::guard("apply")).await.unwrap();
+    let ticket = rig.enqueue(1, 1).await.unwrap();
+    let _workers = rig.work(never).await;
+    let has_come = async || {
+        let line = rig.gate.line(&ticket).await.unwrap().unwrap();
+        line.tickets[0].snoozed.is_some()
+    };
+    until("the job is snoozed", has_come).await;
+    assert_eq!(rig.runs(), []);
+    rig.gate.unsuspend_guard("apply").await.unwrap();
+    rig.settle(1, 0, 0).await;
+    assert!(rig.gate.history("apply").await.unwrap()[0].label.is_some());
 }
 
 pub async fn a_job_survives_a_queue_that_cannot_take_its_snooze(engine: Engine) {

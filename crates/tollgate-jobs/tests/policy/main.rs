@@ -1,5 +1,6 @@
 //! The policy, with a test standing in for the engine.
 
+mod controls;
 mod endings;
 mod outages;
 mod snoozes;
