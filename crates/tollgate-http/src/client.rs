@@ -22,8 +22,9 @@ use crate::permit::RequestPermit;
 /// The permit's [`Context`](tollgate::Context) is among the
 /// response's extensions, to settle a cost with.
 ///
-/// A request that is not admitted gives an error in which [`NotSent::of`] finds the cause. One whose
-/// lease is lost may have been sent, so its error downcasts to [`LeaseLost`](tollgate::LeaseLost).
+/// A suspended request waits like any other. One that is not admitted gives an error in which
+/// [`NotSent::of`] finds the cause. One whose lease is lost may have been sent, so its error
+/// downcasts to [`LeaseLost`](tollgate::LeaseLost).
 ///
 /// Cancelling a request leaves its line or frees its permit.
 #[must_use]
@@ -55,7 +56,7 @@ impl NotSent {
         }
     }
 
-    /// How long a rate limit's refusal lasts, as [`Objection::retry_after`] says.
+    /// How long a rate limit's or a control's refusal lasts, as [`Objection::retry_after`] says.
     pub fn retry_after(&self) -> Option<Duration> {
         match self {
             NotSent::Gate(error) => error.retry_after(),

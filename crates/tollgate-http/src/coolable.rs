@@ -9,11 +9,10 @@ const MOST_RULES: usize = 32;
 
 type KeyedRules = Vec<(String, Rule)>;
 
-/// Also says whether the guard has a rate limit of its own for this input.
+/// Also says whether the guard has an enforced rate limit of its own for this input.
 pub(crate) fn coolable_call<I>(gate: &Gate, guard: &Guard<I>, input: &I) -> (Call, bool) {
     let coolable = guard.rules_for(input).and_then(|mut rules| {
-        let mut kinds = rules.iter().map(|(_, rule)| rule.kind());
-        let has_own_rate = kinds.any(|kind| kind == RuleKind::RateLimit);
+        let has_own_rate = enforced(&rules).any(|(_, rule)| rule.kind() == RuleKind::RateLimit);
         if !has_own_rate {
             rules.extend(free_rates(guard.name(), &rules));
         }
@@ -23,11 +22,23 @@ pub(crate) fn coolable_call<I>(gate: &Gate, guard: &Guard<I>, input: &I) -> (Cal
     coolable.unwrap_or_else(|_| (gate.call(guard, input), true))
 }
 
+/// An observed rule neither cools down, nor says which requests share a server.
+fn enforced(rules: &KeyedRules) -> impl Iterator<Item = &(String, Rule)> {
+    rules.iter().filter(|(_, rule)| match rule {
+        Rule::RateLimit(rate) => !rate.get_observe(),
+        Rule::Semaphore(semaphore) => !semaphore.get_observe(),
+        Rule::NamedRateLimit(named) => named.get_observe() != Some(true),
+        Rule::NamedSemaphore(named) => named.get_observe() != Some(true),
+        _ => true,
+    })
+}
+
 /// Rate limits that cost nothing, and so refuse only while they cool down.
 fn free_rates(guard: &str, rules: &KeyedRules) -> KeyedRules {
-    let waits = rules.iter().map(|(_, rule)| match rule {
+    let waits = enforced(rules).map(|(_, rule)| match rule {
         Rule::Lock(lock) => lock.get_wait(),
         Rule::Semaphore(semaphore) => semaphore.get_wait(),
+        Rule::NamedSemaphore(named) => named.get_wait().unwrap_or_default(),
         _ => Duration::ZERO,
     });
     let free = RateLimit::new(1, Every::Second).cost(0);
@@ -37,11 +48,12 @@ fn free_rates(guard: &str, rules: &KeyedRules) -> KeyedRules {
         key.truncate(key.floor_char_boundary(LONGEST_KEY));
         (key, free.clone())
     };
-    if rules.is_empty() {
-        return vec![free_on(guard)];
+    let mut keys = Vec::from_iter(enforced(rules).map(|(key, _)| key.as_str()));
+    if keys.is_empty() {
+        keys.push(guard);
     }
     let room = MOST_RULES.saturating_sub(rules.len());
-    Vec::from_iter(rules.iter().take(room).map(|(key, _)| free_on(key)))
+    Vec::from_iter(keys.into_iter().take(room).map(free_on))
 }
 
 /// The guard's own functions are not called again, since they may count or take turns.

@@ -21,8 +21,8 @@ type Prepare = dyn Fn(&Parts) -> Result<Call, ErrorResponse> + Send + Sync;
 
 /// Puts each request through a guard, and holds the permit until the response's body ends.
 ///
-/// A refusal is a 429, a store error a 503, a skip a 409 and a rejection a 422. The handler finds
-/// the permit's [`Context`](tollgate::Context) among the request's extensions.
+/// A refusal is a 429, a suspension or a store error a 503, a skip a 409 and a rejection a 422. The
+/// handler finds the permit's [`Context`](tollgate::Context) among the request's extensions.
 ///
 /// A status below 400 ends the permit in success, a 429 or 503 as a retry, and any other in
 /// failure. A client that hangs up before the handler answers leaves its line, or counts as a retry.

@@ -1,13 +1,14 @@
 //! The answers that the layers give themselves, and the rate-limit headers.
 //!
-//! No answer repeats a key, a holder or a store's error, which are the server's own business.
+//! No answer repeats a key, a holder, an operator's words or a store's error, which are the
+//! server's own business.
 
 use std::fmt::Display;
 use std::time::Duration;
 
 use http::header::{CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
-use tollgate::{Error, Objection, Throttled, Window};
+use tollgate::{Error, Objection, Reason, Throttled, Window};
 
 use crate::{GuardedBody, NoKey};
 
@@ -177,6 +178,11 @@ impl<E> From<Error<E>> for ErrorResponse {
     fn from(error: Error<E>) -> ErrorResponse {
         let unavailable = StatusCode::SERVICE_UNAVAILABLE;
         match error {
+            // The client has done nothing wrong, and what is left of its allowance is of no use.
+            Error::Refused(objection) if objection.reason() == Reason::Suspended => ErrorResponse {
+                allowance: None,
+                ..ErrorResponse::objecting(unavailable, &objection, "this work is suspended")
+            },
             Error::Refused(objection) => ErrorResponse::objecting(
                 StatusCode::TOO_MANY_REQUESTS,
                 &objection,

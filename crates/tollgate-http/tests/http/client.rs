@@ -5,7 +5,10 @@ use axum::Router;
 use axum::routing::get;
 use http::{HeaderMap, StatusCode};
 use reqwest_middleware::{ClientBuilder, ClientWithMiddleware};
-use tollgate::{Context, Every, Gate, Guard, LeaseLost, Lock, ManualClock, RateLimit, Semaphore};
+use tollgate::{
+    Context, Every, Gate, Guard, LeaseLost, Lock, ManualClock, NamedRateLimit, NamedSemaphore,
+    RateLimit, Semaphore, Suspension,
+};
 use tollgate_http::{GuardMiddleware, NotSent};
 
 use crate::site::{Site, await_counts, client, ok, streams};
@@ -169,4 +172,54 @@ async fn a_waiting_request_is_sent_when_the_cool_down_ends() {
     await_counts(&gate, 0, 1).await;
     clock.advance(Duration::from_secs(7));
     assert_eq!(waiting.await.unwrap().unwrap().status(), 200);
+}
+
+#[tokio::test]
+async fn a_suspended_request_is_not_sent_until_the_lifting() {
+    let (site, gate) = (strict_site().await, Gate::memory());
+    let url = format!("{}/ok", site.0);
+    let suspension = Suspension::key("api").lasting(Duration::from_secs(3_600));
+    gate.suspend(suspension).await.unwrap();
+
+    let mut waiting = std::pin::pin!(guarded(&gate, Duration::MAX).get(&url).send());
+    let hasty = guarded(&gate, Duration::from_millis(50)).get(&url).send();
+    let error = tokio::select! {
+        biased;
+        sent = &mut waiting => panic!("{sent:?}"),
+        sent = hasty => sent.unwrap_err(),
+    };
+    assert!(NotSent::of(&error).unwrap().retry_after().is_some());
+    assert!(error.to_string().contains("is suspended"), "{error}");
+    gate.unsuspend("api").await.unwrap();
+    assert_eq!(waiting.await.unwrap().status(), 200);
+}
+
+#[tokio::test]
+async fn observed_rules_change_nothing_about_what_cools_down() {
+    let site = strict_site().await;
+    let rate = RateLimit::new(9, Every::Day);
+    let observing = || {
+        Guard::builder("upstream")
+            .with_rate_limit(rate.clone().observe(true), |_| "tried")
+            .with_named_rate_limit(NamedRateLimit::new("api").observe(true))
+            .with_semaphore(Semaphore::new(1).observe(true), |_| "tried")
+            .with_named_semaphore(NamedSemaphore::new("pool").observe(true))
+    };
+    for (guard, key) in [
+        (observing(), "retry-after:upstream"),
+        (observing().with_named_semaphore("pool"), "retry-after:pool"),
+        (observing().with_named_rate_limit("api"), "api"),
+    ] {
+        let gate = Gate::memory_with_clock(&ManualClock::new(SystemTime::now()));
+        gate.register_rate_limit("api", rate.clone()).unwrap();
+        gate.register_semaphore("pool", Semaphore::new(1)).unwrap();
+        let middleware = GuardMiddleware::new(&gate, &guard.build().unwrap(), |_| ());
+        let client = ClientBuilder::new(client()).with(middleware).build();
+        let request = client.get(&site.0).header("retry-after", "7");
+        drop(request.send().await.unwrap());
+
+        let mut keys = gate.status("").await.unwrap().keys;
+        keys.retain(|it| it.rate_limit.iter().any(|rate| rate.cool_down.is_some()));
+        assert_eq!(Vec::from_iter(keys.iter().map(|it| &it.key)), [key]);
+    }
 }

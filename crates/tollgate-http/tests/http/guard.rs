@@ -5,7 +5,8 @@ use axum::routing::get;
 use axum::{Extension, Router};
 use http::{HeaderName, StatusCode};
 use tollgate::{
-    Algorithm, Context, Every, Gate, Guard, Lock, ManualClock, OrderedLock, Period, RateLimit,
+    Algorithm, Context, Every, Gate, Guard, Lock, ManualClock, OrderedLock, Override, Period,
+    RateLimit, Suspension,
 };
 use tollgate_http::GuardLayer;
 
@@ -160,4 +161,47 @@ async fn a_cost_that_can_never_fit_is_not_told_to_retry() {
     let response = site.get_as("ann", "/").await;
     assert!(!response.headers().contains_key("retry-after"));
     assert_eq!(problem(response).await, (422, "cost_over_limit".into()));
+}
+
+#[tokio::test]
+async fn a_suspension_is_a_503_that_keeps_the_operators_words_back() {
+    let gate = Gate::memory_with_clock(&ManualClock::new(SystemTime::now()));
+    let layer = GuardLayer::new(&gate, &limited(RateLimit::new(9, Every::Hour)), user);
+    let site = Site::serve(Router::new().route("/", ok()).layer(layer)).await;
+    for (suspension, seconds) in [
+        (Suspension::key("ann").lasting(MINUTE), 60),
+        (Suspension::key("ann"), 1),
+    ] {
+        let suspension = suspension.why("secret\r\nx-secret: 1").by("secret");
+        gate.suspend(suspension).await.unwrap();
+        let refused = site.get_as("ann", "/").await;
+        assert_eq!(number(&refused, "retry-after"), seconds);
+        let headers = format!("{:?}", refused.headers());
+        assert!(!headers.contains("secret") && !headers.contains("ratelimit"));
+        assert!(!refused.text().await.unwrap().contains("secret"));
+    }
+    let refused = site.get_as("ann", "/").await;
+    assert_eq!(problem(refused).await, (503, "suspended".into()));
+    assert_eq!(site.get_as("bob", "/").await.status(), 200);
+}
+
+#[tokio::test]
+async fn headers_show_the_limit_in_force_and_no_observed_one() {
+    let gate = Gate::memory_with_clock(&ManualClock::new(SystemTime::now()));
+    let guard = Guard::builder("limited")
+        .with_rate_limit(RateLimit::new(9, Every::Hour), String::clone)
+        .with_rate_limit(RateLimit::new(1, Every::Hour).observe(true), String::clone);
+    let layer = GuardLayer::new(&gate, &guard.build().unwrap(), user);
+    let site = Site::serve(Router::new().route("/", ok()).layer(layer)).await;
+    let answer = async || {
+        let response = site.get_as("ann", "/").await;
+        let limit = number(&response, "ratelimit-limit");
+        (response.status().as_u16(), limit)
+    };
+    assert_eq!(answer().await, (200, 9));
+    let ceiling = Override::rate("ann", [(2, Every::Hour)]).why("secret");
+    gate.set_override(ceiling).await.unwrap();
+    assert_eq!([answer().await, answer().await], [(200, 2), (429, 2)]);
+    let refusal = site.get_as("ann", "/").await.text().await.unwrap();
+    assert!(!refusal.contains("secret"));
 }
