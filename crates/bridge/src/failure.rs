@@ -62,11 +62,18 @@ impl Failure {
 }
 
 /// As the service has it, with the place in line and the index of the window that objected.
-pub(crate) fn objection_data(objection: &Objection) -> Value {
+fn objection_data(objection: &Objection) -> Value {
     let is_objecting = |window: &Window| Some(window) == objection.window();
     let mut data = json!(objection);
     data["place"] = json!(objection.place());
     data["window_index"] = json!(objection.windows().iter().position(is_objecting));
+    data
+}
+
+/// For one that is not raised, and so has no other place for its message.
+pub(crate) fn objection_with_message(objection: &Objection) -> Value {
+    let mut data = objection_data(objection);
+    data["message"] = json!(objection.to_string());
     data
 }
 

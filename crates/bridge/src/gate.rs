@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde::Deserialize;
+use tollgate::status::Due;
 use tollgate::{Policy, PolicySearch};
 
 use crate::data::{self, Fields, Length};
@@ -104,6 +105,26 @@ impl Gate {
         let mut policy = self.0.shared.policy.lock();
         let limit = policy.add_rate_limit(name, Fields::read(fields)?)?;
         Ok(self.inner().register_rate_limit(name, limit.clone())?)
+    }
+
+    /// Adds or replaces a named semaphore, from the fields of a policy's `[semaphores.NAME]`.
+    pub fn register_semaphore(&self, name: &str, fields: &str) -> Result<(), Failure> {
+        let mut policy = self.0.shared.policy.lock();
+        let semaphore = policy.add_semaphore(name, Fields::read(fields)?)?;
+        Ok(self.inner().register_semaphore(name, semaphore.clone())?)
+    }
+
+    pub(crate) fn has_named_limit(&self, name: &str) -> bool {
+        let policy = self.0.shared.policy.lock();
+        policy.rate_limit(name).is_ok() || policy.semaphore(name).is_ok()
+    }
+
+    /// The overdue periods of the policy's guards and the host's, but for those that need inputs.
+    pub(crate) async fn overdue(&self) -> Result<Vec<Due>, Failure> {
+        let policy = self.0.shared.policy.lock().clone();
+        let mut periods = policy.due(self.inner()).await?;
+        periods.retain(|period| period.overdue);
+        Ok(periods)
     }
 
     /// The guard of this name. The fields of a policy's `[guards.NAME]` add or replace it first.

@@ -6,7 +6,7 @@ use tollgate::{Admission, Call, Inputs, Paused, RuleKind, Ticket, Verdict};
 use tollgate_http::adapter::Cooling;
 
 use crate::data::{self, Wait};
-use crate::failure::objection_data;
+use crate::failure::objection_with_message;
 use crate::operation::{start, start_dialogue};
 use crate::permit::Terms;
 use crate::web::CoolDownLengths;
@@ -17,7 +17,7 @@ pub struct Guard {
     pub(crate) gate: Gate,
     source: Source,
     inputs: Vec<String>,
-    takes_leases: bool,
+    needs_ending: bool,
 }
 
 enum Source {
@@ -31,6 +31,7 @@ struct Options {
     wait: Option<Wait>,
     ticket: Option<Ticket>,
     owner: Option<String>,
+    label: Option<String>,
     /// Gives a refusal as data about each second, for as long as the call waits.
     reports: bool,
     /// Makes it the call of an outgoing request.
@@ -40,11 +41,12 @@ struct Options {
 impl Guard {
     pub(crate) fn new(gate: &Gate, guard: tollgate::Guard<Inputs>, inputs: Vec<String>) -> Guard {
         let takes_leases = guard.rules().any(|rule| rule.kind() != RuleKind::RateLimit);
+        let needs_ending = takes_leases || guard.history().is_some_and(|runs| runs > 0);
         Guard {
             gate: gate.clone(),
             source: Source::Rules(guard),
             inputs,
-            takes_leases,
+            needs_ending,
         }
     }
 
@@ -53,7 +55,7 @@ impl Guard {
             gate: gate.clone(),
             source: Source::Paused(paused),
             inputs: Vec::new(),
-            takes_leases: true,
+            needs_ending: true,
         }
     }
 
@@ -94,6 +96,9 @@ impl Guard {
         if let Some(owner) = &options.owner {
             call = call.owner(owner);
         }
+        if let Some(label) = &options.label {
+            call = call.label(label);
+        }
         (call, cooling)
     }
 
@@ -107,13 +112,13 @@ impl Guard {
         Ok(self.rules()?.rules_for(inputs).map(drop)?)
     }
 
-    /// Gives a permit. The options are `{"wait", "ticket", "owner", "reports", "cool_downs"}`.
+    /// Gives a permit. Its options are `{"wait", "ticket", "owner", "label", "reports", "cool_downs"}`.
     pub fn acquire(&self, inputs: &Inputs, options: Option<&str>) -> Reply {
         let options: Options = options.map(data::read).transpose()?.unwrap_or_default();
         let (call, cooling) = self.call(inputs, &options);
         let terms = Terms {
             gate: self.gate.clone(),
-            has_leases: self.takes_leases,
+            needs_ending: self.needs_ending,
             is_resumed: matches!(self.source, Source::Paused(_)),
             cooling: cooling.map(Box::new),
         };
@@ -145,6 +150,12 @@ impl Guard {
         let ticket = self.gate.inner().issue(self.rules()?, inputs);
         start(async move { Ok(Answer::Data(json!(ticket.await?))) })
     }
+
+    /// Gives the latest bucket of its period that is due by now, or null if it has no `due`.
+    pub fn due(&self, inputs: &Inputs) -> Reply {
+        let due = self.gate.inner().due(self.rules()?, inputs);
+        start(async move { Ok(Answer::Data(json!(due.await?))) })
+    }
 }
 
 fn verdict_data(verdict: &Verdict) -> Answer {
@@ -154,8 +165,7 @@ fn verdict_data(verdict: &Verdict) -> Answer {
         Verdict::Refused(objection) => ("refused", objection),
         Verdict::Rejected(objection) => ("rejected", objection),
     };
-    let mut data = objection_data(objection);
+    let mut data = objection_with_message(objection);
     data["verdict"] = json!(name);
-    data["message"] = json!(objection.to_string());
     Answer::Data(data)
 }

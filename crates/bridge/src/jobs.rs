@@ -54,6 +54,8 @@ struct Arrival {
     /// As the job carried it, which may be anything.
     envelope: Value,
     attempts_spent: u32,
+    /// The engine's id for the job.
+    id: Option<String>,
 }
 
 /// How the host's push or handler went.
@@ -148,7 +150,7 @@ impl Jobs {
         Ok(ticket)
     }
 
-    /// Judges a job that has arrived as `{"envelope", "attempts_spent"}`, and gives its fate.
+    /// Judges a job that has arrived as `{"envelope", "attempts_spent", "id"}`, and gives its fate.
     ///
     /// If it may run, a permit comes first. The host runs the handler, and responds
     /// `{"error", "back_off"}`. `inputs` is an error if the job's arguments do not give them.
@@ -163,6 +165,7 @@ impl Jobs {
                         gate: jobs.gate.clone(),
                         host,
                         attempts_spent: arrival.attempts_spent,
+                        id: arrival.id,
                         back_off: None,
                     };
                     let envelope = envelope.unwrap_or_default();
@@ -203,6 +206,7 @@ struct Handler {
     gate: Gate,
     host: Dialogue,
     attempts_spent: u32,
+    id: Option<String>,
     back_off: Option<Duration>,
 }
 
@@ -211,6 +215,10 @@ impl Delivery for Handler {
 
     fn attempts_spent(&self) -> u32 {
         self.attempts_spent
+    }
+
+    fn id(&self) -> Option<String> {
+        self.id.clone()
     }
 
     async fn work(&mut self, run: Run) -> Result<(), BoxError> {

@@ -9,6 +9,7 @@
 
 mod bell;
 mod clock;
+mod controls;
 mod data;
 pub mod events;
 pub mod exit;

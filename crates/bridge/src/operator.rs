@@ -4,10 +4,11 @@ use serde::Deserialize;
 use serde_json::json;
 use tollgate::{Paused, RuleKind, Ticket};
 
-use crate::data::Length;
+use crate::controls::{OverrideOrder, SuspendOrder, UnsuspendOrder};
+use crate::data::{Length, Wait};
 use crate::{Answer, Gate, Reply};
 
-/// Each is the library's method of that name.
+/// Each is the library's method of that name, or else the command's.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub(crate) enum Request {
@@ -54,10 +55,31 @@ pub(crate) enum Request {
         rule: RuleKind,
         key: String,
     },
+    Suspend(SuspendOrder),
+    Unsuspend(UnsuspendOrder),
+    Override(OverrideOrder),
+    ClearOverride {
+        key: String,
+    },
+    ClearCoolDown {
+        key: String,
+    },
+    Controls {
+        prefix: String,
+    },
+    Drain {
+        key: String,
+        wait: Wait,
+    },
+    /// With no name, every history.
+    History {
+        name: Option<String>,
+    },
+    Overdue {},
 }
 
-pub(crate) async fn carry_out(gate: Gate, request: Request) -> Reply {
-    let gate = gate.inner();
+pub(crate) async fn carry_out(handle: Gate, request: Request) -> Reply {
+    let gate = handle.inner();
     let data = match request {
         Request::Ping {} => json!(gate.ping().await?),
         Request::Close {} => json!(gate.clone().close().await?),
@@ -77,6 +99,16 @@ pub(crate) async fn carry_out(gate: Gate, request: Request) -> Reply {
         Request::Release { key } => json!(gate.release(&key).await?),
         Request::ForceRelease { key } => json!(gate.force_release(&key).await?),
         Request::Reset { rule, key } => json!(gate.reset(rule, &key).await?),
+        Request::Suspend(order) => json!(order.carry_out(&handle).await?),
+        Request::Unsuspend(order) => json!(order.carry_out(&handle).await?),
+        Request::Override(order) => json!(order.carry_out(&handle).await?),
+        Request::ClearOverride { key } => json!(gate.clear_override(&key).await?),
+        Request::ClearCoolDown { key } => json!(gate.clear_cool_down(&key).await?),
+        Request::Controls { prefix } => json!(gate.controls(&prefix).await?),
+        Request::Drain { key, wait } => json!(gate.drain(&key, wait.0).await?),
+        Request::History { name: Some(name) } => json!(gate.history(&name).await?),
+        Request::History { name: None } => json!(gate.histories().await?),
+        Request::Overdue {} => json!(handle.overdue().await?),
     };
     Ok(Answer::Data(data))
 }

@@ -12,7 +12,7 @@ use tollgate_jobs::{PauseError, Run};
 
 use crate::data::{self, Length};
 use crate::exit::{Stage, UntilExit};
-use crate::failure::cause_of;
+use crate::failure::{cause_of, objection_with_message};
 use crate::operation::{NOTHING, start};
 use crate::web::Head;
 use crate::{Answer, Failure, Gate, Reply};
@@ -33,7 +33,7 @@ pub struct Permit {
 
 enum Hold {
     Leases(UntilExit<tollgate::Permit>),
-    /// Of rate limits alone, whose ending the store need not hear of.
+    /// Of rate limits alone and no history, whose ending the store need not hear of.
     Charge(UntilExit<tollgate::Permit>),
     /// Its delivery ends it.
     Job(Box<Run>),
@@ -55,6 +55,12 @@ enum Request {
     FenceOf {
         key: String,
     },
+    SetNote {
+        note: String,
+    },
+    SetExitCode {
+        code: i32,
+    },
     /// The head of the response to the permit's request. See [`Head::answer`].
     Answered(Head),
 }
@@ -62,7 +68,8 @@ enum Request {
 /// What a permit's call knows of it beforehand.
 pub(crate) struct Terms {
     pub gate: Gate,
-    pub has_leases: bool,
+    /// Whether the store must hear how it ends, for its leases or its history.
+    pub needs_ending: bool,
     pub is_resumed: bool,
     pub cooling: Option<Box<Cooling>>,
 }
@@ -70,7 +77,7 @@ pub(crate) struct Terms {
 impl Permit {
     pub(crate) fn new(permit: tollgate::Permit, terms: Terms) -> Permit {
         let context = OnceLock::new();
-        let hold = if terms.has_leases {
+        let hold = if terms.needs_ending {
             context.get_or_init(|| permit.context());
             Hold::Leases(UntilExit::new(permit, Some(Stage::Permits)))
         } else {
@@ -131,6 +138,7 @@ impl Permit {
             "windows": context.windows(),
             "degraded": context.is_degraded(),
             "resumed": self.is_resumed,
+            "would_refuse": context.would_refuse().map(objection_with_message),
         })
     }
 
@@ -179,6 +187,14 @@ impl Permit {
                 start(async move { Ok(Answer::Data(json!(context.settle(&key, actual).await?))) })
             }
             Request::FenceOf { key } => Ok(Answer::Data(json!(context.fence_of(&key)))),
+            Request::SetNote { note } => {
+                context.set_note(&note)?;
+                NOTHING
+            }
+            Request::SetExitCode { code } => {
+                context.set_exit_code(code);
+                NOTHING
+            }
             Request::Answered(head) => start(head.answer(context, self.cooling.clone())),
         }
     }

@@ -29,6 +29,10 @@ impl Gate {
         checked(py, self.0.register_rate_limit(name, fields))
     }
 
+    fn register_semaphore(&self, py: Python<'_>, name: &str, fields: &str) -> PyResult<()> {
+        checked(py, self.0.register_semaphore(name, fields))
+    }
+
     fn guard(&self, py: Python<'_>, name: &str, fields: Option<&str>) -> PyResult<Guard> {
         checked(py, self.0.guard(name, fields)).map(Guard)
     }
@@ -78,6 +82,10 @@ impl Guard {
 
     fn issue<'py>(&self, inputs: &Bound<'py, PyDict>) -> PyResult<Object<'py>> {
         give(inputs.py(), self.0.issue(&inputs_from(inputs)?))
+    }
+
+    fn due<'py>(&self, inputs: &Bound<'py, PyDict>) -> PyResult<Object<'py>> {
+        give(inputs.py(), self.0.due(&inputs_from(inputs)?))
     }
 }
 

@@ -82,6 +82,15 @@ def test_a_rate_gives_its_headers_and_then_a_429(gate, clock, guarded):
     assert gate.status().keys[0].key == "ip:127.0.0.1"
 
 
+def test_a_suspension_is_a_503_without_the_operators_words(gate, guarded):
+    client = guarded(gate.guard("api", rate_limit={"key": "api", "limits": "2/min"}))
+    gate.suspend(guard="api", lasting=90, why="secret")
+    refused = client.get("/")
+    assert (refused.status_code, refused.headers["retry-after"]) == (503, "90")
+    assert refused.json()["reason"] == "suspended"
+    assert "secret" not in f"{refused.headers}{refused.text}"
+
+
 def test_inputs_come_from_the_request_and_a_missing_one_is_a_400(gate, guarded, caplog):
     client = guarded(
         gate.guard("api", lock="{tenant}:{method}:{path}"),

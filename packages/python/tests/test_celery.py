@@ -59,6 +59,19 @@ def test_tasks_that_cannot_run_end_with_their_cause(tasks, start_worker):
     assert tasks.recorded("steps") == []
 
 
+def test_a_suspended_task_outlasts_its_snoozes_and_runs_after_the_lifting(tasks, start_worker):
+    tasks.gate.suspend("bank", lasting="1d")
+    result = tasks.pay.delay()
+    start_worker("solo")
+    until_snoozed(tasks, result)
+    assert tasks.gate.history("pay") == ()
+    tasks.gate.unsuspend("bank")
+    assert value_of(result) == "paid"
+    assert [(run.outcome, run.label) for run in tasks.gate.history("pay")] == [
+        ("success", result.id)
+    ]
+
+
 def test_a_skipped_task_succeeds_without_running(tasks, start_worker):
     start_worker()
     assert [value_of(tasks.report.delay()) for _ in range(2)] == ["sent", None]

@@ -33,7 +33,7 @@ def example(own_redis, tmp_path, monkeypatch):
 
 
 def test_every_example_has_a_test_here():
-    assert PAGE.count("```python") == len(EXAMPLES) == 6
+    assert PAGE.count("```python") == len(EXAMPLES) == 8
 
 
 def test_the_first_takes_five_lines(example, capsys):
@@ -46,6 +46,19 @@ def test_guards_and_permits(example, capsys, own_redis):
     assert capsys.readouterr().out.startswith("exporting 2")
     keys = tollgate.Gate(own_redis.url, namespace="shop").status().keys
     assert [key.key for key in keys if key.period] == ["export:north", "export:south"]
+
+
+def test_steering_a_fleet(example, capsys):
+    gate = runpy.run_path(example("Steering a fleet"))["gate"]
+    assert capsys.readouterr().out == "suspended their outage\n"
+    assert [(control.key, control.limit) for control in gate.controls()] == [("bank", 4)]
+
+
+def test_what_ran(example, capsys):
+    runpy.run_path(example("What ran"))
+    ran, overdue = capsys.readouterr().out.splitlines()
+    assert ran.endswith(" success by hand 120 rows")
+    assert overdue.startswith("report has not run for 2")
 
 
 def test_celery(example, spawn, tmp_path):

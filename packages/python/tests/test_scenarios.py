@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import keyword
 from types import SimpleNamespace
 
 import pytest
@@ -17,7 +18,11 @@ SCENARIOS = {
 assert SCENARIOS
 
 NOT_ARGUMENTS = {"as", "do", "gives", "later", "permit", "raises", "says", "scope", "until"}
-PROPERTIES = ["bucket", "degraded", "fence", "lost", "owner", "resumed", "time_left", "windows"]
+PROPERTIES = [name for name, it in vars(tollgate.Permit).items() if isinstance(it, property)]
+
+
+def in_python(name):
+    return f"{name}_" if keyword.iskeyword(name) else name
 
 
 def filled_in(value, kept):
@@ -35,7 +40,8 @@ def matches(pattern, actual):
     if pattern == "$any":
         return actual is not None
     if isinstance(pattern, dict):
-        return all(matches(item, getattr(actual, name)) for name, item in pattern.items())
+        fields = (getattr(actual, in_python(name)) for name in pattern)
+        return all(map(matches, pattern.values(), fields))
     if isinstance(pattern, list):
         return len(pattern) == len(actual) and all(map(matches, pattern, actual))
     return pattern == actual and isinstance(pattern, bool) == isinstance(actual, bool)
@@ -76,25 +82,25 @@ def call_of(gate, arguments):
     if "paused" in arguments:
         return gate.resume(arguments["paused"])
     call = gate.guard(arguments["guard"])(**arguments.get("inputs", {}))
-    for option in arguments.keys() & {"wait", "ticket", "owner"}:
+    for option in arguments.keys() & {"wait", "ticket", "owner", "label"}:
         call = getattr(call, option)(arguments[option])
     return call
 
 
 async def carry_out(style, gate, step):
     gate = gate.scoped(step["scope"]) if "scope" in step else gate
-    arguments = {name: value for name, value in step.items() if name not in NOT_ARGUMENTS}
+    arguments = {in_python(name): step[name] for name in step.keys() - NOT_ARGUMENTS}
     match method := step["do"]:
-        case "guard" | "register_rate_limit":
+        case "guard" | "register_rate_limit" | "register_semaphore":
             return getattr(gate, method)(step["name"], **step["fields"])
         case "acquire" | "check":
             return await style.ask(call_of(gate, arguments), method, {})
-        case "issue":
+        case "issue" | "due":
             return await style.ask(gate.guard(step["guard"]), method, step.get("inputs", {}))
         case "look":
             return SimpleNamespace(**{name: getattr(step["permit"], name) for name in PROPERTIES})
-        case "fence_of":
-            return step["permit"].fence_of(**arguments)
+        case "fence_of" | "set_note" | "set_exit_code":
+            return getattr(step["permit"], method)(**arguments)
         case "leave":
             return await leave(style, step["permit"], step["by"])
         case "await":

@@ -120,7 +120,8 @@ impl Host {
         match method.as_str() {
             "guard" => drop(gate.guard(&name, Some(&fields))?),
             "register_rate_limit" => gate.register_rate_limit(&name, &fields)?,
-            "acquire" | "check" | "issue" => return call(&gate, step),
+            "register_semaphore" => gate.register_semaphore(&name, &fields)?,
+            "acquire" | "check" | "issue" | "due" => return call(&gate, step),
             "await" => {
                 let started = self.started[index(&step["step"])].take();
                 return started.unwrap().join().unwrap();
@@ -144,6 +145,7 @@ fn call(gate: &Gate, step: &Value) -> Reply {
     match step["do"].as_str() {
         Some("acquire") => guard.acquire(&inputs, Some(&options)),
         Some("check") => guard.check(&inputs, Some(&options)),
+        Some("due") => guard.due(&inputs),
         _ => guard.issue(&inputs),
     }
 }

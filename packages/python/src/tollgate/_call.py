@@ -88,6 +88,10 @@ class Call:
         """Give a call that may enter the locks of the permit that has this `owner`."""
         return self._with(self._options.adding(owner=owner))
 
+    def label(self, label: str) -> "Call":
+        """Give a call that goes by this name in the status, in objections and in its history."""
+        return self._with(self._options.adding(label=label))
+
     def on_wait(self, report: Callable[[Verdict], object]) -> "Call":
         """Give a call that reports what it waits for, at once and then about each second."""
         if not callable(report):

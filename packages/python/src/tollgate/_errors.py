@@ -4,6 +4,7 @@ import sys
 from typing import Any, Literal
 
 from tollgate import _native
+from tollgate._controls import Control
 from tollgate._results import Window, objection_fields
 
 Ending = Literal["success", "failure", "retry"]
@@ -44,15 +45,17 @@ class Objection(Error):
     key: str | None = None
     """That rule's key."""
     holder: str | None = None
-    """A holder that is in the way, as `guard@host:pid`."""
+    """A holder that is in the way, as `guard@host:pid`, with its label after a space."""
     bucket: str | None = None
     """The bucket, when a period objected."""
     retry_after: float | None = None
-    """The seconds until every window has room. It is known for rate limits only."""
+    """The seconds until every window has room. It is known for rates and controls that end."""
     window: Window | None = None
     """The window that objected."""
     windows: tuple[Window, ...] = ()
     """Every window of the guard."""
+    control: Control | None = None
+    """The suspension that refused the call, or the override that lowered the limit which did."""
 
 
 class Refused(Objection):
@@ -88,6 +91,14 @@ def from_bridge(name: str, message: str, fields: dict[str, Any], failure: _nativ
     vars(error).update(objection_fields(fields) if isinstance(error, Objection) else fields)
     error._failure = failure
     return error
+
+
+def read_objection(data: dict[str, Any]) -> Objection:
+    """Make one that is only to be looked at."""
+    fields = objection_fields(data)
+    objection = Objection(fields.pop("message"))
+    vars(objection).update(fields)
+    return objection
 
 
 # What other libraries raise into work to interrupt it, or out of it for another attempt.

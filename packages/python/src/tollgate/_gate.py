@@ -1,23 +1,21 @@
-"""The gate, and what an operator does with it."""
+"""The gate, and what workers do with it."""
 
-import functools
 from os import PathLike
-from typing import Any, Self, Unpack
+from typing import Self, Unpack
 
 from tollgate import _native
 from tollgate._call import NO_OPTIONS, Call
 from tollgate._clock import ManualClock
-from tollgate._data import encode, request, text, wrong_type
+from tollgate._data import encode, text, wrong_type
 from tollgate._guard import Guard
+from tollgate._operator import OperatorMethods
 from tollgate._records import build
 from tollgate._waiting import Asked, async_twin, blocking, nothing
-from tollgate.fields import Duration, GuardFields, RuleKind, Windows
-from tollgate.status import Line, Status
-
-_read_status = functools.partial(build, Status)
+from tollgate.fields import Duration, GuardFields, Slots, Windows
+from tollgate.status import Line
 
 
-class Gate:
+class Gate(OperatorMethods):
     """Judges calls against one store and namespace. Make one, and share it.
 
     It serves any number of threads and event loops, and goes on working after a fork. It connects
@@ -26,7 +24,7 @@ class Gate:
     Each method that asks the store has a twin for asyncio, such as `status_async`.
     """
 
-    __slots__ = ("_native",)
+    __slots__ = ()
 
     def __init__(
         self,
@@ -86,12 +84,16 @@ class Gate:
         """
         self._native.register_rate_limit(text(name, "a rate limit's name"), encode(fields))
 
+    def register_semaphore(self, name: str, /, **fields: Unpack[Slots]) -> None:
+        """Register a semaphore for guards to name, as in `limit=5`. Its name is its key.
+
+        Registering a name again changes it for later calls, and evicts nobody.
+        """
+        self._native.register_semaphore(text(name, "a semaphore's name"), encode(fields))
+
     def resume(self, paused: str) -> Call:
         """Prepare a call that takes up a paused run: its locks and slots again, and no more."""
         return Call(self._native.resume(text(paused, "paused")), {}, NO_OPTIONS)
-
-    def _ask(self, method: str, /, **arguments: object) -> Any:
-        return self._native.ask(request(method, **arguments))
 
     @blocking
     def ping(self) -> Asked[None]:
@@ -136,42 +138,6 @@ class Gate:
         """End a paused run as a failure. False if it had ended."""
         return Asked(self._ask("cancel_paused", paused=paused), bool)
 
-    @blocking
-    def skip(self, ticket: str) -> Asked[bool]:
-        """Move a line past a ticket, or clear its failure. False if there was nothing to do."""
-        return Asked(self._ask("skip", ticket=ticket), bool)
-
-    @blocking
-    def status(self, prefix: str = "") -> Asked[Status]:
-        """Give the holders, waiters, usage and tickets of every key that begins with `prefix`."""
-        return Asked(self._ask("status", prefix=prefix), _read_status)
-
-    @blocking
-    def status_page(
-        self, prefix: str = "", *, cursor: str | None = None, limit: int = 100
-    ) -> Asked[Status]:
-        """Give about `limit` keys of the status. `cursor` is the `next` of the page before."""
-        page = self._ask("status_page", prefix=prefix, cursor=cursor, limit=limit)
-        return Asked(page, _read_status)
-
-    @blocking
-    def release(self, key: str) -> Asked[int]:
-        """Revoke the leases on a lock or semaphore, and give their number.
-
-        Each holder is told at its next renewal, and its lease is free once it stops or expires.
-        """
-        return Asked(self._ask("release", key=key), int)
-
-    @blocking
-    def force_release(self, key: str) -> Asked[int]:
-        """Free a lock or semaphore at once, although its holders may still be running."""
-        return Asked(self._ask("force_release", key=key), int)
-
-    @blocking
-    def reset(self, rule: RuleKind, key: str) -> Asked[bool]:
-        """Forget one rule's state for a key, and say whether there was any."""
-        return Asked(self._ask("reset", rule=rule, key=key), bool)
-
     ping_async = async_twin(ping)
     close_async = async_twin(close)
     cool_down_async = async_twin(cool_down)
@@ -180,9 +146,3 @@ class Gate:
     cancel_async = async_twin(cancel)
     cancel_as_failed_async = async_twin(cancel_as_failed)
     cancel_paused_async = async_twin(cancel_paused)
-    skip_async = async_twin(skip)
-    status_async = async_twin(status)
-    status_page_async = async_twin(status_page)
-    release_async = async_twin(release)
-    force_release_async = async_twin(force_release)
-    reset_async = async_twin(reset)

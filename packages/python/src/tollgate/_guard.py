@@ -12,9 +12,11 @@ from tollgate._data import wrong_type
 from tollgate._deferred import finished, refuse_generator
 from tollgate._errors import InvalidInput
 from tollgate._permit import Current
+from tollgate._records import build
 from tollgate._tokens import Ticket
 from tollgate._waiting import Asked, async_twin, blocking
 from tollgate.fields import Duration, Input
+from tollgate.status import Due
 
 if TYPE_CHECKING:
     from tollgate._gate import Gate
@@ -63,7 +65,19 @@ class Guard:
         """
         return Asked(self._native.issue(_merged(inputs or {}, named)), Ticket)
 
+    @blocking
+    def due(
+        self, inputs: Mapping[str, Input] | None = None, /, **named: Input
+    ) -> Asked[Due | None]:
+        """Give the latest bucket of the guard's period that is due, and whether it is `overdue`.
+
+        It needs only the period's inputs, and gives None unless the period has a `due`.
+        """
+        answer = self._native.due(_merged(inputs or {}, named))
+        return Asked(answer, lambda due: due and build(Due, due))
+
     issue_async = async_twin(issue)
+    due_async = async_twin(due)
 
     @overload
     def wraps(self, function: Callable[P, T], /) -> Callable[P, T]: ...

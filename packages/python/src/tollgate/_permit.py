@@ -9,7 +9,7 @@ from typing import Any, Self
 from tollgate import _native
 from tollgate._asyncio import cover, wait_async
 from tollgate._data import request
-from tollgate._errors import InvalidInput, ending_of
+from tollgate._errors import InvalidInput, Objection, ending_of, read_objection
 from tollgate._records import build
 from tollgate._results import Finish, Window, read_windows
 from tollgate._tokens import Paused
@@ -90,6 +90,20 @@ class Permit:
     def resumed(self) -> bool:
         """Whether it takes up a paused run."""
         return bool(self._fact("resumed"))
+
+    @property
+    def would_refuse(self) -> Objection | None:
+        """What an observed rule would have raised, had it been enforced."""
+        objection = self._fact("would_refuse")
+        return None if objection is None else read_objection(objection)
+
+    def set_note(self, note: str) -> None:
+        """Give the run a note of 1 to 1,024 bytes, for its guard's history."""
+        self._native.ask(request("set_note", note=note))
+
+    def set_exit_code(self, code: int) -> None:
+        """Give the run an exit code, for its guard's history."""
+        self._native.ask(request("set_exit_code", code=code))
 
     @blocking
     def settle(self, key: str, actual: int) -> Asked[None]:

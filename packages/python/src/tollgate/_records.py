@@ -3,7 +3,8 @@
 import dataclasses
 import functools
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime
 from types import UnionType
 from typing import Any, TypeVar
 
@@ -19,9 +20,15 @@ def build(record: type[T], data: Mapping[str, Any]) -> T:
     """Make a dataclass from the fields of `data` that it has. A missing one is None."""
     values = {}
     for name, convert in _converters(typing.cast(type, record)).items():
-        value = data.get(name)
+        # One that is named after a keyword ends in an underscore.
+        value = data.get(name.removesuffix("_"))
         values[name] = seconds(data.get(f"{name}_ms")) if value is None else convert(value)
     return record(**values)
+
+
+def build_each(record: type[T], items: Iterable[Mapping[str, Any]]) -> tuple[T, ...]:
+    """Make a dataclass of each item."""
+    return tuple(build(record, item) for item in items)
 
 
 @functools.cache
@@ -38,6 +45,8 @@ def _converter(hint: Any) -> Callable[[Any], Any]:
         return lambda items: tuple(map(convert, items))
     if origin is typing.Literal:
         return str
+    if hint is datetime:
+        return datetime.fromisoformat
     if isinstance(hint, type) and dataclasses.is_dataclass(hint):
         return functools.partial(build, hint)
     return typing.cast(Callable[[Any], Any], hint)

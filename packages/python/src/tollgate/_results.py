@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from tollgate._records import seconds
+from tollgate._controls import Control
+from tollgate._records import build, seconds
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +42,7 @@ class Verdict:
     window: Window | None = None
     place: int | None = None
     """The call's place in line, from 1. Only `Call.on_wait` is told."""
+    control: Control | None = None
 
     def __bool__(self) -> bool:
         return self.verdict == "admitted"
@@ -81,6 +83,8 @@ def objection_fields(data: dict[str, Any]) -> dict[str, Any]:
     fields["windows"] = windows
     fields["window"] = None if index is None else windows[index]
     fields["retry_after"] = seconds(fields.pop("retry_after_ms", None))
+    if control := data.get("control"):
+        fields["control"] = build(Control, control)
     return fields
 
 

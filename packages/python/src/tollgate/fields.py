@@ -22,6 +22,7 @@ __all__ = [
     "RateLimit",
     "RuleKind",
     "Semaphore",
+    "Slots",
     "Windows",
 ]
 
@@ -47,15 +48,22 @@ class Lock(TypedDict, total=False):
     wait: Duration
 
 
-class Semaphore(TypedDict, total=False):
-    """Holders whose weights add up to at most the limit."""
+class Slots(TypedDict, total=False):
+    """Holders whose weights add up to at most the `limit`."""
 
-    key: Required[str]
-    limit: Required[Count]
-    weight: Count
+    limit: Count
     ttl: Duration
     auto_extend: bool
     wait: Duration
+    observe: bool
+
+
+class Semaphore(Slots, total=False):
+    """A `key` with a limit of its own, or the `name` of a registered semaphore."""
+
+    key: str
+    name: str
+    weight: Count
 
 
 class Windows(TypedDict, total=False):
@@ -68,6 +76,7 @@ class Windows(TypedDict, total=False):
     burst: int
     zone: str | ZoneInfo | timezone
     wait: Duration
+    observe: bool
 
 
 class RateLimit(Windows, total=False):
@@ -86,6 +95,7 @@ class Period(TypedDict, total=False):
     zone: str | ZoneInfo | timezone
     at: str | date
     retain: Duration
+    due: Duration
     lease_ttl: Duration
     wait: Duration
 
@@ -106,7 +116,7 @@ class GuardFields(TypedDict, total=False):
     """The keyword arguments of `Gate.guard`. One that is None is left out."""
 
     lock: str | Lock | Sequence[str | Lock] | None
-    semaphore: Semaphore | Sequence[Semaphore] | None
+    semaphore: str | Semaphore | Sequence[str | Semaphore] | None
     rate_limit: str | RateLimit | Sequence[str | RateLimit] | None
     period: Period | None
     ordered_lock: str | OrderedLock | None
@@ -115,3 +125,4 @@ class GuardFields(TypedDict, total=False):
     on_lost: Literal["stop", "continue"] | None
     on_store_error: Literal["deny", "allow"] | None
     max_hold: Duration | None
+    history: int | None

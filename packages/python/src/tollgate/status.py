@@ -1,20 +1,30 @@
-"""What `Gate.status` reports. Durations are in seconds, and each list holds the first 32."""
+"""What `Gate.status` and the operator's other methods report.
+
+Durations are in seconds. Lists of holders, waiters and tickets hold the first 32.
+"""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
 
+from tollgate._controls import Control, WindowLimit
 from tollgate._tokens import Ticket
 
 __all__ = [
     "Bucket",
+    "Control",
+    "Due",
+    "HistoryEntry",
     "Holder",
     "KeyStatus",
     "Line",
+    "Observed",
     "QueuedTicket",
     "Slots",
     "Status",
     "Usage",
     "Waiter",
+    "WindowLimit",
     "WindowStatus",
 ]
 
@@ -24,7 +34,8 @@ class Holder:
     """One lease."""
 
     label: str
-    """`guard@host:pid`."""
+    """`guard@host:pid`, with the caller's label after a space."""
+    caller_label: str | None
     owner: str
     age: float
     time_left: float
@@ -40,6 +51,7 @@ class Waiter:
     """A call that stands in a key's line."""
 
     label: str
+    caller_label: str | None
     age: float
     blocked: bool
     """False if it waits for another key, and only keeps its place at this one."""
@@ -127,12 +139,59 @@ class KeyStatus:
 
 
 @dataclass(frozen=True, slots=True)
+class Observed:
+    """What an observed rule has counted for one key."""
+
+    rule: str
+    key: str
+    would_refuse: int
+    """How many calls it would have refused in the last 24 hours."""
+    semaphore: Slots | None
+    rate_limit: Usage | None
+
+
+@dataclass(frozen=True, slots=True)
 class Status:
-    """The keys of a namespace, in order."""
+    """The controls of a namespace, and its keys in order."""
 
     store: str
     """The store's address, without its password."""
     namespace: str
+    controls: tuple[Control, ...]
     keys: tuple[KeyStatus, ...]
+    observed: tuple[Observed, ...]
     next: str | None
     """The cursor of the next page, if there is one."""
+
+
+@dataclass(frozen=True, slots=True)
+class HistoryEntry:
+    """One run in a history."""
+
+    name: str
+    """The history's name, which is its guard's."""
+    outcome: Literal["running", "success", "failure", "retry", "paused", "lost"]
+    started_at: datetime
+    length: float
+    """How long it ran, or has run so far. If its holder died, until it was last heard of."""
+    keys: tuple[str, ...]
+    bucket: str | None
+    holder: str
+    """`guard@host:pid`."""
+    label: str | None
+    exit_code: int | None
+    note: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Due:
+    """The latest bucket of a period whose success is due by now."""
+
+    guard: str
+    key: str
+    bucket: str
+    overdue: bool
+    """Whether that bucket has had no success."""
+    due_at: datetime
+    age: float
+    """How long ago it was due."""

@@ -58,6 +58,11 @@ def refund(self, order_id):
 def impatient(self, order_id): ...
 
 
+@guarded(guard=gate.guard("pay", lock="bank", history=5), max_retries=0, max_snoozes=0)
+def pay(self):
+    return "paid"
+
+
 @guarded(guard=gate.guard("patient", lock={"key": "order:1", "wait": 600}), soft_time_limit=1)
 def patient(self):
     return "ran"

@@ -83,7 +83,11 @@ class Delivery:
 
     def _start(self) -> Any:
         jobs = self._task._jobs
-        arrival = {"envelope": envelope_of(self._request), "attempts_spent": self._request.retries}
+        arrival = {
+            "envelope": envelope_of(self._request),
+            "attempts_spent": self._request.retries,
+            "id": str(self._request.id),
+        }
         arrived = json.dumps(arrival, default=repr)
         try:
             return jobs.deliver(self._task._arguments.read(self._args, self._kwargs), arrived)
