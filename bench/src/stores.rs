@@ -1,5 +1,6 @@
 //! A fresh store of each kind, for rows that run on several.
 
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use tempfile::TempDir;
@@ -53,6 +54,14 @@ impl Store {
         let gate = Gate::builder(&url).store_timeout(Duration::from_secs(60));
         let gate = pollster::block_on(gate.open())?;
         Ok(Store { gate, url, server })
+    }
+
+    pub fn address(&self) -> Option<SocketAddr> {
+        match &self.server {
+            Server::Redis(redis) => Some(redis.address()),
+            Server::Postgres(server) => Some(server.address()),
+            Server::None | Server::Folder(_) => None,
+        }
     }
 
     /// For the memory store, this process's whole heap.

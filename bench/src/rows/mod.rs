@@ -2,6 +2,7 @@
 //!
 //! To add one, copy `throttle_slot.rs` and list it here.
 
+mod baseline;
 mod command;
 mod crowds;
 mod jobs;
@@ -35,6 +36,7 @@ pub fn all() -> Vec<&'static Row> {
         crowds::ROWS,
         paced::ROWS,
         scale::ROWS,
+        baseline::ROWS,
         web::ROWS,
         service_crowds::ROWS,
         jobs::ROWS,

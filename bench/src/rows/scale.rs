@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 use futures_util::future::join_all;
 use futures_util::stream::{self, StreamExt, TryStreamExt};
 use pollster::block_on;
-use tollgate::{Every, Gate, Guard, Lock, OrderedLock, Permit, RateLimit, Semaphore, Ticket};
+use tollgate::{
+    Every, Gate, Guard, Lock, OrderedLock, Override, Permit, RateLimit, Semaphore, Ticket,
+};
 
 use crate::compare::{Pairs, Result, Round, Row, Target, check_admitted, interleave};
 use crate::steps;
@@ -16,6 +18,7 @@ macro_rules! rows {
     ($($store:literal => $kind:expr, $many:expr;)*) => {
         &[$(
             row(concat!("scale-", $store, "-keys"), || keys($kind, $many)),
+            row(concat!("scale-", $store, "-overrides"), || overrides($kind, 100_000)),
             row(concat!("scale-", $store, "-tickets"), || tickets($kind, $many)),
             row(concat!("scale-", $store, "-holders"), || holders($kind, $many / 10)),
             row(concat!("scale-", $store, "-renewals"), || renewals($kind, $many / 10)),
@@ -154,6 +157,28 @@ fn keys(kind: Kind, size: usize) -> Result<Pairs> {
         [size / 10, size],
         charge_keys,
         async |gate, size, n| admit_and_finish(gate.call(&both, &(n * 7_919 % size))).await,
+    )
+}
+
+/// A lock and a charge for a tenant drawn from all of those that have an override. The gate has
+/// met none of them before, so each call also learns of its override.
+fn overrides(kind: Kind, size: usize) -> Result<Pairs> {
+    let both = Guard::builder("both").extends(&yearly_rate()?);
+    let both = both.with_lock(Lock::new(), key).build()?;
+    let set = async |gate: &Gate, n| -> Result<()> {
+        gate.set_override(Override::rate(key(&n), [(500, Every::Year)]))
+            .await?;
+        Ok(())
+    };
+    compare(
+        kind,
+        [size / 10, size],
+        |gate, size| fill(size, |n| set(gate, n)).map(|_| size),
+        async |gate, size, n| {
+            let permit = permit(gate.call(&both, &(n * 7_919 % size))).await?;
+            check_admitted(permit.windows()[0].limit() as usize, 500)?;
+            check_admitted(usize::from(permit.succeed().await.is_recorded()), 1)
+        },
     )
 }
 

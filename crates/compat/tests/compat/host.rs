@@ -110,6 +110,12 @@ impl Host<'_> {
         serde_json::from_str::<Value>(&printed).unwrap()["keys"].take()
     }
 
+    /// So that each scenario plays on a store that has what the release does not know.
+    pub fn leave_controls_and_history(&self) {
+        self.tollgate("suspend --guard retired");
+        self.tollgate("run --lock unrelated --history 5 -- /bin/true");
+    }
+
     /// This host's `tollgate serve`, which starts when it is first asked for.
     pub fn service(&self) -> &Service {
         self.service.get_or_init(|| Service::start(self, &[]))

@@ -22,6 +22,7 @@ macro_rules! both_ways {
 
                 fn play(first: Build, second: Build) {
                     let store = Store::$store();
+                    Host::new(Build::Today, &store).leave_controls_and_history();
                     super::super::$scenario(&Host::new(first, &store), &Host::new(second, &store));
                 }
 

@@ -145,25 +145,9 @@ impl Gate {
     /// limit alone holds no lease. `Duration::MAX` waits for ever. Cancelling costs nothing.
     pub async fn drain(&self, key: &str, wait: Duration) -> Result<bool, Error> {
         limits::check_key("a key", key)?;
-        let scope = self.scope.here();
-        let deadline = scope.executor.now() + limits::micros(wait);
-        let pause = async || {
-            let now = scope.executor.now();
-            scope
-                .executor
-                .sleep_until(deadline.min(now + DRAIN_INTERVAL))
-                .await;
-            now < deadline
-        };
-
-        // An admission from before the suspension may yet claim a bucket that no scan shows.
-        let mut under_way = scope.read(|store| store.transactions()).await?;
-        while !under_way.is_empty() {
-            if !pause().await {
-                return Ok(false);
-            }
-            let now_under_way = scope.read(|store| store.transactions()).await?;
-            under_way.retain(|id| now_under_way.contains(id));
+        let deadline = self.scope.here().executor.now() + limits::micros(wait);
+        if !self.outwait_transactions(deadline).await? {
+            return Ok(false);
         }
         let mut names: Vec<Name> = self.buckets_of(key).await?;
         names.retain(|name| name.kind == Kind::Claim);
@@ -174,10 +158,32 @@ impl Gate {
             .iter()
             .any(|it| it.holder_count > 0)
         {
-            if !pause().await {
+            if !self.pause(DRAIN_INTERVAL, deadline).await {
                 return Ok(false);
             }
         }
         Ok(true)
+    }
+
+    /// An admission from before a suspension may yet claim a bucket that no scan shows. Says
+    /// whether all of those have ended.
+    async fn outwait_transactions(&self, deadline: Micros) -> Answered<bool> {
+        let scope = self.scope.here();
+        // A busy store always has some under way, which must not fail a drain that may not wait.
+        let deadline = deadline.max(scope.executor.now() + DRAIN_INTERVAL);
+        let mut under_way = scope.read(|store| store.transactions()).await?;
+        while !under_way.is_empty() && self.pause(DRAIN_INTERVAL / 4, deadline).await {
+            let now_under_way = scope.read(|store| store.transactions()).await?;
+            under_way.retain(|id| now_under_way.contains(id));
+        }
+        Ok(under_way.is_empty())
+    }
+
+    /// Says whether there was any time left.
+    async fn pause(&self, length: Micros, deadline: Micros) -> bool {
+        let executor = &self.scope.here().executor;
+        let now = executor.now();
+        executor.sleep_until(deadline.min(now + length)).await;
+        now < deadline
     }
 }

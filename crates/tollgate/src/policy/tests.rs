@@ -239,3 +239,79 @@ fn a_bad_addition_names_its_field_and_keeps_what_was_there() {
     assert!(error.to_string().starts_with("stripe.limits: "), "{error}");
     assert_eq!(policy.rate_limit("stripe").unwrap().windows().len(), 2);
 }
+
+const STEERED: &str = r#"
+store = "memory:"
+
+[semaphores.db]
+limit = 3
+ttl = "5m"
+
+[guards.report]
+semaphore = { name = "db", weight = "{weight}" }
+rate_limit = { key = "api", limits = "1/day", observe = true }
+period = { key = "report", every = "day", due = "0s" }
+history = 7
+
+[guards.bill]
+extends = "report"
+without = ["semaphore"]
+semaphore = "db"
+period = { key = "bill:{account}", every = "day", due = "6h" }
+"#;
+
+#[test]
+fn guards_share_a_named_semaphore_and_inherit_a_history() {
+    let policy: Policy = STEERED.parse().unwrap();
+    let gate = crate::blocking::Gate::from(policy.gate().unwrap());
+    let (report, bill) = (
+        policy.guard("report").unwrap(),
+        policy.guard("bill").unwrap(),
+    );
+    assert_eq!((report.history(), bill.history()), (Some(7), Some(7)));
+
+    let _report = gate
+        .call(report, &Inputs::new().with("weight", 2))
+        .acquire()
+        .unwrap();
+    let bill_for = |account| {
+        gate.call(bill, &Inputs::new().with("account", account))
+            .acquire()
+    };
+    let first = bill_for(1).unwrap().permit().unwrap();
+    assert_eq!(first.would_refuse().unwrap().key(), "api");
+    assert_eq!(bill_for(2).unwrap_err().objection().unwrap().key(), "db");
+    assert!(
+        ["db", "api", "report"]
+            .iter()
+            .all(|key| policy.names_key(key))
+    );
+    assert!(!policy.names_key("bill:1"));
+}
+
+#[test]
+fn what_is_due_covers_each_period_that_needs_no_inputs() {
+    let policy: Policy = STEERED.parse().unwrap();
+    let due = pollster::block_on(policy.due(&policy.gate().unwrap())).unwrap();
+    let found = Vec::from_iter(due.iter().map(|it| (it.guard.as_str(), it.overdue)));
+    assert_eq!(found, [("report", true)]);
+}
+
+#[test]
+fn a_bad_named_semaphore_history_or_due_is_named() {
+    let cases = [
+        (
+            "semaphore = \"db\"",
+            "semaphore = \"dv\"",
+            "no semaphore \"dv\"",
+        ),
+        ("weight = \"{weight}\"", "limit = 9", "takes only a weight"),
+        ("limit = 3", "limit = \"{n}\"", "takes no inputs"),
+        ("history = 7", "history = 1001", "1,000 at most"),
+        ("due = \"6h\"", "due = \"3d\"", "set retain"),
+        ("observe = true", "observe = \"yes\"", "observe"),
+    ];
+    for (good, bad, cause) in cases {
+        assert_says(STEERED.replace(good, bad).parse::<Policy>(), cause);
+    }
+}

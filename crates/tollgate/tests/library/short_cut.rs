@@ -4,7 +4,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use fastrand::Rng;
 use tollgate::blocking::Gate;
-use tollgate::{Algorithm, Every, Guard, ManualClock, RateLimit};
+use tollgate::{Algorithm, Every, Guard, ManualClock, Override, RateLimit, Suspension};
 
 fn random_guard(rng: &mut Rng) -> Guard<u8> {
     let mut everies = [Every::Second, Every::Minute, Every::Week];
@@ -19,6 +19,19 @@ fn random_guard(rng: &mut Rng) -> Guard<u8> {
     let limit = limit.algorithm(algorithms[rng.usize(0..6).saturating_sub(3)]);
     let builder = Guard::builder("g").with_rate_limit(limit.cost(rng.u64(0..6)), |key: &u8| *key);
     builder.build().unwrap()
+}
+
+/// Most choices do nothing.
+fn steer(gate: &Gate, choice: u8) {
+    let briefly = Duration::from_secs(1);
+    let ceiling = || Override::parse("1", "2/s,9/hour").unwrap();
+    let set = match choice {
+        0 => gate.suspend(Suspension::key("0").lasting(briefly)),
+        1 => gate.suspend(Suspension::guard("g").lasting(briefly)),
+        2 => gate.set_override(ceiling().lasting(briefly)),
+        _ => return,
+    };
+    set.unwrap();
 }
 
 #[test]
@@ -49,6 +62,10 @@ fn the_short_cut_gives_the_same_verdicts_and_readings() {
             admissions += usize::from(quickly.is_ok());
             for gate in [&quick, &full].into_iter().filter(|_| cooled) {
                 gate.cool_down("0", Duration::from_secs(1)).unwrap();
+            }
+            let choice = rng.u8(0..120);
+            for gate in [&quick, &full] {
+                steer(gate, choice);
             }
             clock.advance(Duration::from_millis(125 * rng.u64(0..4)));
         }

@@ -56,6 +56,24 @@ fn counters_are_labelled_by_guard_and_verdict_and_never_by_key() {
 }
 
 #[test]
+fn what_an_observed_rule_would_refuse_is_counted_apart_from_the_calls() {
+    let counters = Counters::default();
+    metrics::with_local_recorder(&counters, || {
+        let (gate, tried) = (Gate::memory(), RateLimit::new(1, Every::Year).observe(true));
+        let guard = Guard::builder("api").with_rate_limit(tried, |_| "k");
+        let guard = guard.build().unwrap();
+        assert!((0..3).all(|_| gate.call(&guard, &()).acquire().is_ok()));
+    });
+    let counters = counters.0.into_inner().unwrap();
+    let count = |name: &str| counters[name].load(SeqCst);
+    assert_eq!(count("tollgate_calls_total api,admitted,"), 3);
+    assert_eq!(
+        count("tollgate_observed_refusals_total api,rate_limited"),
+        2
+    );
+}
+
+#[test]
 fn a_lone_rate_in_memory_takes_the_short_cut_and_so_sends_no_step() {
     for algorithm in [Algorithm::Fixed, Algorithm::Sliding, Algorithm::Paced] {
         let rate = RateLimit::new(9, Every::Second)

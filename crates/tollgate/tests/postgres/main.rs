@@ -6,6 +6,7 @@ mod faults;
 mod hosted;
 mod neighbours;
 mod setup;
+mod steering;
 mod tls;
 mod traffic;
 mod wake_ups;

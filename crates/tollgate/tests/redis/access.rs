@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use tollgate::{OrderedLock, RuleKind};
+use tollgate::{OrderedLock, Override, RuleKind, Suspension};
 use tollgate_testkit::{Redis, RedisCluster};
 
 use crate::*;
@@ -108,6 +108,16 @@ fn use_every_command(url: &str) {
     for ticket in [(); 10].map(|()| gate.issue(&line, "k").unwrap()) {
         assert!(gate.cancel(&ticket).unwrap());
     }
+
+    gate.suspend(Suspension::key("k")).unwrap();
+    let brief = Override::semaphore("k", 1).lasting(PATIENCE);
+    gate.set_override(brief).unwrap();
+    assert_eq!(gate.status("k").unwrap().controls.len(), 2);
+    assert!(gate.unsuspend("k").unwrap());
+    for _ in 0..2 {
+        succeed(&gate, &steering::with_side_steps(), "k");
+    }
+    assert_eq!(gate.histories().unwrap().len(), 1);
 
     let permit = admitted(&gate, &lock(), "busy");
     thread::scope(|scope| {

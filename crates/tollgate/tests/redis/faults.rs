@@ -199,6 +199,13 @@ fn with_replicas_a_grant_counts_only_once_they_have_it() {
 
     replica.suspend();
     assert_fails_for_now(&hasty, "0 of 1 replicas");
+    let unconfirmed = hasty
+        .suspend(tollgate::Suspension::key("other"))
+        .unwrap_err();
+    assert!(
+        unconfirmed.to_string().contains("0 of 1 replicas"),
+        "{unconfirmed}"
+    );
     assert_held(&gate, "k");
     assert!(permit.succeed().is_recorded());
     wait_until("the grant is taken back", || {

@@ -9,6 +9,7 @@ mod keys;
 mod round_trips;
 mod sentinel;
 mod stalls;
+mod steering;
 mod tls;
 mod urls;
 

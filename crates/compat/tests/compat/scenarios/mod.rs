@@ -9,6 +9,7 @@ mod permits;
 mod quotas;
 mod races;
 mod requests;
+mod steering;
 mod tickets;
 mod upgrade;
 
