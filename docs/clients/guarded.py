@@ -16,6 +16,7 @@ from typing import Any
 
 URL = (os.environ.get("TOLLGATE_URL") or "http://127.0.0.1:7411").strip().rstrip("/")
 HEADERS = {"Authorization": f"Bearer {os.environ.get('TOLLGATE_TOKEN', '').strip()}"}
+LABEL = os.environ.get("TOLLGATE_LABEL")
 
 MAX_WAIT = 60  # The service's --max-wait, in seconds.
 TIMEOUT = 10  # For a reply, on top of any wait.
@@ -35,6 +36,7 @@ class Problem(Exception):
         self.verdict: str | None = body.get("verdict")
         self.reason: str | None = body.get("reason")
         self.could_not_wait: str | None = body.get("could_not_wait")
+        self.control: dict[str, Any] | None = body.get("control")
 
 
 def send(path: str, seconds: float, body: dict[str, object]) -> Any:
@@ -72,6 +74,8 @@ def admit(guard: str, wait: float | None, inputs: dict[str, str | int]) -> Any:
     ask: dict[str, object] = {"guard": guard, "inputs": inputs, "request_id": str(uuid.uuid4())}
     if wait is not None:
         ask["wait_ms"] = int(wait * 1000)
+    if LABEL:
+        ask["label"] = LABEL
     began = time.monotonic()
     while True:
         try:
@@ -87,6 +91,8 @@ class Permit:
     def __init__(self, reply: dict[str, Any]) -> None:
         self.token: str = reply["permit"]
         self.fence: int | None = reply["fence"]
+        self.would_refuse: dict[str, Any] | None = reply.get("would_refuse")
+        self.exit_code: int | None = None  # The block may set it, for the run's history.
         self.held_until = math.inf
 
     @property
@@ -117,8 +123,11 @@ class Permit:
 
     def finish(self, outcome: str) -> bool:
         """Says whether the lease had been lost. The work is over, so an error is only logged."""
+        ending: dict[str, object] = {"permit": self.token, "outcome": outcome}
+        if self.exit_code is not None:
+            ending["exit_code"] = self.exit_code
         try:
-            return bool(post("finish", TIMEOUT, permit=self.token, outcome=outcome)["lease_lost"])
+            return bool(post("finish", TIMEOUT, **ending)["lease_lost"])
         except (TimeoutError, Problem) as error:
             log.warning("the work's end was not recorded: %s", error)
             return False

@@ -46,6 +46,7 @@ admit() {
     id=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
     # The inputs go as they were typed, since jq would round a large number.
     ask="\"guard\": $(jq -n --arg name "$1" '$name'), \"inputs\": $2, \"request_id\": \"$id\""
+    [[ -z ${TOLLGATE_LABEL-} ]] || ask+=", \"label\": $(jq -n env.TOLLGATE_LABEL)"
     began=$(now_ms)
     post admit "{$ask}" $((max_wait + timeout))
     while [[ $status == 429 && -n $(field could_not_wait) ]]; do
@@ -126,6 +127,8 @@ trap '[[ -z $curl ]] || kill "$curl"' EXIT
 admit "$1" "$2"
 shift 2
 [[ $status == 200 ]] || exit_unadmitted
+objection=$(jq -r '.would_refuse // empty | "(\(.reason)) on \(.key | @json)"' <<<"$reply")
+[[ -z $objection ]] || say "an observed rule would have refused $objection"
 
 permit="\"permit\": \"$(field permit)\"" first_ttl_ms=$(field ttl_ms)
 TOLLGATE_FENCE=$(field fence) TOLLGATE_BUCKET=$(field bucket) TOLLGATE_OWNER=$(field owner)
@@ -177,7 +180,10 @@ elif $interrupted; then
 else
     outcome=failure
 fi
-post finish "{$permit, \"outcome\": \"$outcome\"}" $timeout
+ending="$permit, \"outcome\": \"$outcome\""
+post finish "{$ending, \"exit_code\": $code}" $timeout
+# A replica of release 0.1 refuses a field that it does not know.
+[[ $status != 400 ]] || post finish "{$ending}" $timeout
 [[ $status == 200 ]] || say "the command's end was not recorded: $(cause)"
 
 if ((was_stopped)); then

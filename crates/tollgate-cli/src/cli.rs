@@ -7,7 +7,8 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    check, completions, cool_down, man, postgres_sql, release, reset, run, skip, status, ticket,
+    check, completions, cool_down, history, man, overdue, override_limit, postgres_sql, release,
+    reset, run, skip, status, suspend, ticket, unsuspend,
 };
 use crate::serve;
 use crate::settings::Settings;
@@ -44,15 +45,25 @@ pub enum Command {
     Check(check::Args),
     /// Issue the next ticket of an ordered lock
     Ticket(ticket::Args),
-    /// Show holders, waiters, usage, period markers and ticket lines
+    /// Show controls, holders, waiters, usage, period markers and ticket lines
     Status(status::Args),
+    /// Show past runs and how they ended, newest first
+    History(history::Args),
+    /// Exit 1 if a period has not had a success that is due
+    Overdue(overdue::Args),
+    /// Refuse new work on a key or a guard, everywhere
+    Suspend(suspend::Args),
+    /// Lift a suspension
+    Unsuspend(unsuspend::Args),
+    /// Lower or raise a semaphore's or a rate's limit, everywhere
+    Override(override_limit::Args),
     /// Revoke the locks and semaphore slots of a key
     Release(release::Args),
     /// Move a line past a ticket, or clear its failure
     Skip(skip::Args),
     /// Forget one rule's state for a key
     Reset(reset::Args),
-    /// Refuse a rate key for everyone for a while
+    /// Refuse a rate key for everyone for a while, or end that
     CoolDown(cool_down::Args),
     /// Print the SQL that sets the PostgreSQL store up
     PostgresSql(postgres_sql::Args),

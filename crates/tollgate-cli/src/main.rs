@@ -2,6 +2,8 @@
 
 mod cli;
 mod commands;
+mod control_flags;
+mod in_use;
 mod output;
 mod report;
 mod rule_flags;

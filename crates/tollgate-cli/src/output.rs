@@ -1,7 +1,7 @@
 //! Writing to the terminal, where users' text must stay text.
 
 use std::io::{self, Write};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use crate::report::Failure;
 
@@ -65,6 +65,32 @@ pub fn try_print(text: impl AsRef<[u8]>) -> io::Result<()> {
 /// Prints one line that may hold users' text.
 pub fn print_line(line: &str) -> Result<(), Failure> {
     print(escape(line) + "\n")
+}
+
+/// Prints lines that may hold users' text.
+pub fn print_lines(lines: &[String]) -> Result<(), Failure> {
+    let escaped = lines.iter().map(|line| escape(line) + "\n");
+    print(escaped.collect::<String>())
+}
+
+pub fn print_json(value: &impl serde::Serialize) -> Result<(), Failure> {
+    print(json(value) + "\n")
+}
+
+/// How wide a table's column must be for its heading and its cells, once they are escaped.
+pub fn column_width<'a>(heading: &str, cells: impl Iterator<Item = &'a str>) -> usize {
+    /// A longer cell pushes its own row out, rather than every row.
+    const WIDEST: usize = 40;
+    let widest = cells.map(|cell| escape(cell).chars().count()).max();
+    widest.unwrap_or(0).clamp(heading.len(), WIDEST)
+}
+
+/// An instant in UTC, to the second, such as `2026-05-15T02:00:01Z`.
+pub fn instant(time: SystemTime) -> String {
+    match jiff::Timestamp::try_from(time) {
+        Ok(time) => format!("{time:.0}"),
+        Err(_) => "an unknown time".to_owned(),
+    }
 }
 
 /// A duration in its two largest units, such as `1h 30m`.

@@ -10,6 +10,7 @@ use tollgate::{Error, InvalidInput, Objection, Reason};
 use crate::{output, warnings};
 
 pub mod exit {
+    pub const OVERDUE: u8 = 1;
     pub const USAGE: u8 = 2;
     pub const STORE_ERROR: u8 = 69;
     pub const IO_ERROR: u8 = 74;
@@ -109,6 +110,16 @@ impl Report {
         Self::objection(Headline::Skipped, "skipped", objection)
     }
 
+    /// For a call that was admitted although an observed rule objects.
+    pub fn would_refuse(objection: &Objection) -> Self {
+        let reason = objection.reason();
+        let message = format!("an observed rule would have refused ({reason}): {objection}");
+        let mut report = Self::new(Headline::Admitted, message);
+        let fields = known_fields(objection);
+        report.why.insert("would_refuse".to_owned(), fields.into());
+        report
+    }
+
     /// Bad input is no verdict, so it stays a failure.
     pub fn of_error(error: Error) -> Result<Self, Failure> {
         match &error {
@@ -124,10 +135,7 @@ impl Report {
             verdict,
             format!("{word} ({}): {objection}", objection.reason()),
         );
-        if let Value::Object(fields) = json!(objection) {
-            let has_value = |(_, value): &(String, Value)| !value.is_null() && *value != json!([]);
-            report.why.extend(fields.into_iter().filter(has_value));
-        }
+        report.why.extend(known_fields(objection));
         report
     }
 
@@ -135,6 +143,14 @@ impl Report {
         self.why["key"] = key.into();
         self
     }
+}
+
+fn known_fields(objection: &Objection) -> Map<String, Value> {
+    let Value::Object(mut fields) = json!(objection) else {
+        unreachable!("an objection is a JSON object");
+    };
+    fields.retain(|_, value| !value.is_null() && *value != json!([]));
+    fields
 }
 
 #[derive(Serialize)]
@@ -183,7 +199,7 @@ impl Reporting {
     pub fn print(&self, report: &Report) -> Result<u8, Failure> {
         match (self.shows(report), self.json) {
             (false, _) => {}
-            (true, true) => output::print(output::json(report) + "\n")?,
+            (true, true) => output::print_json(report)?,
             (true, false) => output::print_line(&report.message)?,
         }
         Ok(self.code(report))

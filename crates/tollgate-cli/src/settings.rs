@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use tollgate::{Gate, Guard, Inputs, Policy, PolicySearch, parse};
+use tollgate::{Gate, Guard, Inputs, Policy, PolicySearch, RateLimit, Semaphore, parse};
 
 use crate::report::Failure;
 
@@ -30,33 +30,27 @@ pub struct Settings {
     store_timeout: Option<Duration>,
 }
 
-/// The policy, with the flags and the environment applied.
-pub struct Config {
-    pub policy: Policy,
-}
-
 impl Settings {
     /// For a command that shares its store with other processes.
-    pub fn load(self) -> Result<Config, Failure> {
-        let config = self.load_for_service()?;
-        let scheme = config.policy.store().and_then(|url| url.split(':').next());
+    pub fn load(self) -> Result<Policy, Failure> {
+        let policy = self.load_for_service()?;
+        let scheme = policy.store().and_then(|url| url.split(':').next());
         if scheme.is_some_and(|scheme| scheme.trim().eq_ignore_ascii_case("memory")) {
             return Err(Failure::usage(
                 "the store memory: ends with its process, so it would guard nothing; \
                  only serve can use it",
             ));
         }
-        Ok(config)
+        Ok(policy)
     }
 
-    pub fn load_for_service(self) -> Result<Config, Failure> {
+    pub fn load_for_service(self) -> Result<Policy, Failure> {
         let mut search = PolicySearch::default();
         search.file = self.config;
         search.store = self.store;
         search.namespace = self.namespace;
         search.store_timeout = self.store_timeout;
-        let policy = search.find()?;
-        Ok(Config { policy })
+        Ok(search.find()?)
     }
 
     pub fn has_store_flag(&self) -> bool {
@@ -64,29 +58,31 @@ impl Settings {
     }
 
     pub fn gate(self) -> Result<Gate, Failure> {
-        Ok(self.load()?.policy.gate()?)
+        Ok(self.load()?.gate()?)
     }
 }
 
-impl Config {
-    pub fn guard(&self, name: &str) -> Result<&Guard<Inputs>, Failure> {
-        self.require_file("guard", name)?;
-        Ok(self.policy.guard(name)?)
-    }
+pub fn guard<'a>(policy: &'a Policy, name: &str) -> Result<&'a Guard<Inputs>, Failure> {
+    require_file(policy, "guard", name)?;
+    Ok(policy.guard(name)?)
+}
 
-    pub fn require_rate_limit(&self, name: &str) -> Result<(), Failure> {
-        self.require_file("named rate limit", name)?;
-        self.policy.rate_limit(name)?;
-        Ok(())
-    }
+pub fn rate_limit<'a>(policy: &'a Policy, name: &str) -> Result<&'a RateLimit, Failure> {
+    require_file(policy, "named rate limit", name)?;
+    Ok(policy.rate_limit(name)?)
+}
 
-    fn require_file(&self, what: &str, name: &str) -> Result<(), Failure> {
-        if self.policy.file().is_some() {
-            return Ok(());
-        }
-        Err(Failure::usage(format!(
-            "there is no policy file to define the {what} {name:?}; \
-             give --config, or write ~/.config/tollgate/config.toml"
-        )))
+pub fn semaphore<'a>(policy: &'a Policy, name: &str) -> Result<&'a Semaphore, Failure> {
+    require_file(policy, "named semaphore", name)?;
+    Ok(policy.semaphore(name)?)
+}
+
+fn require_file(policy: &Policy, what: &str, name: &str) -> Result<(), Failure> {
+    if policy.file().is_some() {
+        return Ok(());
     }
+    Err(Failure::usage(format!(
+        "there is no policy file to define the {what} {name:?}; \
+         give --config, or write ~/.config/tollgate/config.toml"
+    )))
 }

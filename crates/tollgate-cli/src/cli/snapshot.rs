@@ -87,6 +87,7 @@ fn argument(arg: &Arg) -> String {
 
 fn exit_codes() -> Vec<String> {
     let codes = [
+        (exit::OVERDUE, "overdue"),
         (exit::USAGE, "bad usage"),
         (exit::STORE_ERROR, "store error"),
         (exit::IO_ERROR, "input or output error"),

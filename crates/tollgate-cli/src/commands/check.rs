@@ -26,9 +26,9 @@ pub struct Args {
 }
 
 pub fn main(args: Args, settings: Settings, matches: &ArgMatches) -> Result<u8, Failure> {
-    let config = settings.load()?;
-    let request = args.rules.request("check", &config, matches)?;
-    let gate = config.policy.gate()?;
+    let policy = settings.load()?;
+    let request = args.rules.request("check", &policy, matches)?;
+    let gate = policy.gate()?;
     let report = match pollster::block_on(request.call(&gate).check()) {
         Ok(Verdict::Admitted(_)) => Report::new(report::Headline::Admitted, "admitted"),
         Ok(Verdict::Skipped(why)) => Report::skipped(&why),

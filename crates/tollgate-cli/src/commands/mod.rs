@@ -3,14 +3,19 @@
 pub mod check;
 pub mod completions;
 pub mod cool_down;
+pub mod history;
 pub mod man;
+pub mod overdue;
+pub mod override_limit;
 pub mod postgres_sql;
 pub mod release;
 pub mod reset;
 pub mod run;
 pub mod skip;
 pub mod status;
+pub mod suspend;
 pub mod ticket;
+pub mod unsuspend;
 
 use clap::ArgMatches;
 
@@ -29,6 +34,11 @@ pub fn dispatch(Cli { command, settings }: Cli, matches: &ArgMatches) -> Result<
         Command::Check(args) => check::main(args, settings, matches),
         Command::Ticket(args) => ticket::main(args, settings),
         Command::Status(args) => status::main(args, settings),
+        Command::History(args) => history::main(args, settings),
+        Command::Overdue(args) => overdue::main(args, settings),
+        Command::Suspend(args) => suspend::main(args, settings),
+        Command::Unsuspend(args) => unsuspend::main(args, settings),
+        Command::Override(args) => override_limit::main(args, settings),
         Command::Release(args) => release::main(args, settings),
         Command::Skip(args) => skip::main(args, settings),
         Command::Reset(args) => reset::main(args, settings),

@@ -25,6 +25,7 @@ Examples:
   tollgate run --lock backup --period backup=day -- tar czf backup.tgz data
   tollgate run --semaphore builds=4 --wait forever -- make
   tollgate run --rate api=10/s --algorithm paced --wait 1m -- ./fetch
+  tollgate run --rate api=100/min --observe --label trial -- ./fetch
   tollgate run --guard refund --input order_id=42 -- ./refund 42
 
 The command gets TOLLGATE_FENCE, TOLLGATE_BUCKET and TOLLGATE_OWNER. Its exit 0 is a success, its
@@ -68,15 +69,17 @@ pub fn main(args: Args, settings: Settings, matches: &ArgMatches) -> Result<u8, 
     if args.reporting.json {
         warnings::hold_back();
     }
-    let config = settings.load()?;
+    let policy = settings.load()?;
     let program = args.command[0].clone();
-    let request = args.rules.request(&label(&program), &config, matches)?;
+    let request = args
+        .rules
+        .request(&guard_name(&program), &policy, matches)?;
     let supervisor = Supervisor::prepare(&args.command).map_err(|error| {
         Failure::new(exit::CANNOT_RUN, format!("cannot start a process: {error}"))
     })?;
     let mut run = Run {
         program,
-        gate: config.policy.gate()?,
+        gate: policy.gate()?,
         request,
         reporting: args.reporting,
         supervisor,
@@ -86,8 +89,8 @@ pub fn main(args: Args, settings: Settings, matches: &ArgMatches) -> Result<u8, 
     Ok(code)
 }
 
-/// The program's name alone, since its arguments may hold secrets and `status` shows the label.
-fn label(program: &OsString) -> String {
+/// The program's name alone, since its arguments may hold secrets and `status` shows the name.
+fn guard_name(program: &OsString) -> String {
     let name = Path::new(program).file_name().unwrap_or("run".as_ref());
     name.to_string_lossy().chars().take(64).collect()
 }
@@ -128,6 +131,9 @@ impl Run {
     }
 
     fn run(&mut self, permit: Permit) -> u8 {
+        if let Some(objection) = permit.would_refuse() {
+            self.reporting.say(&Report::would_refuse(objection));
+        }
         warnings::show_held_back();
         let env = [
             (
@@ -150,6 +156,12 @@ impl Run {
                 }
             }
         };
+
+        match ending {
+            CommandEnd::Stopped(status) => permit.set_exit_code(exit_code(status).into()),
+            CommandEnd::TooLate => {}
+            _ => permit.set_exit_code(code.into()),
+        }
 
         let finish = self.supervisor.unless_signalled(async {
             match ending {

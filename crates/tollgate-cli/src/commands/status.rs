@@ -1,6 +1,9 @@
 //! `tollgate status`
 
-use tollgate::status::{Bucket, Holder, KeyStatus, Line, Status, TicketState, Usage};
+use tollgate::RuleKind;
+use tollgate::status::{
+    Bucket, Holder, KeyStatus, Line, Observed, Slots, Status, TicketState, Usage,
+};
 
 use crate::output::{self, duration};
 use crate::report::Failure;
@@ -12,13 +15,10 @@ Examples:
   tollgate status
   tollgate status order: --json";
 
-/// A longer key pushes its own row out, rather than every row.
-const WIDEST_KEY_COLUMN: usize = 40;
-
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Show only the keys that begin with this
+    /// Show only the keys and controls that begin with this
     #[arg(value_name = "KEY-PREFIX")]
     prefix: Option<String>,
 
@@ -31,58 +31,64 @@ pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
     warnings::include_all();
     let prefix = args.prefix.unwrap_or_default();
     let status = pollster::block_on(settings.gate()?.status(&prefix))?;
-    let lines = if args.json {
-        vec![output::json(&status)]
+    if args.json {
+        output::print_json(&status)?;
     } else {
-        table(&status)
-            .iter()
-            .map(|line| output::escape(line))
-            .collect()
-    };
-    output::print(lines.join("\n") + "\n")?;
+        output::print_lines(&page(&status))?;
+    }
     Ok(0)
 }
 
-fn table(status: &Status) -> Vec<String> {
+fn page(status: &Status) -> Vec<String> {
     let mut lines = vec![
         format!("store      {}", status.store),
         format!("namespace  {}", status.namespace),
         String::new(),
     ];
-    if status.keys.is_empty() {
-        lines.push("Nothing is held, awaited, used or done.".to_owned());
-        return lines;
+    if !status.controls.is_empty() {
+        lines.push("CONTROLS".to_owned());
+        for control in &status.controls {
+            lines.push(format!("{control}, set {} ago", duration(control.age)));
+        }
+        lines.push(String::new());
     }
-    let widths = status
-        .keys
-        .iter()
-        .map(|key| output::escape(&key.key).chars().count());
-    let width = widths
-        .max()
-        .unwrap_or(0)
-        .clamp("KEY".len(), WIDEST_KEY_COLUMN);
+    let enforced = status.keys.iter().map(|it| (&*it.key, it.rule, facts(it)));
+    let observed = status.observed.iter();
+    let observed = observed.map(|it| (&*it.key, it.rule, observed_facts(it)));
+    lines.extend(table(enforced.chain(observed).collect()));
+    lines
+}
+
+fn table(keys: Vec<(&str, RuleKind, Vec<String>)>) -> Vec<String> {
+    if keys.is_empty() {
+        return vec!["Nothing is held, awaited, used or done.".to_owned()];
+    }
+    let width = output::column_width("KEY", keys.iter().map(|(key, ..)| *key));
     let row = |key: &str, rule: &str, state: &str| format!("{key:width$}  {rule:12}  {state}");
 
-    lines.push(row("KEY", "RULE", "STATE"));
-    for key in &status.keys {
-        let mut facts = facts(key).into_iter();
+    let mut lines = vec![row("KEY", "RULE", "STATE")];
+    for (key, rule, facts) in keys {
+        let mut facts = facts.into_iter();
         let first = facts.next().unwrap_or_else(|| "idle".to_owned());
-        lines.push(row(
-            &output::escape(&key.key),
-            &key.rule.to_string(),
-            &first,
-        ));
+        lines.push(row(&output::escape(key), &rule.to_string(), &first));
         lines.extend(facts.map(|fact| row("", "", &fact)));
     }
     lines
 }
 
+fn observed_facts(rule: &Observed) -> Vec<String> {
+    let refused = rule.would_refuse;
+    let mut facts = vec![format!(
+        "only observed: would have refused {refused} in the last 24 hours"
+    )];
+    facts.extend(rule.semaphore.iter().map(slots));
+    facts.extend(rule.rate_limit.iter().flat_map(usage));
+    facts
+}
+
 /// One line for each thing that is known of a key.
 fn facts(key: &KeyStatus) -> Vec<String> {
-    let mut facts = Vec::new();
-    if let Some(slots) = &key.semaphore {
-        facts.push(format!("{} of {} in use", slots.in_use, slots.limit));
-    }
+    let mut facts = Vec::from_iter(key.semaphore.iter().map(slots));
     facts.extend(key.rate_limit.iter().flat_map(usage));
     facts.extend(
         key.period
@@ -122,6 +128,10 @@ fn holder(holder: &Holder) -> String {
         holder.revoked.then(|| "revoked".to_owned()),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+fn slots(slots: &Slots) -> String {
+    format!("{} of {} in use", slots.in_use, slots.limit)
 }
 
 fn usage(usage: &Usage) -> Vec<String> {

@@ -7,7 +7,7 @@ use tollgate::{Guard, Inputs, OrderedLock, Rule, parse};
 use crate::output;
 use crate::report::Failure;
 use crate::rule_flags::values;
-use crate::settings::Settings;
+use crate::settings::{self, Settings};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -46,9 +46,12 @@ pub struct Args {
 }
 
 pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
-    let config = settings.load()?;
+    let policy = settings.load()?;
     let (key, mut ordered) = match &args.guard {
-        Some(name) => ordered_lock_of(config.guard(name)?, &values::collect_inputs(&args.input)?)?,
+        Some(name) => {
+            let guard = settings::guard(&policy, name)?;
+            ordered_lock_of(guard, &values::collect_inputs(&args.input)?)?
+        }
         None => (args.key.unwrap_or_default(), OrderedLock::new()),
     };
     if let Some(timeout) = args.poison_pill_timeout {
@@ -64,7 +67,7 @@ pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
         .with_ordered_lock(ordered, move |(): &()| key.clone())
         .build()?;
 
-    let gate = config.policy.gate()?;
+    let gate = policy.gate()?;
     let ticket = pollster::block_on(gate.issue(&guard, &()))?;
     if let Err(error) = output::try_print(format!("{ticket}\n")) {
         // A ticket that nobody has would hold up its line.

@@ -140,8 +140,8 @@ impl RuleFlags {
     }
 }
 
-/// Calls a rule's setter if its flag was given.
-fn set<R, V>(rule: R, value: Option<V>, setter: impl FnOnce(R, V) -> R) -> R {
+/// Calls a rule's setter if there is a value.
+pub(super) fn set<R, V>(rule: R, value: Option<V>, setter: impl FnOnce(R, V) -> R) -> R {
     match value {
         Some(value) => setter(rule, value),
         None => rule,

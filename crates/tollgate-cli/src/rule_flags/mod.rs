@@ -1,20 +1,23 @@
 //! The rules that `run` and `check` take as flags, and the guard that they add up to.
 
 mod adjust;
+mod named;
 pub mod values;
 
 use std::time::Duration;
 
 use clap::ArgMatches;
 use tollgate::{
-    Algorithm, Call, Gate, Guard, GuardBuilder, Lock, OnLost, OrderedLock, Rule, RuleKind, Ticket,
-    parse,
+    Algorithm, Call, Gate, Guard, GuardBuilder, Lock, OnLost, OrderedLock, Policy, Rule, RuleKind,
+    Ticket, parse,
 };
 
 use crate::report::Failure;
-use crate::settings::Config;
-use crate::warnings;
+use crate::{settings, warnings};
 use values::Keyed;
+
+/// How many runs are kept for a run that has a period, unless a flag or its guard says.
+const DEFAULT_HISTORY: u64 = 20;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Rules")]
@@ -27,8 +30,8 @@ pub struct RuleFlags {
     #[arg(long, value_name = "KEY", value_parser = values::key)]
     shared_lock: Vec<String>,
 
-    /// Take a slot, of which KEY has LIMIT
-    #[arg(long, value_name = "KEY=LIMIT", value_parser = values::semaphore)]
+    /// Take a slot, of which KEY has LIMIT, or of a semaphore that the policy file names
+    #[arg(long, value_name = "KEY=LIMIT|NAME", value_parser = values::semaphore)]
     semaphore: Vec<Keyed>,
 
     /// How many of the semaphore's slots to take [default: 1]
@@ -50,6 +53,10 @@ pub struct RuleFlags {
     /// How much of a paced rate may pass at once [default: 1]
     #[arg(long, value_name = "N", value_parser = parse::count, allow_negative_numbers = true)]
     burst: Option<u64>,
+
+    /// Only try --rate and --semaphore out: say what they would refuse, and refuse nothing
+    #[arg(long)]
+    observe: bool,
 
     /// Succeed once each minute, hour, day, week, month, year or duration
     #[arg(long, value_name = "KEY=EVERY", value_parser = values::period)]
@@ -101,6 +108,15 @@ pub struct RuleFlags {
     /// Enter the locks of this holder again; a nested run passes $TOLLGATE_OWNER
     #[arg(long, value_name = "ID", help_heading = "Leases")]
     owner: Option<String>,
+
+    /// A name for this run, which status and history show
+    #[arg(long, value_name = "TEXT", help_heading = "History")]
+    label: Option<String>,
+
+    /// Keep the last N runs, up to 1,000 [default: 20 with a period, else 0]
+    #[arg(long, value_name = "N", value_parser = parse::count)]
+    #[arg(allow_negative_numbers = true, help_heading = "History")]
+    history: Option<u64>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -115,23 +131,24 @@ pub struct FlaggedCall {
     rules: Vec<Keyed>,
     ticket: Option<Ticket>,
     owner: Option<String>,
+    label: Option<String>,
 }
 
 impl RuleFlags {
-    /// `name` labels the holder, unless the flags name a guard.
+    /// `name` is the guard's, unless the flags name one.
     pub fn request(
         self,
         name: &str,
-        config: &Config,
+        policy: &Policy,
         matches: &ArgMatches,
     ) -> Result<FlaggedCall, Failure> {
         let name = self.guard.as_deref().unwrap_or(name);
         warnings::include_rules_of(name);
         let mut builder = Guard::builder(name);
         let mut rules = Vec::new();
-        let mut max_hold = self.max_hold;
+        let (mut max_hold, mut history) = (self.max_hold, self.history);
         if let Some(name) = &self.guard {
-            let guard = config.guard(name)?;
+            let guard = settings::guard(policy, name)?;
             rules = guard
                 .rules_for(&values::collect_inputs(&self.input)?)
                 .map_err(|error| Failure::usage(format!("guard {name:?}: {error}")))?;
@@ -139,8 +156,10 @@ impl RuleFlags {
                 .on_lost(guard.on_lost())
                 .on_store_error(guard.on_store_error());
             max_hold = max_hold.or(guard.max_hold());
+            history = history.or(guard.history());
         }
-        self.add_rules(&mut rules, config, matches)?;
+        self.add_rules(&mut rules, matches)?;
+        named::look_up(&mut rules, policy)?;
         self.adjust(&mut rules)?;
         self.warn_of_idle_lease_settings(&rules, max_hold);
         for (key, rule) in &rules {
@@ -152,6 +171,16 @@ impl RuleFlags {
         if let Some(max_hold) = max_hold {
             builder = builder.max_hold(max_hold);
         }
+        if let Some(runs) = history {
+            builder = builder.history(runs);
+        }
+        let is_period = |(_, rule): &Keyed| rule.kind() == RuleKind::Period;
+        if rules.iter().any(is_period) {
+            builder = builder.default_history(DEFAULT_HISTORY);
+            if self.guard.is_none() {
+                builder = builder.history_follows_period();
+            }
+        }
         builder = match self.on_lost {
             Some(LostAction::Stop) => builder.on_lost(OnLost::Stop),
             Some(LostAction::Continue) => builder.on_lost(OnLost::Continue),
@@ -162,23 +191,13 @@ impl RuleFlags {
             rules,
             ticket: self.ticket,
             owner: self.owner,
+            label: self.label,
         })
     }
 
-    fn add_rules(
-        &self,
-        rules: &mut Vec<Keyed>,
-        config: &Config,
-        matches: &ArgMatches,
-    ) -> Result<(), Failure> {
+    fn add_rules(&self, rules: &mut Vec<Keyed>, matches: &ArgMatches) -> Result<(), Failure> {
         rules.extend(self.locks_as_typed(matches));
-        rules.extend(self.semaphore.iter().cloned());
-        for (key, rule) in &self.rate {
-            if matches!(rule, Rule::NamedRateLimit(_)) {
-                config.require_rate_limit(key)?;
-            }
-            rules.push((key.clone(), rule.clone()));
-        }
+        rules.extend(self.limits()?);
         if let Some(period) = &self.period {
             rules.retain(|(_, rule)| rule.kind() != RuleKind::Period);
             rules.push(period.clone());
@@ -199,6 +218,24 @@ impl RuleFlags {
             ));
         }
         Ok(())
+    }
+
+    /// The semaphores and rates that the flags give. A guard's own are never observed by a flag.
+    fn limits(&self) -> Result<Vec<Keyed>, Failure> {
+        let mut limits = [&self.semaphore[..], &self.rate].concat();
+        if !self.observe {
+            return Ok(limits);
+        }
+        if limits.is_empty() {
+            return Err(Failure::usage(
+                "--observe needs a --rate or --semaphore to apply to; \
+                 for a guard's own, set observe = true in the policy file",
+            ));
+        }
+        for (_, rule) in &mut limits {
+            *rule = observed(rule.clone());
+        }
+        Ok(limits)
     }
 
     /// Both kinds of lock in the order of the command line, since the first gives the fence.
@@ -222,6 +259,16 @@ fn declare(builder: GuardBuilder<()>, (key, rule): Keyed) -> GuardBuilder<()> {
     builder.with_rule(rule, move |()| key.clone())
 }
 
+fn observed(rule: Rule) -> Rule {
+    match rule {
+        Rule::Semaphore(rule) => rule.observe(true).into(),
+        Rule::NamedSemaphore(rule) => rule.observe(true).into(),
+        Rule::RateLimit(rule) => rule.observe(true).into(),
+        Rule::NamedRateLimit(rule) => rule.observe(true).into(),
+        other => other,
+    }
+}
+
 fn lease_ttl(rule: &Rule) -> Option<Duration> {
     match rule {
         Rule::Lock(rule) => Some(rule.get_ttl()),
@@ -229,6 +276,14 @@ fn lease_ttl(rule: &Rule) -> Option<Duration> {
         Rule::Period(rule) => Some(rule.get_lease_ttl()),
         Rule::OrderedLock(rule) => Some(rule.get_lease_ttl()),
         _ => None,
+    }
+}
+
+/// An observed semaphore has a ttl too, but the command's life never hangs on it.
+fn enforced_ttl(rule: &Rule) -> Option<Duration> {
+    match rule {
+        Rule::Semaphore(rule) if rule.get_observe() => None,
+        _ => lease_ttl(rule),
     }
 }
 
@@ -241,6 +296,9 @@ impl FlaggedCall {
         if let Some(owner) = &self.owner {
             call = call.owner(owner);
         }
+        if let Some(label) = &self.label {
+            call = call.label(label);
+        }
         call
     }
 
@@ -249,7 +307,7 @@ impl FlaggedCall {
     }
 
     pub fn shortest_ttl(&self) -> Option<Duration> {
-        self.guard.rules().filter_map(lease_ttl).min()
+        self.guard.rules().filter_map(enforced_ttl).min()
     }
 
     /// The key of the first rule that holds a lease.
@@ -257,7 +315,7 @@ impl FlaggedCall {
         let leased = self
             .rules
             .iter()
-            .find(|(_, rule)| lease_ttl(rule).is_some());
+            .find(|(_, rule)| enforced_ttl(rule).is_some());
         leased.map(|(key, _)| key.clone())
     }
 }

@@ -2,7 +2,9 @@
 
 use std::error::Error;
 
-use tollgate::{Every, Inputs, NamedRateLimit, Period, RateLimit, Rule, Semaphore, parse};
+use tollgate::{
+    Every, Inputs, NamedRateLimit, NamedSemaphore, Period, RateLimit, Rule, Semaphore, parse,
+};
 
 use crate::report::Failure;
 
@@ -20,19 +22,24 @@ pub fn key(text: &str) -> Parsed<String> {
 }
 
 pub fn semaphore(text: &str) -> Parsed<Keyed> {
-    let (key, limit) = text
-        .rsplit_once('=')
-        .ok_or("give a key and a limit, as in KEY=5")?;
+    let Some((key, limit)) = text.rsplit_once('=') else {
+        return Ok((key(text)?, Rule::NamedSemaphore(NamedSemaphore::new(text))));
+    };
     let semaphore = Semaphore::new(parse::count(limit)?);
     Ok((self::key(key)?, Rule::Semaphore(semaphore)))
 }
 
 pub fn period(text: &str) -> Parsed<Keyed> {
+    let (key, period) = bare_period(text)?;
+    Ok((key, Rule::Period(period)))
+}
+
+pub fn bare_period(text: &str) -> Parsed<(String, Period)> {
     let (key, every) = text
         .rsplit_once('=')
         .ok_or("give a key and a period, as in KEY=day")?;
     let period = Period::new(every.parse::<Every>()?);
-    Ok((self::key(key)?, Rule::Period(period)))
+    Ok((self::key(key)?, period))
 }
 
 pub fn rate(text: &str) -> Parsed<Keyed> {

@@ -28,7 +28,7 @@ pub struct Secrets {
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
 
-    /// Holds the token for release, skip and reset [env: TOLLGATE_OPERATOR_TOKEN, the token itself]
+    /// Holds the token for the operator's actions [env: TOLLGATE_OPERATOR_TOKEN, the token itself]
     #[arg(long, value_name = "FILE")]
     operator_token_file: Option<PathBuf>,
 

@@ -3,11 +3,10 @@
 use std::time::Duration;
 
 use serde::Deserialize;
-use tollgate::{Call, Gate, Inputs, Paused, Ticket};
+use tollgate::{Call, Gate, Inputs, Paused, Policy, Ticket};
 
 use super::reply::Problem;
 use super::request::{self, Caller};
-use crate::settings::Config;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -17,6 +16,7 @@ pub struct Admit {
     inputs: Inputs,
     ticket: Option<Ticket>,
     owner: Option<String>,
+    label: Option<String>,
     wait_ms: Option<u64>,
     waited_ms: Option<u64>,
     request_id: Option<String>,
@@ -27,6 +27,7 @@ pub struct Admit {
 pub struct Resume {
     paused: String,
     owner: Option<String>,
+    label: Option<String>,
     wait_ms: Option<u64>,
     waited_ms: Option<u64>,
     request_id: Option<String>,
@@ -35,6 +36,7 @@ pub struct Resume {
 pub struct Ask {
     work: Work,
     owner: Option<String>,
+    label: Option<String>,
     pub wait: Option<Duration>,
     /// In earlier requests for the same work.
     pub waited: Duration,
@@ -59,6 +61,7 @@ impl Ask {
                 ticket: body.ticket,
             },
             owner: body.owner,
+            label: body.label,
             wait: body.wait_ms.map(Duration::from_millis),
             waited: Duration::from_millis(body.waited_ms.unwrap_or(0)),
             request_id: body.request_id,
@@ -69,6 +72,7 @@ impl Ask {
         Ok(Ask {
             work: Work::Paused(caller.verify(&body.paused)?),
             owner: body.owner,
+            label: body.label,
             wait: body.wait_ms.map(Duration::from_millis),
             waited: Duration::from_millis(body.waited_ms.unwrap_or(0)),
             request_id: body.request_id,
@@ -82,9 +86,9 @@ impl Ask {
         }
     }
 
-    pub fn call(&self, gate: &Gate, config: &Config) -> Result<Call, Problem> {
+    pub fn call(&self, gate: &Gate, policy: &Policy) -> Result<Call, Problem> {
         let mut call = match &self.work {
-            Work::New { guard, inputs, .. } => gate.call(request::guard(config, guard)?, inputs),
+            Work::New { guard, inputs, .. } => gate.call(request::guard(policy, guard)?, inputs),
             Work::Paused(paused) => gate.resume(paused),
         };
         if let Work::New { ticket, .. } = &self.work
@@ -94,6 +98,9 @@ impl Ask {
         }
         if let Some(owner) = &self.owner {
             call = call.owner(owner);
+        }
+        if let Some(label) = &self.label {
+            call = call.label(label);
         }
         if let Some(wait) = self.wait {
             call = call.wait(wait);

@@ -28,7 +28,7 @@ pub async fn resume(caller: Caller<'_>, body: Resume) -> Reply {
 /// It takes an admission's body, so that a client can ask about the very request it would send.
 pub async fn check(caller: Caller<'_>, body: Admit) -> Reply {
     let service = caller.service;
-    let call = Ask::admit(body).call(&service.gate, &service.config())?;
+    let call = Ask::admit(body).call(&service.gate, &service.policy())?;
     match call.check().await? {
         verdict @ Verdict::Admitted(_) => reply::json(&verdict),
         Verdict::Skipped(objection) => Err(Problem::skipped(objection)),
@@ -39,15 +39,10 @@ pub async fn check(caller: Caller<'_>, body: Admit) -> Reply {
 
 async fn detach(caller: &Caller<'_>, ask: Ask) -> Reply {
     let service = caller.service;
-    let max_wait = service.limits.max_wait;
-    if ask.wait.is_some_and(|wait| wait > max_wait) {
-        let most = max_wait.as_millis();
-        let detail = format!("wait_ms may be {most} at most; to wait longer, ask again");
-        return Err(Problem::invalid(detail));
-    }
-    let config = service.config();
-    let call = ask.call(&service.gate, &config)?;
-    let waiter = Arc::new(Waiter::new(ask, config, max_wait));
+    service.limits.check_wait("wait_ms", ask.wait)?;
+    let policy = service.policy();
+    let call = ask.call(&service.gate, &policy)?;
+    let waiter = Arc::new(Waiter::new(ask, policy, service.limits.max_wait));
 
     let request_id = waiter.ask.request_id.as_deref();
     let is_draining = async {

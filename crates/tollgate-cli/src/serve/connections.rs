@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::future::poll_fn;
+use std::net::IpAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
@@ -44,8 +45,8 @@ async fn accept(
 ) -> Infallible {
     loop {
         let place = open.clone().acquire_owned().await;
-        let stream = match listener.accept().await {
-            Ok((stream, _)) => stream,
+        let (stream, peer) = match listener.accept().await {
+            Ok(accepted) => accepted,
             Err(error) => {
                 // Usually there is no file descriptor left, until some connection closes.
                 tracing::warn!(%error, "cannot accept a connection");
@@ -55,21 +56,21 @@ async fn accept(
         };
         let service = service.clone();
         tokio::spawn(async move {
-            converse(stream, &service).await;
+            converse(stream, peer.ip().to_canonical(), &service).await;
             drop(place);
         });
     }
 }
 
 /// hyper drops a request's future when its client hangs up, which takes a waiter out of its line.
-async fn converse(stream: TcpStream, service: &Service) {
+async fn converse(stream: TcpStream, from: IpAddr, service: &Service) {
     // Without it, replies are only slower.
     let _ = stream.set_nodelay(true);
     let visit = service.room.enter();
     let respond = |request| async {
         // The body may be still to come, but the client has just been heard from.
         visit.mark_quiet();
-        let mut response = routes::respond(service, &visit, request).await;
+        let mut response = routes::respond(service, &visit, from, request).await;
         visit.mark_quiet();
         if !visit.got_seat() {
             let close = HeaderValue::from_static("close");

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use nix::sys::resource::{Resource, getrlimit};
 
+use super::reply::Problem;
 use super::room::STANDING_ROOM;
 use crate::report::Failure;
 
@@ -36,6 +37,15 @@ fn keep_alive(text: &str) -> Result<Duration, String> {
 }
 
 impl Limits {
+    pub fn check_wait(&self, field: &str, wait: Option<Duration>) -> Result<(), Problem> {
+        if wait.is_none_or(|wait| wait <= self.max_wait) {
+            return Ok(());
+        }
+        let most = self.max_wait.as_millis();
+        let detail = format!("{field} may be {most} at most; to wait longer, ask again");
+        Err(Problem::invalid(detail))
+    }
+
     /// Or idle connections would take every descriptor before any had to give way.
     pub fn within_file_limit(mut self) -> Result<Limits, Failure> {
         let (files, _) = getrlimit(Resource::RLIMIT_NOFILE)

@@ -1,29 +1,10 @@
-//! Status, and the operator's actions. Each action is logged, with its key quoted and escaped.
+//! Release, skip and reset. Each action is logged, with its key quoted and escaped.
 
 use serde::Deserialize;
 use serde_json::json;
 use tollgate::{Gate, RuleKind, Ticket};
 
-use super::reply::{self, Problem, Reply};
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Page {
-    #[serde(default)]
-    prefix: String,
-    cursor: Option<String>,
-    limit: Option<String>,
-}
-
-pub async fn status(gate: &Gate, query: Option<&str>) -> Reply {
-    let page: Page = serde_urlencoded::from_str(query.unwrap_or_default())
-        .map_err(|error| Problem::invalid(format!("the query: {error}")))?;
-    let limit = page.limit.map_or(Some(100), |limit| limit.parse().ok());
-    let limit = limit.filter(|limit| (1..=1_000).contains(limit));
-    let limit = limit.ok_or_else(|| Problem::invalid("limit must be from 1 to 1000"))?;
-    let cursor = page.cursor.as_deref().filter(|cursor| !cursor.is_empty());
-    reply::json(&gate.status_page(&page.prefix, cursor, limit).await?)
-}
+use super::reply::{self, Reply};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

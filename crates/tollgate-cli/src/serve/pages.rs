@@ -47,6 +47,7 @@ pub const FILES: &[File] = &[
     file!("actions.js", SCRIPT),
     file!("api.js", SCRIPT),
     file!("chart.js", SCRIPT),
+    file!("controls.js", SCRIPT),
     file!("dom.js", SCRIPT),
     file!("explain.js", SCRIPT),
     file!("main.js", SCRIPT),
@@ -77,9 +78,11 @@ pub async fn health(gate: &Gate) -> Reply {
     reply::json(&json!({ "status": "ok" }))
 }
 
-pub fn metrics(service: &Service) -> Response {
+pub async fn metrics(service: &Service) -> Response {
+    let policy = service.policy();
+    let from_store = service.guard_gauges.render(&service.gate, &policy).await;
     gauge!("tollgate_http_connections").set(service.room.seats_taken() as f64);
     gauge!("tollgate_http_waiting").set(service.waiters.count() as f64);
-    let text = service.metrics.render();
+    let text = service.metrics.render() + &from_store;
     reply::content("text/plain; version=0.0.4; charset=utf-8", text)
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::json;
-use tollgate::PermitToken;
+use tollgate::{InvalidInput, PermitToken};
 
 use super::reply::{self, Reply};
 use super::request::Caller;
@@ -41,6 +41,8 @@ pub async fn settle(caller: Caller<'_>, body: Settle) -> Reply {
 pub struct FinishBody {
     permit: String,
     outcome: WorkResult,
+    exit_code: Option<i32>,
+    note: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -53,6 +55,7 @@ enum WorkResult {
 
 pub async fn finish(caller: Caller<'_>, body: FinishBody) -> Reply {
     let permit: PermitToken = caller.verify(&body.permit)?;
+    add_remarks(&permit, body.exit_code, body.note)?;
     let gate = &caller.service.gate;
     let loss = match body.outcome {
         WorkResult::Success => permit.succeed(gate).await?,
@@ -62,15 +65,33 @@ pub async fn finish(caller: Caller<'_>, body: FinishBody) -> Reply {
     reply::json(&json!({ "lease_lost": loss.is_some() }))
 }
 
+/// For the run's history. An empty note is none, as an empty label is.
+fn add_remarks(
+    permit: &PermitToken,
+    exit_code: Option<i32>,
+    note: Option<String>,
+) -> Result<(), InvalidInput> {
+    if let Some(code) = exit_code {
+        permit.set_exit_code(code);
+    }
+    match note.as_deref() {
+        None | Some("") => Ok(()),
+        Some(note) => permit.set_note(note),
+    }
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Pause {
     permit: String,
     max_ms: u64,
+    exit_code: Option<i32>,
+    note: Option<String>,
 }
 
 pub async fn pause(caller: Caller<'_>, body: Pause) -> Reply {
     let permit: PermitToken = caller.verify(&body.permit)?;
+    add_remarks(&permit, body.exit_code, body.note)?;
     let max = Duration::from_millis(body.max_ms);
     let paused = permit.pause(&caller.service.gate, max).await?;
     reply::json(&json!({ "paused": caller.sign(&paused) }))

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::net::IpAddr;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -11,12 +12,12 @@ use hyper::body::{Body, Incoming};
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
-use tollgate::{Guard, Inputs, InvalidInput};
+use tollgate::{Guard, Inputs, InvalidInput, Policy};
 
 use super::access::Role;
 use super::reply::Problem;
 use super::service::Service;
-use crate::settings::Config;
+use crate::settings;
 
 const MAX_BODY_BYTES: usize = 128 * 1_024;
 /// A client that is still sending when its connection closes may never read the 413.
@@ -27,6 +28,7 @@ const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Caller<'a> {
     pub service: &'a Service,
     pub role: Role,
+    pub address: IpAddr,
 }
 
 impl Caller<'_> {
@@ -41,8 +43,8 @@ impl Caller<'_> {
     }
 }
 
-pub fn guard<'a>(config: &'a Config, name: &str) -> Result<&'a Guard<Inputs>, Problem> {
-    let guard = config.guard(name);
+pub fn guard<'a>(policy: &'a Policy, name: &str) -> Result<&'a Guard<Inputs>, Problem> {
+    let guard = settings::guard(policy, name);
     guard.map_err(|why| Problem::new(StatusCode::NOT_FOUND, "unknown_guard", why.message()))
 }
 

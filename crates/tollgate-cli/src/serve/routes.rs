@@ -1,5 +1,7 @@
 //! Which handler answers which path, and who may ask.
 
+use std::net::IpAddr;
+
 use hyper::body::Incoming;
 use hyper::header::{ALLOW, CACHE_CONTROL, HeaderValue, X_CONTENT_TYPE_OPTIONS};
 use hyper::{Method, Request, StatusCode};
@@ -10,7 +12,7 @@ use super::reply::{Problem, Reply, Response};
 use super::request::{self, Caller, json};
 use super::room::Visit;
 use super::service::Service;
-use super::{calls, operator, pages, permits, tickets};
+use super::{calls, controls, operator, pages, permits, readings, tickets};
 
 #[derive(Clone, Copy)]
 enum Route {
@@ -25,7 +27,16 @@ enum Route {
     Issue,
     Snooze,
     CancelTicket,
+    CoolDown,
     Status,
+    Controls,
+    History,
+    Overdue,
+    Suspend,
+    Unsuspend,
+    Override,
+    ClearOverride,
+    ClearCoolDown,
     Release,
     Skip,
     Reset,
@@ -61,7 +72,26 @@ const ROUTES: &[Entry] = &[
     ("/v1/tickets", POST, Client, Route::Issue),
     ("/v1/tickets/snooze", POST, Client, Route::Snooze),
     ("/v1/tickets/cancel", POST, Client, Route::CancelTicket),
+    ("/v1/cool-down", POST, Client, Route::CoolDown),
     ("/v1/status", GET, Client, Route::Status),
+    ("/v1/controls", GET, Client, Route::Controls),
+    ("/v1/history", GET, Client, Route::History),
+    ("/v1/overdue", GET, Client, Route::Overdue),
+    ("/v1/operator/suspend", POST, Operator, Route::Suspend),
+    ("/v1/operator/unsuspend", POST, Operator, Route::Unsuspend),
+    ("/v1/operator/override", POST, Operator, Route::Override),
+    (
+        "/v1/operator/override/clear",
+        POST,
+        Operator,
+        Route::ClearOverride,
+    ),
+    (
+        "/v1/operator/cool-down/clear",
+        POST,
+        Operator,
+        Route::ClearCoolDown,
+    ),
     ("/v1/operator/release", POST, Operator, Route::Release),
     ("/v1/operator/skip", POST, Operator, Route::Skip),
     ("/v1/operator/reset", POST, Operator, Route::Reset),
@@ -78,14 +108,19 @@ fn find(path: &str) -> Option<Entry> {
     routes.find(|entry| entry.0 == path).or_else(file)
 }
 
-pub async fn respond(service: &Service, visit: &Visit<'_>, request: Request<Incoming>) -> Response {
+pub async fn respond(
+    service: &Service,
+    visit: &Visit<'_>,
+    from: IpAddr,
+    request: Request<Incoming>,
+) -> Response {
     let entry = find(request.uri().path());
     let is_read = matches!(*request.method(), Method::GET | Method::HEAD);
     let mut response = match entry {
         Some((_, methods, needed, route))
             if (methods == GET && is_read) || methods == request.method() =>
         {
-            let reply = handle(service, visit, needed, route, request).await;
+            let reply = handle(service, visit, from, needed, route, request).await;
             reply.unwrap_or_else(Problem::into_response)
         }
         Some((path, methods, ..)) => {
@@ -120,6 +155,7 @@ pub async fn respond(service: &Service, visit: &Visit<'_>, request: Request<Inco
 async fn handle(
     service: &Service,
     visit: &Visit<'_>,
+    address: IpAddr,
     needed: Role,
     route: Route,
     request: Request<Incoming>,
@@ -136,8 +172,12 @@ async fn handle(
         let status = StatusCode::SERVICE_UNAVAILABLE;
         return Err(Problem::new(status, "overloaded", detail));
     }
-    let caller = Caller { service, role };
-    let gate = &service.gate;
+    let caller = Caller {
+        service,
+        role,
+        address,
+    };
+    let (gate, query) = (&service.gate, head.uri.query());
     match route {
         Route::Admit => calls::admit(caller, json(&body)?).await,
         Route::Check => calls::check(caller, json(&body)?).await,
@@ -150,12 +190,21 @@ async fn handle(
         Route::Issue => tickets::issue(service, json(&body)?).await,
         Route::Snooze => tickets::snooze(gate, json(&body)?).await,
         Route::CancelTicket => tickets::cancel(gate, json(&body)?).await,
-        Route::Status => operator::status(gate, head.uri.query()).await,
+        Route::CoolDown => controls::cool_down(service, json(&body)?).await,
+        Route::Status => readings::status(gate, query).await,
+        Route::Controls => readings::controls(gate, query).await,
+        Route::History => readings::history(gate, query).await,
+        Route::Overdue => readings::overdue(service, query).await,
+        Route::Suspend => controls::suspend(caller, json(&body)?).await,
+        Route::Unsuspend => controls::unsuspend(gate, json(&body)?).await,
+        Route::Override => controls::set_override(caller, json(&body)?).await,
+        Route::ClearOverride => controls::clear_override(gate, json(&body)?).await,
+        Route::ClearCoolDown => controls::clear_cool_down(gate, json(&body)?).await,
         Route::Release => operator::release(gate, json(&body)?).await,
         Route::Skip => operator::skip(gate, json(&body)?).await,
         Route::Reset => operator::reset(gate, json(&body)?).await,
         Route::Health => pages::health(gate).await,
-        Route::Metrics => Ok(pages::metrics(service)),
+        Route::Metrics => Ok(pages::metrics(service).await),
         Route::File(file) => Ok(file.response()),
     }
 }

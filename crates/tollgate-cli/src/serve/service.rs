@@ -5,15 +5,16 @@ use std::sync::{Arc, PoisonError, RwLock};
 use metrics::counter;
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use tokio_util::sync::CancellationToken;
-use tollgate::Gate;
+use tollgate::{Gate, Policy};
 
 use super::access::Access;
+use super::guard_gauges::GuardGauges;
 use super::limits::Limits;
 use super::room::Room;
 use super::waiters::Waiters;
 use crate::output;
 use crate::report::Failure;
-use crate::settings::{Config, Settings};
+use crate::settings::Settings;
 
 pub struct Service {
     pub gate: Gate,
@@ -23,17 +24,18 @@ pub struct Service {
     pub room: Room,
     pub draining: CancellationToken,
     pub metrics: PrometheusHandle,
+    pub guard_gauges: GuardGauges,
     settings: Settings,
-    config: RwLock<Arc<Config>>,
+    policy: RwLock<Arc<Policy>>,
 }
 
 impl Service {
     pub fn new(settings: Settings, access: Access, limits: Limits) -> Result<Service, Failure> {
-        let config = settings.clone().load_for_service()?;
+        let policy = settings.clone().load_for_service()?;
         let metrics = PrometheusBuilder::new().install_recorder();
         let seats = limits.max_connections as usize;
         Ok(Service {
-            gate: config.policy.gate()?,
+            gate: policy.gate()?,
             access,
             limits,
             // Waiters must leave connections for the work that they wait on.
@@ -41,14 +43,15 @@ impl Service {
             room: Room::new(seats, limits.keep_alive),
             draining: CancellationToken::new(),
             metrics: metrics.expect("nothing else installs a recorder"),
+            guard_gauges: GuardGauges::default(),
             settings,
-            config: RwLock::new(Arc::new(config)),
+            policy: RwLock::new(Arc::new(policy)),
         })
     }
 
-    pub fn config(&self) -> Arc<Config> {
-        let config = self.config.read().unwrap_or_else(PoisonError::into_inner);
-        config.clone()
+    pub fn policy(&self) -> Arc<Policy> {
+        let policy = self.policy.read().unwrap_or_else(PoisonError::into_inner);
+        policy.clone()
     }
 
     pub fn reload(&self) {
@@ -65,21 +68,19 @@ impl Service {
     }
 
     fn try_reload(&self) -> Result<(), Failure> {
-        let (old, new) = (self.config(), self.settings.clone().load_for_service()?);
-        if old.policy.file().is_some() && new.policy.file().is_none() {
+        let (old, new) = (self.policy(), self.settings.clone().load_for_service()?);
+        if old.file().is_some() && new.file().is_none() {
             return Err(Failure::usage("its file is gone"));
         }
         // The permits that are out could no longer be renewed or finished.
-        if old.policy.store() != new.policy.store()
-            || old.policy.namespace() != new.policy.namespace()
-        {
+        if old.store() != new.store() || old.namespace() != new.namespace() {
             return Err(Failure::usage("another store or namespace needs a restart"));
         }
-        if old.policy.store_timeout() != new.policy.store_timeout() {
+        if old.store_timeout() != new.store_timeout() {
             tracing::warn!("the new store_timeout takes effect at the next restart");
         }
-        new.policy.register_rate_limits(&self.gate)?;
-        *self.config.write().unwrap_or_else(PoisonError::into_inner) = Arc::new(new);
+        new.register_rate_limits(&self.gate)?;
+        *self.policy.write().unwrap_or_else(PoisonError::into_inner) = Arc::new(new);
         for waiter in self.waiters.oldest_first() {
             waiter.follow_policy(self);
         }

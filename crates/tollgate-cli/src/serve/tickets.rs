@@ -20,8 +20,8 @@ pub struct Issue {
 }
 
 pub async fn issue(service: &Service, body: Issue) -> Reply {
-    let config = service.config();
-    let guard = request::guard(&config, &body.guard)?;
+    let policy = service.policy();
+    let guard = request::guard(&policy, &body.guard)?;
     let ticket = match &body.request_id {
         Some(id) => service.gate.issue_once(guard, &body.inputs, id).await?,
         None => service.gate.issue(guard, &body.inputs).await?,

@@ -1,7 +1,7 @@
 //! The JSON of a permit.
 
 use serde::Serialize;
-use tollgate::{DetachedPermit, Window};
+use tollgate::{DetachedPermit, Objection, Window};
 
 #[derive(Serialize)]
 pub struct Admitted<'a> {
@@ -13,6 +13,8 @@ pub struct Admitted<'a> {
     bucket: Option<&'a str>,
     degraded: bool,
     windows: Vec<Window>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    would_refuse: Option<&'a Objection>,
 }
 
 impl<'a> Admitted<'a> {
@@ -26,6 +28,7 @@ impl<'a> Admitted<'a> {
             bucket: permit.bucket(),
             degraded: permit.is_degraded(),
             windows: permit.windows(),
+            would_refuse: permit.would_refuse(),
         }
     }
 }

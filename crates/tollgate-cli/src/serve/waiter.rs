@@ -3,13 +3,12 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tollgate::{Error, Objection, WaitHandle};
+use tollgate::{Error, Objection, Policy, WaitHandle};
 
 use super::ask::Ask;
 use super::lock;
 use super::reply::{CouldNotWait, Problem};
 use super::service::Service;
-use crate::settings::Config;
 
 pub struct Waiter {
     pub ask: Ask,
@@ -19,14 +18,14 @@ pub struct Waiter {
 }
 
 struct State {
-    judged_by: Arc<Config>,
+    judged_by: Arc<Policy>,
     is_crowded_out: bool,
     /// Why the policy can no longer judge the request, such as that its guard is gone.
     unjudgeable: Option<Problem>,
 }
 
 impl Waiter {
-    pub fn new(ask: Ask, judged_by: Arc<Config>, max_wait: Duration) -> Waiter {
+    pub fn new(ask: Ask, judged_by: Arc<Policy>, max_wait: Duration) -> Waiter {
         let state = State {
             judged_by,
             is_crowded_out: false,
@@ -42,12 +41,12 @@ impl Waiter {
     /// Has the call judged by the service's policy, if that has changed.
     pub fn follow_policy(&self, service: &Service) {
         let mut state = lock(&self.state);
-        let config = service.config();
-        if Arc::ptr_eq(&state.judged_by, &config) {
+        let policy = service.policy();
+        if Arc::ptr_eq(&state.judged_by, &policy) {
             return;
         }
-        let call = self.ask.call(&service.gate, &config);
-        state.judged_by = config;
+        let call = self.ask.call(&service.gate, &policy);
+        state.judged_by = policy;
         if let Err(problem) = call.and_then(|call| Ok(self.handle.revise(call)?)) {
             state.unjudgeable = Some(problem);
             // Dropping the call instead could lose a permit that it has just been granted.

@@ -6,6 +6,7 @@ use crate::sandbox::Sandbox;
 fn bad_usage_exits_2_names_its_cause_and_creates_no_store() {
     let sandbox = Sandbox::new();
     let long_key = format!("--lock {}", "k".repeat(1025));
+    let long_label = format!("--lock k --label {}", "l".repeat(1025));
     let many_locks: String = (0..33).map(|n| format!("--lock k{n} ")).collect();
     let mistakes = [
         ("--lokc k", "--lock"),
@@ -36,6 +37,9 @@ fn bad_usage_exits_2_names_its_cause_and_creates_no_store() {
         ("--lock k --zone UTC", "--zone"),
         ("--lock k --cost 2", "--cost"),
         ("--semaphore a=1 --semaphore b=1 --weight 1", "exactly one"),
+        ("--lock k --observe", "--observe needs"),
+        ("--lock k --history 1001", "1,000"),
+        (&long_label, "a label is 1025 bytes"),
         ("--ticket nonsense", "ticket"),
         ("--lock k --input a=1", "--guard"),
         ("--guard refund", "no policy file"),

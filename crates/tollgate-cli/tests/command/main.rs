@@ -2,8 +2,12 @@
 
 mod bad_input;
 mod container;
+mod controls;
 mod file_limit;
+mod history;
 mod leases;
+mod named_semaphores;
+mod observing;
 mod operator;
 mod policy;
 mod postgres;

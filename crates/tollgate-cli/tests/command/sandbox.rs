@@ -16,6 +16,9 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// A shell loop that lasts until the test creates the file `go`, or its folder is removed.
 pub const UNTIL_GO: &str = "while [ -d \"$HOME\" ] && [ ! -e go ]; do sleep 0.02; done";
 
+/// Users' text that a terminal, a header, a page or a metric could mistake for its own.
+pub const AWKWARD: &str = "a\x1b[2J\r\nb: \"c\" \\ <img src=x> \u{9b}\u{202e}";
+
 pub struct Sandbox(tempfile::TempDir);
 
 #[derive(Debug)]

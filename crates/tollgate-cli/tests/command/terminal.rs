@@ -178,3 +178,17 @@ fn a_wait_on_a_terminal_shows_what_it_waits_for_and_its_place() {
     terminal.expect_exit(0);
     assert_eq!(sandbox.read("stderr"), "");
 }
+
+#[test]
+fn a_drain_says_whom_it_waits_for_and_returns_when_they_have_ended() {
+    let sandbox = Sandbox::new();
+    let _holder = sandbox.hold("--semaphore db=2 --label job-7");
+    let mut terminal = Terminal::open(&sandbox);
+    terminal.press("tollgate suspend db --drain && tollgate status\n");
+    terminal.expect("waiting for the leases on \"db\"");
+    terminal.expect("job-7 for");
+    sandbox.sh("tollgate check --semaphore db=2").exits(75);
+    sandbox.write("go", "");
+    terminal.expect("has no lease left");
+    terminal.expect("Nothing is held");
+}

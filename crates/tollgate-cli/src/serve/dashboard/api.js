@@ -15,8 +15,12 @@
  * @typedef {"lock" | "semaphore" | "rate_limit" | "period" | "ordered_lock"} Rule
  * @typedef {{rule: Rule, key: string, holder_count: number, holders: Holder[],
  *   waiter_count: number, waiters: Waiter[], semaphore?: {in_use: number, limit: number},
- *   rate_limit?: Usage, period?: Bucket, ordered_lock?: Line}} Key
- * @typedef {{store: string, namespace: string, keys: Key[], next?: string}} Status
+ *   rate_limit?: Usage, period?: Bucket, ordered_lock?: Line, suspended?: boolean}} Key
+ * @typedef {{kind: "suspension" | "override", key: string | null, guard: string | null,
+ *   limit: number | null, windows: {every: string, limit: number}[], raise: boolean, by: string,
+ *   why: string | null, age_ms: number, time_left_ms: number | null}} Control
+ * @typedef {{store: string, namespace: string, controls: Control[], keys: Key[],
+ *   next?: string}} Status
  * @typedef {{prefix: string, cursor: string, keep: (key: Key) => boolean}} Query
  */
 
@@ -69,6 +73,7 @@ export function idOf(key) {
 
 /**
  * Reads on until it has a page's worth, since the store's own pages may be short or empty.
+ * It gives every control, and marks the keys that are `suspended`.
  * @param {Query} query
  * @param {AbortSignal} signal
  * @returns {Promise<Status>}
@@ -76,17 +81,43 @@ export function idOf(key) {
 export async function readPage({ prefix, cursor, keep }, signal) {
   /** @type {Map<string, Key>} */
   const found = new Map();
+  // Status gives the controls ahead of its first key, so a later page must ask for them.
+  const controls = cursor ? await readControls(prefix, signal) : [];
   for (let limit = PAGE_SIZE; ; ) {
     const query = new URLSearchParams({ prefix, cursor, limit: String(limit) });
     /** @type {Status} */
     const page = await send(`v1/status?${query}`, savedToken(), { signal });
+    controls.push(...page.controls);
+    markSuspended(page.keys, controls);
     const kept = page.keys.filter(keep);
     for (const key of kept) found.set(idOf(key), key);
-    if (!page.next || found.size >= PAGE_SIZE) return { ...page, keys: [...found.values()] };
+    if (!page.next || found.size >= PAGE_SIZE) {
+      return { ...page, controls, keys: [...found.values()] };
+    }
     cursor = page.next;
     // Where matches are rare, take longer strides.
     if (kept.length < PAGE_SIZE / 4) limit = Math.min(4 * limit, LARGEST_PAGE);
   }
+}
+
+/**
+ * @param {string} prefix
+ * @param {AbortSignal} signal
+ * @returns {Promise<Control[]>}
+ */
+async function readControls(prefix, signal) {
+  const query = new URLSearchParams({ prefix });
+  return (await send(`v1/controls?${query}`, savedToken(), { signal })).controls;
+}
+
+/**
+ * @param {Key[]} keys
+ * @param {Control[]} controls
+ */
+function markSuspended(keys, controls) {
+  const suspensions = controls.filter((control) => control.kind === "suspension");
+  const names = new Set(suspensions.map((control) => control.key));
+  for (const key of keys) key.suspended = names.has(key.key);
 }
 
 /**

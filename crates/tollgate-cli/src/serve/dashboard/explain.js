@@ -27,6 +27,9 @@ const said = (tone, state, why = "") => ({ tone, state, why });
 /** @param {Key} key */
 export function explain(key) {
   const explanation = explainRule(key);
+  if (key.suspended && explanation.tone !== "stuck") {
+    return said("blocked", "Suspended", "An operator holds new work back. Running work goes on.");
+  }
   const isAwaited = key.waiters.some((waiter) => waiter.blocked);
   if (!isAwaited || explanation.tone === "stuck" || explanation.tone === "blocked") {
     return explanation;

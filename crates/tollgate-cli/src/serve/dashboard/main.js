@@ -3,6 +3,7 @@
 import { confirmAction } from "./actions.js";
 import { causeOf, idOf, Problem, readPage, savedToken, saveToken } from "./api.js";
 import { drawChart, forgetHistory } from "./chart.js";
+import { controlItems } from "./controls.js";
 import { byId, count, html, inputById, update, visible } from "./dom.js";
 import { explain, holdsWorkUp } from "./explain.js";
 import { rows } from "./rows.js";
@@ -89,6 +90,8 @@ function show(page) {
     name(page.namespace),
   ];
   update(byId("store"), place);
+  update(byId("control-list"), controlItems(page.controls));
+  byId("controls").hidden = page.controls.length === 0;
   update(byId("totals"), totals(page.keys));
   update(byId("rows"), rows(page.keys));
   drawChart(byId("chart"), page.keys);
@@ -107,6 +110,7 @@ function showPaging(text) {
 
 function whyEmpty() {
   if (cursors.length > 1) return "There are no more keys.";
+  if (status?.controls.length) return "There is no key to show, but the controls above apply.";
   if (onlyBlocking.checked) return "No key holds work up.";
   if (search.value) return `No key starts with “${visible(search.value)}”, so none is in the way.`;
   return "Nothing is held, awaited or counted. Keys appear here once work is admitted.";

@@ -10,7 +10,16 @@ const KEY: &str = r#"{"key": "k"}"#;
 #[test]
 fn each_token_opens_only_its_own_routes() {
     let server = Server::start_with(POLICY, &[], BOTH_TOKENS);
-    for line in ["POST /v1/admit", "GET /v1/status", "GET /metrics", RELEASE] {
+    for line in [
+        "POST /v1/admit",
+        "POST /v1/cool-down",
+        "GET /v1/status",
+        "GET /v1/controls",
+        "GET /v1/history",
+        "GET /v1/overdue",
+        "GET /metrics",
+        RELEASE,
+    ] {
         let wrong = server.send_as("wrong", line, "").answer();
         wrong.problem(401, "unauthorized");
         let none = http::send(server.address, line, &[], b"").answer();
@@ -23,7 +32,16 @@ fn each_token_opens_only_its_own_routes() {
             .ok();
     }
     server.hold("k");
-    for action in ["release", "skip", "reset"] {
+    for action in [
+        "release",
+        "skip",
+        "reset",
+        "suspend",
+        "unsuspend",
+        "override",
+        "override/clear",
+        "cool-down/clear",
+    ] {
         let attempt = server.post(&format!("operator/{action}"), json!({}));
         attempt.problem(403, "operator_only");
     }

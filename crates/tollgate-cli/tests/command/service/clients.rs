@@ -8,7 +8,7 @@ use serde_json::json;
 use tollgate_testkit::Proxy;
 
 use super::server::{BOTH_TOKENS, OPERATOR_TOKEN, POLICY, Server, TOKEN};
-use crate::sandbox::{Job, UNTIL_GO, eventually, is_alive};
+use crate::sandbox::{AWKWARD, Job, UNTIL_GO, eventually, is_alive};
 
 const CLIENTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/clients");
 
@@ -23,6 +23,9 @@ try:
             if permit.lost:
                 work.kill()
             time.sleep(0.02)
+        permit.exit_code = work.returncode
+        if permit.would_refuse:
+            print("would have refused", file=sys.stderr)
 except Problem as problem:
     print(problem, file=sys.stderr)
     codes = {"skipped": 0, "refused": 75, "lease_lost": 76, "rejected": 77, None: 2}
@@ -57,6 +60,7 @@ impl Client {
             .args([guard, inputs, "sh", "-c", script])
             .env("TOLLGATE_URL", server.url())
             .env("TOLLGATE_TOKEN", TOKEN)
+            .env("TOLLGATE_LABEL", AWKWARD)
             .env("PYTHONPATH", CLIENTS)
             .env("PYTHONDONTWRITEBYTECODE", "1")
             .stdin(File::open(sandbox.path("policy.toml")).unwrap())
@@ -275,4 +279,24 @@ fn the_shell_client_ends_children_that_ignore_term() {
         stop(&server, &mut client);
         eventually("the child's end", || !is_alive(child));
     }
+}
+
+#[test]
+fn a_client_gives_its_label_and_exit_code_and_hears_of_observed_rules_and_suspensions() {
+    with_each_client(|client| {
+        let trial = "
+            [guards.trial]
+            semaphore = { key = '{key}', limit = 0, observe = true }
+            history = 1";
+        let server = Server::start_with(&format!("{POLICY}{trial}"), &[], BOTH_TOKENS);
+        client.start(&server, "trial", KEY, "exit 3").code();
+        assert!(server.sandbox.read("stderr").contains("would have refused"));
+        let run = server.get("/v1/history").ok()["runs"][0].take();
+        assert_eq!(json!([run["label"], run["exit_code"]]), json!([AWKWARD, 3]));
+
+        let order = json!({ "guard": "trial", "why": "their outage" });
+        server.operate("suspend", order).ok();
+        let refused = client.start(&server, "trial", KEY, "true");
+        assert_ends(&server, refused, 75, "their outage");
+    });
 }

@@ -7,7 +7,7 @@ use tollgate_testkit::Redis;
 use super::browser::{Browser, ENTER, ESCAPE, TAB};
 use super::http::Sent;
 use super::server::{BOTH_TOKENS, OPERATOR_TOKEN, POLICY, Server, TOKEN, ledger, lock, with};
-use crate::sandbox::eventually;
+use crate::sandbox::{AWKWARD, eventually};
 
 const SHOP: &str = r#"
 [guards.charge]
@@ -182,6 +182,36 @@ fn skip_reset_and_a_forced_release_take_effect_and_keys_stay_text() {
     server.post("check", lock(markup)).ok();
     assert_eq!(browser.errors(), [] as [Value; 0]);
     drop(waiters);
+}
+
+#[test]
+fn it_shows_the_controls_on_every_page_and_their_words_stay_text() {
+    let browser = Browser::start();
+    let server = Server::start();
+    server.post("admit", with(lock("a"), "label", AWKWARD)).ok();
+    let suspension = json!({ "key": "a", "why": AWKWARD });
+    server.operate("suspend", suspension).ok();
+    // More controls than a page of status holds, and then more keys.
+    for index in 0..60 {
+        let order = json!({ "key": format!("tenant:{index}"), "limit": "5/min" });
+        server.operate("override", order).ok();
+    }
+    for index in 0..210 {
+        server.hold(&format!("b{index}"));
+    }
+    browser.open(&server.url());
+    browser.await_text("#controls", r"Suspended a: a\u001b[2J");
+    browser.await_text("#controls", "Overridden tenant:0 to at most 5 per minute");
+    browser.await_text(&row("a"), "Suspended An operator");
+    browser.await_text(&row("a"), "<img src=x>");
+    let images = browser.value("document.querySelectorAll('main img').length");
+    assert_eq!(images, 0);
+    browser.screenshot("dashboard-controls");
+
+    browser.click("#next");
+    browser.await_text("#page", "Page 2");
+    browser.await_text("#controls", "and 51 more");
+    assert_eq!(browser.errors(), [] as [Value; 0]);
 }
 
 #[test]

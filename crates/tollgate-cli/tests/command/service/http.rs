@@ -12,7 +12,7 @@ pub struct Sent(pub TcpStream);
 #[derive(Debug)]
 pub struct Answer {
     pub status: u16,
-    headers: Vec<(String, String)>,
+    pub headers: Vec<(String, String)>,
     pub text: String,
     /// Null if the body is not JSON.
     pub json: Value,

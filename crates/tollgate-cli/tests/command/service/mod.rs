@@ -6,7 +6,9 @@ mod bad_input;
 mod browser;
 mod clients;
 mod connections;
+mod controls;
 mod dashboard;
+mod history;
 pub mod http;
 mod lifecycle;
 mod lost_leases;
@@ -15,6 +17,7 @@ mod overload;
 mod reload;
 mod replicas;
 mod server;
+mod suspended_waiters;
 mod waiters;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};

@@ -6,8 +6,11 @@ use std::time::{Duration, Instant};
 use tollgate_testkit::Redis;
 
 use super::is_full_size;
-use super::server::{POLICY, Server, lock, with};
+use super::server::{Server, lock, with};
 use crate::sandbox::eventually;
+
+/// It has no period, so that a scrape takes no step of its own.
+const POLICY: &str = "guards.lock.lock = { key = '{key}', ttl = '10m' }";
 
 const ADMITS: u64 = 300;
 

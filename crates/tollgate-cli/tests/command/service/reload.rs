@@ -35,13 +35,6 @@ impl Server {
         eventually("the reload", || reloads() > before);
     }
 
-    /// Starts the request, and waits until `count` requests are waiting.
-    fn wait_with(&self, request: Value, count: u64) -> Sent {
-        let sent = self.begin("admit", request);
-        eventually("a waiter", || self.metric("tollgate_http_waiting") == count);
-        sent
-    }
-
     fn admit_job(&self) -> Value {
         self.post("admit", job()).ok()["permit"].take()
     }
@@ -155,4 +148,18 @@ fn a_waiter_that_the_new_policy_cannot_judge_is_told_why() {
         waiter.answer().problem(status, reason);
         assert!(began.elapsed() < Duration::from_secs(10));
     }
+}
+
+#[test]
+fn a_named_semaphore_keeps_its_holders_and_takes_its_new_limit() {
+    let named = |limit| {
+        let guard = policy("semaphore = { name = 'cpu' }");
+        format!("semaphores.cpu.limit = {limit}\n{guard}")
+    };
+    let server = Server::start_with(&named(1), &["--store", "memory:"], &[]);
+    server.admit_job();
+    let waiter = server.wait_with(job(), 1);
+    server.reload(&named(2));
+    await_permit(&waiter);
+    server.post("check", job()).problem(429, "semaphore_full");
 }

@@ -101,6 +101,12 @@ impl Server {
         self.begin(action, body).answer()
     }
 
+    pub fn operate(&self, action: &str, body: Value) -> Answer {
+        let line = format!("POST /v1/operator/{action}");
+        self.send_as(OPERATOR_TOKEN, &line, body.to_string())
+            .answer()
+    }
+
     pub fn get(&self, path: &str) -> Answer {
         self.send_as(TOKEN, &format!("GET {path}"), "").answer()
     }
@@ -134,6 +140,13 @@ impl Server {
         let waiters = |key: &Value| key["waiter_count"].as_u64().unwrap();
         let total = || self.keys().iter().map(waiters).sum::<u64>();
         eventually("the line's length", || total() == count);
+    }
+
+    /// Starts the request, and waits until `count` requests are waiting at this replica.
+    pub fn wait_with(&self, request: Value, count: u64) -> Sent {
+        let sent = self.begin("admit", request);
+        eventually("a waiter", || self.metric("tollgate_http_waiting") == count);
+        sent
     }
 
     /// A counter that has yet to be shown is 0.

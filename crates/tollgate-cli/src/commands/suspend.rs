@@ -1,0 +1,107 @@
+//! `tollgate suspend`
+
+use std::io::{self, IsTerminal};
+use std::time::{Duration, Instant};
+
+use tollgate::{Gate, Suspension};
+
+use crate::control_flags::{Target, TargetFlags, Terms};
+use crate::report::{Failure, exit};
+use crate::settings::Settings;
+use crate::{in_use, output};
+
+const EXAMPLES: &str = "\
+Examples:
+  Start no more work against a vendor, and wait for what is running:
+    tollgate suspend stripe --drain --why 'their outage'
+
+  Hold one guard back for an hour:
+    tollgate suspend --guard refund --for 1h
+
+Running work goes on, and waiters keep their order. `tollgate unsuspend` lifts it.";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    target: TargetFlags,
+
+    /// Then wait until the key has no lease left
+    #[arg(long, conflicts_with = "guard")]
+    drain: bool,
+
+    #[command(flatten)]
+    terms: Terms,
+}
+
+pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
+    let target = Target::from(args.target);
+    let mut suspension = match &target {
+        Target::Key(key) => Suspension::key(key),
+        Target::Guard(name) => Suspension::guard(name),
+    };
+    if let Some(length) = args.terms.length {
+        suspension = suspension.lasting(length);
+    }
+    if let Some(why) = args.terms.why {
+        suspension = suspension.why(why);
+    }
+
+    let policy = settings.load()?;
+    let gate = policy.gate()?;
+    let sent_at = Instant::now();
+    let control = pollster::block_on(gate.suspend(suspension))?;
+    output::print_line(&control.to_string())?;
+
+    match &target {
+        Target::Key(key) => {
+            in_use::warn_unless(pollster::block_on(in_use::key(&gate, &policy, key)), key);
+            if args.drain {
+                drain(&gate, key, control.time_left.map(|left| sent_at + left))?;
+            }
+        }
+        Target::Guard(name) if in_use::guard(&policy, name) == Some(false) => {
+            tracing::warn!("the policy has no guard {name:?}; check its spelling");
+        }
+        Target::Guard(_) => {}
+    }
+    Ok(0)
+}
+
+/// It gives up when the suspension ends, since an idle key would then promise nothing.
+fn drain(gate: &Gate, key: &str, ends_at: Option<Instant>) -> Result<(), Failure> {
+    if io::stderr().is_terminal() {
+        name_holders(gate, key);
+    }
+    let time_left = |end: Instant| end.saturating_duration_since(Instant::now());
+    let wait = ends_at.map_or(Duration::MAX, time_left);
+    let is_drained = pollster::block_on(gate.drain(key, wait)).map_err(|error| {
+        let message = format!("{key:?} is suspended, but may not have drained: {error}");
+        Failure::new(exit::STORE_ERROR, message)
+    })?;
+    if !is_drained {
+        let message = format!("the suspension ended before {key:?} had drained");
+        return Err(Failure::new(exit::REFUSED, message));
+    }
+    output::print_line(&format!("{key:?} has no lease left"))
+}
+
+fn name_holders(gate: &Gate, key: &str) {
+    output::say(&format!(
+        "waiting for the leases on {key:?} to end; Ctrl-C leaves it suspended"
+    ));
+    // If the store is down, the drain says so.
+    let Ok(status) = pollster::block_on(gate.status(key)) else {
+        return;
+    };
+    for state in status.keys.iter().filter(|state| state.key == key) {
+        for holder in &state.holders {
+            let (rule, age) = (state.rule, output::duration(holder.age));
+            output::say(&format!("  {rule} held by {} for {age}", holder.label));
+        }
+        let unnamed = state.holder_count - state.holders.len() as u64;
+        if unnamed > 0 {
+            output::say(&format!("  and {unnamed} more"));
+        }
+    }
+}

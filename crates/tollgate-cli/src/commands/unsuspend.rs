@@ -1,0 +1,40 @@
+//! `tollgate unsuspend`
+
+use crate::control_flags::{Target, TargetFlags};
+use crate::output;
+use crate::report::Failure;
+use crate::settings::Settings;
+
+const EXAMPLES: &str = "\
+Examples:
+  tollgate unsuspend stripe
+  tollgate unsuspend --guard refund
+
+Waiters go on within two seconds, in their old order.";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    target: TargetFlags,
+}
+
+pub fn main(Args { target }: Args, settings: Settings) -> Result<u8, Failure> {
+    let gate = settings.gate()?;
+    let (name, lifted) = match Target::from(target) {
+        Target::Key(key) => (
+            format!("key {key:?}"),
+            pollster::block_on(gate.unsuspend(&key)),
+        ),
+        Target::Guard(name) => (
+            format!("guard {name:?}"),
+            pollster::block_on(gate.unsuspend_guard(&name)),
+        ),
+    };
+    output::print_line(&if lifted? {
+        format!("{name} is no longer suspended")
+    } else {
+        format!("{name} was not suspended")
+    })?;
+    Ok(0)
+}

@@ -1,0 +1,181 @@
+//! Suspensions, overrides and cool-downs. An operator's actions are logged, quoted and escaped.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::time::timeout;
+use tollgate::{Gate, Override, Suspension};
+
+use super::reply::{self, Problem, Reply};
+use super::request::Caller;
+use super::service::Service;
+use crate::control_flags::Target;
+use crate::in_use;
+
+/// How long a reply waits to learn whether its key is in use, which may take a scan of the store.
+const LONGEST_LOOK: Duration = Duration::from_secs(1);
+
+/// `None` if the store did not say in time.
+async fn is_in_use(service: &Service, key: &str) -> Option<bool> {
+    let policy = service.policy();
+    let look = timeout(LONGEST_LOOK, in_use::key(&service.gate, &policy, key));
+    look.await.ok()?.ok()
+}
+
+fn target(key: Option<String>, guard: Option<String>) -> Result<Target, Problem> {
+    match (key, guard) {
+        (Some(key), None) => Ok(Target::Key(key)),
+        (None, Some(name)) => Ok(Target::Guard(name)),
+        _ => Err(Problem::invalid("give either key or guard")),
+    }
+}
+
+/// The library's default would name the service's own process.
+fn author(caller: &Caller, by: Option<String>) -> String {
+    let by = by.filter(|by| !by.trim().is_empty());
+    by.unwrap_or_else(|| format!("operator@{}", caller.address))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Suspend {
+    key: Option<String>,
+    guard: Option<String>,
+    for_ms: Option<u64>,
+    why: Option<String>,
+    by: Option<String>,
+    drain_ms: Option<u64>,
+}
+
+pub async fn suspend(caller: Caller<'_>, body: Suspend) -> Reply {
+    let service = caller.service;
+    let target = target(body.key, body.guard)?;
+    let drain_wait = body.drain_ms.map(Duration::from_millis);
+    service.limits.check_wait("drain_ms", drain_wait)?;
+    let mut suspension = match &target {
+        Target::Key(key) => Suspension::key(key),
+        Target::Guard(name) if drain_wait.is_none() => Suspension::guard(name),
+        Target::Guard(_) => return Err(Problem::invalid("drain_ms needs a key, not a guard")),
+    };
+    if let Some(millis) = body.for_ms {
+        suspension = suspension.lasting(Duration::from_millis(millis));
+    }
+    if let Some(why) = body.why {
+        suspension = suspension.why(why);
+    }
+    let suspension = suspension.by(author(&caller, body.by));
+    let control = service.gate.suspend(suspension).await?;
+    tracing::info!("{control}");
+
+    let (in_use, drained) = match &target {
+        Target::Guard(name) => (in_use::guard(&service.policy(), name), None),
+        Target::Key(key) => {
+            // Once the suspension is over, an idle key promises nothing.
+            let wait = drain_wait.map(|wait| wait.min(control.time_left.unwrap_or(wait)));
+            let drain = async { Some(drain(service, key, wait?).await) };
+            tokio::join!(is_in_use(service, key), drain)
+        }
+    };
+    reply::json(&json!({ "control": control, "in_use": in_use, "drained": drained }))
+}
+
+/// The suspension stands whatever happens here, so a store error or a shutdown is only a no.
+async fn drain(service: &Service, key: &str, wait: Duration) -> bool {
+    tokio::select! {
+        drained = service.gate.drain(key, wait) => drained.unwrap_or(false),
+        () = service.draining.cancelled() => false,
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Unsuspend {
+    key: Option<String>,
+    guard: Option<String>,
+}
+
+pub async fn unsuspend(gate: &Gate, body: Unsuspend) -> Reply {
+    let found = match target(body.key, body.guard)? {
+        Target::Key(key) => {
+            let found = gate.unsuspend(&key).await?;
+            tracing::info!(?key, found, "an operator unsuspended a key");
+            found
+        }
+        Target::Guard(guard) => {
+            let found = gate.unsuspend_guard(&guard).await?;
+            tracing::info!(?guard, found, "an operator unsuspended a guard");
+            found
+        }
+    };
+    reply::json(&json!({ "found": found }))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SetOverride {
+    key: String,
+    limit: Value,
+    #[serde(default)]
+    raise: bool,
+    for_ms: Option<u64>,
+    why: Option<String>,
+    by: Option<String>,
+}
+
+pub async fn set_override(caller: Caller<'_>, body: SetOverride) -> Reply {
+    let mut order = match (body.limit.as_u64(), body.limit.as_str()) {
+        (Some(slots), _) => Override::semaphore(&body.key, slots),
+        (_, Some(text)) => Override::parse(&body.key, text)?,
+        _ => {
+            let detail = r#"limit must be a semaphore's, such as 5, or a rate such as "50/min""#;
+            return Err(Problem::invalid(detail));
+        }
+    };
+    if body.raise {
+        order = order.raise();
+    }
+    if let Some(millis) = body.for_ms {
+        order = order.lasting(Duration::from_millis(millis));
+    }
+    if let Some(why) = body.why {
+        order = order.why(why);
+    }
+    let order = order.by(author(&caller, body.by));
+    let control = caller.service.gate.set_override(order).await?;
+    tracing::info!("{control}");
+    let in_use = is_in_use(caller.service, &body.key).await;
+    reply::json(&json!({ "control": control, "in_use": in_use }))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Clear {
+    key: String,
+}
+
+pub async fn clear_override(gate: &Gate, Clear { key }: Clear) -> Reply {
+    let found = gate.clear_override(&key).await?;
+    tracing::info!(?key, found, "an operator cleared an override");
+    reply::json(&json!({ "found": found }))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CoolDown {
+    key: String,
+    for_ms: u64,
+}
+
+pub async fn cool_down(service: &Service, CoolDown { key, for_ms }: CoolDown) -> Reply {
+    let in_use = is_in_use(service, &key).await;
+    let length = Duration::from_millis(for_ms);
+    service.gate.cool_down(&key, length).await?;
+    reply::json(&json!({ "in_use": in_use }))
+}
+
+pub async fn clear_cool_down(gate: &Gate, Clear { key }: Clear) -> Reply {
+    let found = gate.clear_cool_down(&key).await?;
+    tracing::info!(?key, found, "an operator cleared a cool-down");
+    reply::json(&json!({ "found": found }))
+}
