@@ -39,26 +39,14 @@ struct Settings {
 
 impl Settings {
     fn into_policy(self, may_search: bool) -> Result<Policy, Failure> {
-        let store_timeout = self.store_timeout.map(|Length(timeout)| timeout);
-        if may_search && self.store.is_none() {
-            let mut search = PolicySearch::default();
-            search.file = self.policy;
-            search.namespace = self.namespace;
-            search.store_timeout = store_timeout;
-            return Ok(search.find()?);
+        let mut search = PolicySearch::default();
+        (search.file, search.store) = (self.policy, self.store);
+        search.namespace = self.namespace;
+        search.store_timeout = self.store_timeout.map(|Length(timeout)| timeout);
+        match may_search && search.store.is_none() {
+            true => Ok(search.find()?),
+            false => Ok(search.load()?),
         }
-        let file = self.policy.map(Policy::load).transpose()?;
-        let mut policy = file.unwrap_or_default();
-        if let Some(store) = self.store {
-            policy = policy.with_store(store);
-        }
-        if let Some(namespace) = self.namespace {
-            policy = policy.with_namespace(namespace);
-        }
-        if let Some(timeout) = store_timeout {
-            policy = policy.with_store_timeout(timeout);
-        }
-        Ok(policy)
     }
 }
 

@@ -53,7 +53,13 @@ impl<I: Sync> Dispatcher<I> {
             }
             envelope.paused = None;
         }
-        let label = delivery.id().filter(|id| is_fit_for_a_label(id));
+        // A label changes how a holder is shown, so a guard that asks for no history gets none.
+        let id = self
+            .guard
+            .history()
+            .filter(|runs| *runs > 0)
+            .and_then(|_| delivery.id());
+        let label = id.filter(|id| is_fit_for_a_label(id));
         match self.ask(input, &envelope, label.as_deref()).await {
             Ok(Asked::Admission(Admission::Admitted(permit))) => {
                 self.run(permit, envelope, delivery).await

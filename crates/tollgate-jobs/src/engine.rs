@@ -93,7 +93,8 @@ pub trait Delivery: Send {
     /// How many times the job's handler has been started and has not succeeded.
     fn attempts_spent(&self) -> u32;
 
-    /// The engine's id for the job, which becomes its call's [label](tollgate::Call::label).
+    /// The engine's id for the job, which is its call's [label](tollgate::Call::label) if the guard
+    /// keeps a history.
     fn id(&self) -> Option<String> {
         None
     }

@@ -8,10 +8,14 @@ use tollgate_testkit::Redis;
 
 use crate::sandbox::Sandbox;
 
-/// The first block in `language` under `heading`.
 fn recipe(heading: &str, language: &str) -> String {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/command.md");
-    let page = std::fs::read_to_string(path).unwrap();
+    block_of("command.md", heading, language)
+}
+
+/// The first block in `language` under `heading`, on a page of the manual.
+pub fn block_of(page: &str, heading: &str, language: &str) -> String {
+    let docs = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/");
+    let page = std::fs::read_to_string(docs.to_owned() + page).unwrap();
     let (_, section) = page.split_once(heading).unwrap();
     let (_, block) = section.split_once(&format!("```{language}\n")).unwrap();
     block.split_once("```").unwrap().0.to_owned()

@@ -202,6 +202,7 @@ async fn observed_rules_change_nothing_about_what_cools_down() {
         Guard::builder("upstream")
             .with_rate_limit(rate.clone().observe(true), |_| "tried")
             .with_named_rate_limit(NamedRateLimit::new("api").observe(true))
+            .with_named_rate_limit("trial")
             .with_semaphore(Semaphore::new(1).observe(true), |_| "tried")
             .with_named_semaphore(NamedSemaphore::new("pool").observe(true))
     };
@@ -212,6 +213,8 @@ async fn observed_rules_change_nothing_about_what_cools_down() {
     ] {
         let gate = Gate::memory_with_clock(&ManualClock::new(SystemTime::now()));
         gate.register_rate_limit("api", rate.clone()).unwrap();
+        gate.register_rate_limit("trial", rate.clone().observe(true))
+            .unwrap();
         gate.register_semaphore("pool", Semaphore::new(1)).unwrap();
         let middleware = GuardMiddleware::new(&gate, &guard.build().unwrap(), |_| ());
         let client = ClientBuilder::new(client()).with(middleware).build();

@@ -21,7 +21,7 @@ use pollster::block_on;
 
 use crate::base::{InvalidInput, LeaseLost, ManualClock, OnLost, RuleKind, StoreError};
 use crate::gate::Admission;
-use crate::guard::{Guard, Override, RateLimit, Semaphore, Suspension};
+use crate::guard::{Guard, Override, RateLimit, Rule, Semaphore, Suspension};
 use crate::token::{Paused, Ticket};
 use crate::verdict::status::{Control, Due, HistoryEntry, Line, Status};
 use crate::verdict::{Error, Finish, Objection, Outcome, Verdict, Window};
@@ -98,6 +98,7 @@ impl Gate {
     twins! { "See" Gate at 0, identity:
         fn namespace(self: &Self) -> &str;
         fn register_rate_limit(self: &Self, name: &str, limit: RateLimit) -> Result<(), InvalidInput>;
+        fn registered(self: &Self, kind: RuleKind, name: &str) -> Option<Rule>;
         fn register_semaphore(self: &Self, name: &str, semaphore: Semaphore)
             -> Result<(), InvalidInput>;
     }

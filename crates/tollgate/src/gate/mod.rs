@@ -25,10 +25,10 @@ pub use permit::Permit;
 pub use wait_handle::WaitHandle;
 
 use crate::base::{
-    Clock, Fault, InvalidInput, ManualClock, StoreError, TokioTime, debug_fields, limits,
+    Clock, Fault, InvalidInput, ManualClock, RuleKind, StoreError, TokioTime, debug_fields, limits,
 };
 use crate::engine::{Answered, Scope};
-use crate::guard::{Guard, RateLimit, Semaphore};
+use crate::guard::{Guard, RateLimit, Rule, Semaphore};
 use crate::protocol::{Answer, Reply, Step};
 use crate::token::Paused;
 use crate::verdict::Error;
@@ -123,6 +123,11 @@ impl Gate {
     /// calls, and evicts nobody.
     pub fn register_semaphore(&self, name: &str, semaphore: Semaphore) -> Result<(), InvalidInput> {
         self.scope.named_limits.register(name, semaphore.into())
+    }
+
+    /// The rate limit or the semaphore that is registered under `name`, if there is one.
+    pub fn registered(&self, kind: RuleKind, name: &str) -> Option<Rule> {
+        self.scope.named_limits.get(kind, name)
     }
 
     /// Prepares a call of `guard`. Nothing is sent until it is run, acquired or checked.

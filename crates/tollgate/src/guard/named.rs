@@ -142,23 +142,36 @@ pub(crate) struct NamedUse {
     observe: Option<bool>,
 }
 
-/// The rules that are registered on a gate, each with its wait. A forked child goes on using them.
+/// The rules that are registered on a gate. A forked child goes on using them.
 #[derive(Default)]
-pub(crate) struct NamedLimits(Mutex<BTreeMap<KindAndName, (KeyedRule, Micros)>>);
+pub(crate) struct NamedLimits(Mutex<BTreeMap<KindAndName, Registered>>);
 
 type KindAndName = (u8, Text);
+
+struct Registered {
+    rule: Rule,
+    /// With its wait.
+    planned: (KeyedRule, Micros),
+}
 
 impl NamedLimits {
     pub fn register(&self, name: &str, rule: Rule) -> Result<(), InvalidInput> {
         let kind = rule.kind();
         limits::check_key(&format!("a {kind}'s name"), name)?;
-        let entry = rule.check()?.on(name.into(), self)?;
+        let planned = rule.check()?.on(name.into(), self)?;
         if let Rule::RateLimit(limit) = &rule {
             limit.warn_if_misleading("rate limit", name);
         }
         let _no_fork = fork::hold_off();
-        self.0.lock().insert((kind as u8, name.into()), entry);
+        self.0
+            .lock()
+            .insert((kind as u8, name.into()), Registered { rule, planned });
         Ok(())
+    }
+
+    pub fn get(&self, kind: RuleKind, name: &str) -> Option<Rule> {
+        let (_no_fork, registered) = (fork::hold_off(), self.0.lock());
+        Some(registered.get(&(kind as u8, name.into()))?.rule.clone())
     }
 
     /// Gives the rule, and its wait.
@@ -181,8 +194,8 @@ impl NamedLimits {
 
     fn look_up(&self, kind: RuleKind, name: &str) -> Result<(KeyedRule, Micros), InvalidInput> {
         let (_no_fork, registered) = (fork::hold_off(), self.0.lock());
-        let found = registered.get(&(kind as u8, name.into())).cloned();
-        found.ok_or_else(|| {
+        let found = registered.get(&(kind as u8, name.into()));
+        found.map(|it| it.planned.clone()).ok_or_else(|| {
             let of_kind = registered.keys().filter(|(of, _)| *of == kind as u8);
             let known: Vec<_> = of_kind.map(|(_, name)| name).take(10).collect();
             invalid!("no {kind} is registered as {name:?}; the gate has {known:?}")

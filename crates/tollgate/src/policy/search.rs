@@ -30,21 +30,20 @@ pub struct PolicySearch {
 
 impl PolicySearch {
     /// The policy, with the fields and the environment applied. It always has a store.
-    pub fn find(self) -> Result<Policy, InvalidInput> {
-        let named = self
-            .file
-            .or(variable("TOLLGATE_CONFIG")?.map(PathBuf::from));
-        let store = self.store.or(variable("TOLLGATE_STORE")?);
-        let namespace = self.namespace.or(variable("TOLLGATE_NAMESPACE")?);
-        let file = match named {
+    pub fn find(mut self) -> Result<Policy, InvalidInput> {
+        let named_file = variable("TOLLGATE_CONFIG")?.map(PathBuf::from);
+        self.store = self.store.or(variable("TOLLGATE_STORE")?);
+        self.namespace = self.namespace.or(variable("TOLLGATE_NAMESPACE")?);
+        self.file = match self.file.or(named_file) {
             Some(file) => Some(file),
-            None => default_file::find(store.is_some(), namespace.is_some())?,
+            None => default_file::find(self.store.is_some(), self.namespace.is_some())?,
         };
-        let mut policy = file.map(Policy::load).transpose()?.unwrap_or_default();
+        if self.store_timeout.is_none() {
+            self.store_timeout = duration_variable("TOLLGATE_STORE_TIMEOUT")?;
+        }
 
-        if let Some(store) = store {
-            policy = policy.with_store(store);
-        } else if policy.store().is_none() {
+        let mut policy = self.load()?;
+        if policy.store().is_none() {
             if env::home_dir().is_none() {
                 return Err(invalid!(
                     "there is no home folder, so give --store or set TOLLGATE_STORE"
@@ -54,18 +53,18 @@ impl PolicySearch {
             warn_if_empty("TOLLGATE_CONFIG", "store");
             policy = policy.with_store(USER_STORE);
         }
-        if let Some(namespace) = namespace {
-            policy = policy.with_namespace(namespace);
-        } else if policy.namespace().is_none() {
+        if policy.namespace().is_none() {
             warn_if_empty("TOLLGATE_NAMESPACE", "namespace");
         }
-        let store_timeout = match self.store_timeout {
-            Some(timeout) => Some(timeout),
-            None => duration_variable("TOLLGATE_STORE_TIMEOUT")?,
-        };
-        if let Some(timeout) = store_timeout {
-            policy = policy.with_store_timeout(timeout);
-        }
+        Ok(policy)
+    }
+
+    /// As [`PolicySearch::find`] from the fields alone: no environment, default file or default store.
+    pub fn load(self) -> Result<Policy, InvalidInput> {
+        let mut policy = self.file.map(Policy::load).transpose()?.unwrap_or_default();
+        policy.store = self.store.or(policy.store);
+        policy.namespace = self.namespace.or(policy.namespace);
+        policy.store_timeout = self.store_timeout.or(policy.store_timeout);
         Ok(policy)
     }
 }

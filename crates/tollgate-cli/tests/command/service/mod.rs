@@ -12,6 +12,7 @@ mod history;
 pub mod http;
 mod lifecycle;
 mod lost_leases;
+mod on_call;
 mod outage;
 mod overload;
 mod reload;
