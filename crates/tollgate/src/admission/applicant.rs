@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::restraint::Restraint;
 use super::steered::Steered;
 use super::{Admitted, Application, Controls, Next, Place, Sent, request_id};
 use crate::base::*;
@@ -15,22 +16,6 @@ const MOST_WRONG_BUCKETS: u32 = 5;
 
 /// Each needs an operator to have changed one of the call's controls since its last attempt.
 const MOST_WRONG_CONTROLS: u32 = 20;
-
-/// How often a gate asks after the controls that bar its waiters.
-pub(crate) const CONTROLS_INTERVAL: Micros = 400 * MILLISECOND;
-
-/// How long a waiter that has been let go stands in line before it asks to pass. It outlasts
-/// every other gate's wait for the news, and with that wait it is within two seconds.
-const REGROUPING: Micros = 1_100 * MILLISECOND;
-
-/// How a control affects a waiter.
-#[derive(Clone, Copy, PartialEq)]
-enum Restraint {
-    Free,
-    Barred,
-    /// See `rules/suspension.rs`. It lasts until this instant.
-    Regrouping(Micros),
-}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Progress {
@@ -184,7 +169,11 @@ impl Applicant {
             // A waiter is then not degraded, even if the store fails before it can refuse.
             self.restraint = Restraint::Barred;
         }
-        steered.steering.regroups = !steered.is_barred() && self.must_regroup(now);
+        let regroups_until = self
+            .restraint
+            .regroups_until()
+            .min(self.longest_wait_ends_at());
+        steered.steering.regroups = !steered.is_barred() && now < regroups_until;
         let takes_place = !steered.steering.is_out_of_reach;
         let waits = |rule: &usize| takes_place && now < self.wait_ends_at(*rule);
         let attempt = AdmitStep {
@@ -195,15 +184,6 @@ impl Applicant {
         };
         (self.steered, self.polls) = (Some(steered), 0..0);
         Step::Admit(attempt)
-    }
-
-    fn must_regroup(&self, now: Micros) -> bool {
-        let until = match self.restraint {
-            Restraint::Free => 0,
-            Restraint::Barred => FOREVER,
-            Restraint::Regrouping(until) => until,
-        };
-        now < until.min(self.longest_wait_ends_at())
     }
 
     fn attempt(&self, rules: Arc<[KeyedRule]>) -> AdmitStep {
@@ -282,7 +262,9 @@ impl Applicant {
             Answer::Controls(in_force) => return self.learn(in_force),
             Answer::Denied(denial) => return self.denied(denial, reply.now, asked_at, now),
             Answer::Granted(grant) => {
-                let granted = self.granted(Some(grant.at));
+                let mut granted = self.granted(Some(grant.at));
+                self.steered()
+                    .note_charges(&mut granted.plan, grant.at, reply.now);
                 match granted.time_left(reply.now) {
                     Some(..MILLISECOND) => return self.lost(LeaseLost::Expired),
                     Some(_) if !self.application.is_check => self.progress = Progress::Holding,
@@ -336,11 +318,7 @@ impl Applicant {
         let steered = self.steered();
         let is_suspended = denial.obstacle.reason == Reason::Suspended;
         if is_suspended && steered.steering.regroups {
-            let until = match self.restraint {
-                Restraint::Regrouping(until) => until,
-                Restraint::Free | Restraint::Barred => now + REGROUPING,
-            };
-            self.restraint = Restraint::Regrouping(until);
+            let until = self.restraint.regroup(now);
             self.patient_until = self.longest_wait_ends_at();
             return Next::Sleep(until.min(self.wait(&denial, store_time, now)), None);
         }
@@ -392,15 +370,9 @@ impl Applicant {
             }
         }
 
-        let look_again_at = denial.obstacle.look_again_at;
-        let look_again_at = look_again_at
-            .unwrap_or(FOREVER)
-            .min(self.steered().next_expiry());
-        let mut delay = if look_again_at < FOREVER {
-            look_again_at - store_time
-        } else {
-            FOREVER
-        };
+        let alarms = [denial.obstacle.look_again_at, self.steered().next_expiry()];
+        let look_again_at = alarms.into_iter().flatten().min();
+        let mut delay = look_again_at.map_or(FOREVER, |at| at - store_time);
         for rule in rules.iter() {
             match rule {
                 // Each attempt is the ticket's sign of life.
@@ -428,11 +400,12 @@ impl Applicant {
         // Without a lease there may be no finish, so the clean-up sees to late copies instead.
         let has_lease = self.plan().leases().next().is_some();
         let may_recur = self.has_copies() || (self.is_in_doubt && has_lease);
-        let plan = match admitted_at {
-            Some(at) => self.steered().charged(self.plan(), at),
-            None => self.plan().clone(),
-        };
-        Granted::new(plan, self.call.clone(), admitted_at, may_recur)
+        Granted::new(
+            self.plan().clone(),
+            self.call.clone(),
+            admitted_at,
+            may_recur,
+        )
     }
 
     pub fn without_store(&self, error: StoreError) -> Decision<Admitted> {

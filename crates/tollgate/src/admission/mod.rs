@@ -7,13 +7,15 @@
 mod admitted;
 mod applicant;
 mod request_id;
+mod restraint;
 mod steered;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use admitted::Admitted;
-pub(crate) use applicant::{Applicant, CONTROLS_INTERVAL};
+pub(crate) use applicant::Applicant;
 pub(crate) use request_id::digest;
+pub(crate) use restraint::CONTROLS_INTERVAL;
 pub(crate) use steered::Controls;
 
 use crate::base::{Micros, StoreError, Text};

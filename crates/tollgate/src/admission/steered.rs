@@ -86,12 +86,9 @@ impl Steered {
     }
 
     /// When the first of its controls expires, by the store's clock.
-    pub fn next_expiry(&self) -> Micros {
-        self.controls
-            .iter()
-            .map(|it| it.until)
-            .min()
-            .unwrap_or(FOREVER)
+    pub fn next_expiry(&self) -> Option<Micros> {
+        let expiries = self.controls.iter().map(|it| it.until);
+        expiries.filter(|until| *until < FOREVER).min()
     }
 
     /// Whether only a control's end can let the call pass, unless it re-enters.
@@ -122,17 +119,16 @@ impl Steered {
         Some(objection)
     }
 
-    /// The caller's own plan, with the windows that a grant at `at` was charged to.
-    pub fn charged(&self, own: &Plan, at: Micros) -> Plan {
-        let mut plan = own.clone();
+    /// Gives the caller's own plan the windows that a grant at `at` was charged to.
+    pub fn note_charges(&self, plan: &mut Plan, at: Micros, now: Micros) {
+        // A repeat may find a grant from before the override, which never saw its windows.
+        let was_applied = |control: &Arc<KnownControl>| at == now || control.since <= at;
         for (index, rule) in self.rules.iter().enumerate() {
-            // A repeat finds a grant from before the override, which never saw its windows.
-            let was_applied = self.override_of(rule).is_some_and(|it| it.since <= at);
-            if was_applied && matches!(rule, KeyedRule::Rate(_)) {
+            if matches!(rule, KeyedRule::Rate(_)) && self.override_of(rule).is_some_and(was_applied)
+            {
                 Arc::make_mut(&mut plan.rules)[index] = rule.clone();
             }
         }
-        plan
     }
 }
 
