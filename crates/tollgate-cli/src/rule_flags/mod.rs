@@ -177,9 +177,9 @@ impl RuleFlags {
         let is_period = |(_, rule): &Keyed| rule.kind() == RuleKind::Period;
         if rules.iter().any(is_period) {
             builder = builder.default_history(DEFAULT_HISTORY);
-            if self.guard.is_none() {
-                builder = builder.history_follows_period();
-            }
+        }
+        if self.guard.is_none() {
+            builder = builder.undeclared();
         }
         builder = match self.on_lost {
             Some(LostAction::Stop) => builder.on_lost(OnLost::Stop),

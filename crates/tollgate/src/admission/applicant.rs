@@ -169,11 +169,7 @@ impl Applicant {
             // A waiter is then not degraded, even if the store fails before it can refuse.
             self.restraint = Restraint::Barred;
         }
-        let regroups_until = self
-            .restraint
-            .regroups_until()
-            .min(self.longest_wait_ends_at());
-        steered.steering.regroups = !steered.is_barred() && now < regroups_until;
+        steered.steering.regroups = self.must_regroup(&steered, now, store_time);
         let takes_place = !steered.steering.is_out_of_reach;
         let waits = |rule: &usize| takes_place && now < self.wait_ends_at(*rule);
         let attempt = AdmitStep {
@@ -184,6 +180,12 @@ impl Applicant {
         };
         (self.steered, self.polls) = (Some(steered), 0..0);
         Step::Admit(attempt)
+    }
+
+    fn must_regroup(&self, steered: &Steered, now: Micros, store_time: Micros) -> bool {
+        let was_barred = |arrival| steered.was_barred(self.plan(), arrival, store_time);
+        let is_let_go = self.restraint.is_letting_go(now) || self.arrival.is_some_and(was_barred);
+        is_let_go && !steered.is_barred() && now < self.longest_wait_ends_at()
     }
 
     fn attempt(&self, rules: Arc<[KeyedRule]>) -> AdmitStep {
@@ -259,7 +261,7 @@ impl Applicant {
                 let error = StoreError::new(Fault::Unavailable, message);
                 return Next::Stop(self.without_store(error));
             }
-            Answer::Controls(in_force) => return self.learn(in_force),
+            Answer::Controls(current) => return self.learn(current),
             Answer::Denied(denial) => return self.denied(denial, reply.now, asked_at, now),
             Answer::Granted(grant) => {
                 let mut granted = self.granted(Some(grant.at));
@@ -294,9 +296,9 @@ impl Applicant {
         self.steered.as_ref().expect("a reply follows an attempt")
     }
 
-    fn learn(&mut self, in_force: Vec<StoredControl>) -> Next {
+    fn learn(&mut self, current: Vec<StoredControl>) -> Next {
         let read = |stored| KnownControl::read(stored).map(Arc::new);
-        match in_force.into_iter().map(read).collect() {
+        match current.into_iter().map(read).collect() {
             Ok(controls) => self.controls = controls,
             Err(error) => return Next::Stop(self.without_store(error)),
         }
@@ -318,7 +320,7 @@ impl Applicant {
         let steered = self.steered();
         let is_suspended = denial.obstacle.reason == Reason::Suspended;
         if is_suspended && steered.steering.regroups {
-            let until = self.restraint.regroup(now);
+            let until = self.restraint.regroup(asked_at, now);
             self.patient_until = self.longest_wait_ends_at();
             return Next::Sleep(until.min(self.wait(&denial, store_time, now)), None);
         }

@@ -12,33 +12,44 @@ pub(crate) type Controls = Vec<Arc<KnownControl>>;
 pub(super) struct Steered {
     pub rules: Arc<[KeyedRule]>,
     pub steering: Steering,
-    /// Those that concern the call, in the order of [`control_ids`].
+    /// Those in force that concern the call.
     controls: Controls,
+    /// Those that concern it and have just ended.
+    ended: Controls,
 }
 
 impl Steered {
     /// `store_time` chooses the buckets of the windows that are added.
     pub fn new(plan: &Plan, known: &Controls, store_time: Micros) -> Steered {
+        let mut controls = Controls::new();
+        if !known.is_empty() {
+            for id in control_ids(&plan.guard, &plan.rules) {
+                controls.extend(known.iter().find(|it| it.id == id).cloned());
+            }
+        }
+        let assumed = controls.iter().map(|it| it.serial).collect();
+        let (ended, in_force) = controls.into_iter().partition(|it| it.has_ended());
+        let mut steered = Steered::under(plan, in_force, store_time);
+        (steered.steering.assumed, steered.ended) = (assumed, ended);
+        steered
+    }
+
+    fn under(plan: &Plan, controls: Controls, store_time: Micros) -> Steered {
         let mut steered = Steered {
             rules: plan.rules.clone(),
             steering: Steering {
                 guard: plan.guard.clone(),
                 ..Steering::default()
             },
-            controls: Vec::new(),
+            controls,
+            ended: Vec::new(),
         };
-        if known.is_empty() {
+        if steered.controls.is_empty() {
             return steered;
         }
-        for id in control_ids(&plan.guard, &plan.rules) {
-            steered
-                .controls
-                .extend(known.iter().find(|it| it.id == id).cloned());
-        }
-        steered.steering.assumed = steered.controls.iter().map(|it| it.serial).collect();
         // A resume is running work.
         if !matches!(plan.rules.first(), Some(KeyedRule::Resume(_))) {
-            steered.note_suspensions();
+            steered.note_suspensions(plan);
         }
         steered.apply_overrides(true, store_time);
         // A call that its own limits reject must hear so, and not of a ceiling that may be lifted.
@@ -48,6 +59,13 @@ impl Steered {
             steered.steering.is_out_of_reach = pairs.any(|(rule, own)| is_out_of_reach(rule, own));
         }
         steered
+    }
+
+    /// Whether a control that has just ended barred a call that had been waiting since `arrival`.
+    pub fn was_barred(&self, plan: &Plan, arrival: Micros, store_time: Micros) -> bool {
+        let ended = self.ended.iter().filter(|it| arrival <= it.until);
+        !self.ended.is_empty()
+            && Steered::under(plan, ended.cloned().collect(), store_time).is_barred()
     }
 
     fn control(&self, target: Target, name: &str) -> Option<&Arc<KnownControl>> {
@@ -64,13 +82,14 @@ impl Steered {
         }
     }
 
-    fn note_suspensions(&mut self) {
+    fn note_suspensions(&mut self, plan: &Plan) {
         let is_suspended = |index: &usize| {
             self.control(Target::Key, self.rules[*index].key())
                 .is_some()
         };
         self.steering.suspended = (0..self.rules.len()).filter(is_suspended).collect();
-        self.steering.suspends_guard = self.control(Target::Guard, &self.steering.guard).is_some();
+        let of_guard = self.control(Target::Guard, &plan.guard);
+        self.steering.suspends_guard = of_guard.is_some() && !plan.conduct.is_undeclared;
     }
 
     /// Applies either the floors or the ceilings.
@@ -85,10 +104,11 @@ impl Steered {
         }
     }
 
-    /// When the first of its controls expires, by the store's clock.
+    /// When the first of its controls expires or is forgotten, by the store's clock.
     pub fn next_expiry(&self) -> Option<Micros> {
         let expiries = self.controls.iter().map(|it| it.until);
-        expiries.filter(|until| *until < FOREVER).min()
+        let forgettings = self.ended.iter().map(|it| it.until + AFTERLIFE);
+        expiries.chain(forgettings).filter(|at| *at < FOREVER).min()
     }
 
     /// Whether only a control's end can let the call pass, unless it re-enters.
@@ -169,17 +189,13 @@ fn is_out_of_reach(rule: &KeyedRule, own: &KeyedRule) -> bool {
     rule.is_oversize() || (rule.is_closed() && !own.is_closed())
 }
 
-/// Whether the limit that refused is below the caller's own. With no `window`, any may be.
+/// Whether the limit that refused is below the caller's own. A cool-down has no `window`.
 fn is_lowered(rule: &KeyedRule, own: &KeyedRule, window: Option<usize>) -> bool {
-    match (rule, own) {
-        (KeyedRule::Semaphore(rule), KeyedRule::Semaphore(own)) => rule.limit < own.limit,
-        (KeyedRule::Rate(rule), KeyedRule::Rate(own)) => {
-            let is_lower = |index: usize| {
-                let own_limit = own.windows.get(index).map(|it| it.shape.limit);
-                own_limit.is_none_or(|own_limit| rule.windows[index].shape.limit < own_limit)
-            };
-            let mut indexes = 0..rule.windows.len();
-            indexes.any(|index| window.is_none_or(|it| it == index) && is_lower(index))
+    match (rule, own, window) {
+        (KeyedRule::Semaphore(rule), KeyedRule::Semaphore(own), _) => rule.limit < own.limit,
+        (KeyedRule::Rate(rule), KeyedRule::Rate(own), Some(index)) => {
+            let limit_in = |rate: &RateRule| Some(rate.windows.get(index)?.shape.limit);
+            limit_in(own).is_none() || limit_in(rule) < limit_in(own)
         }
         _ => false,
     }

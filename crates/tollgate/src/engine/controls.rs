@@ -70,13 +70,13 @@ impl Scope {
         ids.into_iter().filter_map(find).collect()
     }
 
-    /// Takes it that of the `ids`, exactly these are in force.
-    pub(super) fn remember_controls(&self, ids: &[Text], in_force: &Controls) {
+    /// Takes it that of the `ids`, the store would report exactly these.
+    pub(super) fn remember_controls(&self, ids: &[Text], current: &Controls) {
         let mut known = self.controls.by_id.lock();
         for id in ids {
             known.swap_remove(&(self.namespace.clone(), id.clone()));
         }
-        for control in in_force {
+        for control in current {
             if known.len() >= MOST_KNOWN {
                 // Serials are times, so this picks one as good as at random.
                 known.swap_remove_index(control.serial as usize % MOST_KNOWN);
@@ -89,18 +89,15 @@ impl Scope {
         self.controls.has_any.store(!known.is_empty(), Relaxed);
     }
 
-    /// Those of the `ids` that are in force, and the store's time.
+    /// Those of the `ids` that are in force or have just ended, and the store's time.
     pub async fn read_controls(&self, ids: &[Text]) -> Answered<(Controls, Micros)> {
         let step = Step::ReadControls { ids: ids.to_vec() };
         let Reply { answer, now, .. } = self.ask(step).await?;
-        let Answer::Controls(in_force) = answer else {
+        let Answer::Controls(current) = answer else {
             return Err(answer.unexpected());
         };
         let read = |stored| KnownControl::read(stored).map(Arc::new);
-        Ok((
-            in_force.into_iter().map(read).collect::<Answered<_>>()?,
-            now,
-        ))
+        Ok((current.into_iter().map(read).collect::<Answered<_>>()?, now))
     }
 
     /// Wakes those of the sleepers whose controls have changed. If that cannot be found out, the
@@ -112,15 +109,15 @@ impl Scope {
         }
         let mut serials = HashMap::new();
         for some_ids in Vec::from_iter(ids).chunks(CONTROLS_PER_STEP) {
-            let in_force = match revision {
+            let current = match revision {
                 0 => Vec::new(),
                 _ => match self.read_controls(some_ids).await {
-                    Ok((in_force, _)) => in_force,
+                    Ok((current, _)) => current,
                     Err(_) => return,
                 },
             };
-            self.remember_controls(some_ids, &in_force);
-            serials.extend(in_force.iter().map(|it| (it.id.clone(), it.serial)));
+            self.remember_controls(some_ids, &current);
+            serials.extend(current.iter().map(|it| (it.id.clone(), it.serial)));
         }
         for sleeper in sleepers {
             if let Some(assumption) = &mut *sleeper.assumption.lock() {

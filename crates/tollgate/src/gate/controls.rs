@@ -112,8 +112,9 @@ impl Gate {
         let ids: Vec<Text> = names.into_iter().map(|name| name.key).collect();
         let mut controls = Vec::with_capacity(ids.len());
         for some_ids in ids.chunks(CONTROLS_PER_STEP) {
-            let (in_force, now) = self.scope.here().read_controls(some_ids).await?;
-            controls.extend(in_force.iter().map(|control| Control::new(control, now)));
+            let (current, now) = self.scope.here().read_controls(some_ids).await?;
+            let in_force = current.iter().filter(|control| !control.has_ended());
+            controls.extend(in_force.map(|control| Control::new(control, now)));
         }
         controls.retain(|control| control.name().starts_with(prefix));
         Ok((controls, next))
@@ -141,28 +142,33 @@ impl Gate {
 
     /// Waits for up to `wait` until `key` has no lease under any rule, and says whether it has none.
     ///
-    /// [Suspend](Gate::suspend) the key first, or new work may keep it busy. Work under a rate
-    /// limit alone holds no lease. `Duration::MAX` waits for ever. Cancelling costs nothing.
+    /// [Suspend](Gate::suspend) the key first, or new work may keep it busy. If that suspension ends
+    /// meanwhile, the answer is no. Work under a rate limit alone holds no lease. `Duration::MAX`
+    /// waits for ever. Cancelling costs nothing.
     pub async fn drain(&self, key: &str, wait: Duration) -> Result<bool, Error> {
-        limits::check_key("a key", key)?;
+        let suspension = [control_id(Target::Key, key)?];
+        let is_suspended = async || -> Answered<bool> {
+            let (current, _) = self.scope.here().read_controls(&suspension).await?;
+            Ok(current.iter().any(|control| !control.has_ended()))
+        };
         let deadline = self.scope.here().executor.now() + limits::micros(wait);
+        let was_suspended = is_suspended().await?;
         if !self.outwait_transactions(deadline).await? {
             return Ok(false);
         }
         let mut names: Vec<Name> = self.buckets_of(key).await?;
         names.retain(|name| name.kind == Kind::Claim);
         names.extend([Kind::Lock, Kind::Semaphore, Kind::Ordered].map(|kind| kind.of(key)));
-        while self
-            .inspect_all(&names)
-            .await?
-            .iter()
-            .any(|it| it.holder_count > 0)
-        {
-            if !self.pause(DRAIN_INTERVAL, deadline).await {
+        loop {
+            let states = self.inspect_all(&names).await?;
+            if was_suspended && !is_suspended().await? {
+                return Ok(false);
+            } else if states.iter().all(|it| it.holder_count == 0) {
+                return Ok(true);
+            } else if !self.pause(DRAIN_INTERVAL, deadline).await {
                 return Ok(false);
             }
         }
-        Ok(true)
     }
 
     /// An admission from before a suspension may yet claim a bucket that no scan shows. Says

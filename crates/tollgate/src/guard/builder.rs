@@ -30,7 +30,7 @@ pub struct GuardBuilder<I: ?Sized> {
     history: Option<u64>,
     parent_history: Option<u64>,
     default_history: u64,
-    history_follows_period: bool,
+    is_undeclared: bool,
 }
 
 impl<I: ?Sized> GuardBuilder<I> {
@@ -47,7 +47,7 @@ impl<I: ?Sized> GuardBuilder<I> {
             history: None,
             parent_history: None,
             default_history: 0,
-            history_follows_period: false,
+            is_undeclared: false,
         }
     }
 
@@ -195,10 +195,11 @@ impl<I: ?Sized> GuardBuilder<I> {
         self
     }
 
-    /// Keeps the history under the period's key, for as long as its marker.
+    /// Says that the name is only a program's. No guard's suspension applies, and with a period
+    /// the history is under that one's key, for as long as its marker.
     #[doc(hidden)]
-    pub fn history_follows_period(mut self) -> Self {
-        self.history_follows_period = true;
+    pub fn undeclared(mut self) -> Self {
+        self.is_undeclared = true;
         self
     }
 
@@ -214,7 +215,21 @@ impl<I: ?Sized> GuardBuilder<I> {
     }
 
     pub(super) fn declare(mut self, rule: Rule, source: RuleSource<I>) -> Self {
-        self.own.push(Arc::new(Declared { rule, source }));
+        self.own.push(Arc::new(Declared {
+            is_observed: rule.is_observed(),
+            has_warned: false.into(),
+            rule,
+            source,
+        }));
+        self
+    }
+
+    /// Says that the latest rule is observed, where the builder cannot see that.
+    #[cfg(feature = "policy")]
+    pub(crate) fn latest_is_observed(mut self) -> Self {
+        if let Some(latest) = self.own.last_mut().and_then(Arc::get_mut) {
+            latest.is_observed = true;
+        }
         self
     }
 
@@ -259,6 +274,7 @@ impl<I: ?Sized> GuardBuilder<I> {
         if let Some(max_hold) = self.max_hold {
             conduct.max_hold = Some(limits::check_length("max_hold", max_hold)?);
         }
+        conduct.is_undeclared = self.is_undeclared;
         let history = self.history.or(self.parent_history);
         let keep = history.unwrap_or(self.default_history);
         if keep > MAX_HISTORY {
@@ -269,7 +285,7 @@ impl<I: ?Sized> GuardBuilder<I> {
         conduct.history = (keep > 0).then_some(HistoryTerms {
             keep: keep as i64,
             is_default: history.is_none(),
-            follows_period: self.history_follows_period,
+            follows_period: self.is_undeclared,
         });
         Ok(conduct)
     }

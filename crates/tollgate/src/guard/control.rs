@@ -186,6 +186,14 @@ impl Override {
         if self.slots.is_none() {
             control.terms.windows = self.checked_windows()?;
         }
+        let window_limits = control.terms.windows.iter().map(|(_, limit)| limit);
+        if self.raise
+            && window_limits
+                .chain(&control.terms.slots)
+                .all(|limit| *limit == 0)
+        {
+            return Err(invalid!("a raised limit of 0 would change nothing"));
+        }
         Ok(control)
     }
 

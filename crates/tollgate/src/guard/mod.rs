@@ -14,6 +14,7 @@ mod rule;
 mod schedule;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -55,6 +56,9 @@ type WriteKey<I> = Box<dyn Fn(&I, &mut Text) -> Result<(), InvalidInput> + Send 
 struct Declared<I: ?Sized> {
     rule: Rule,
     source: RuleSource<I>,
+    /// It is only observed, whatever the input.
+    is_observed: bool,
+    has_warned: AtomicBool,
 }
 
 enum RuleSource<I: ?Sized> {
@@ -100,11 +104,12 @@ impl<I: ?Sized> Guard<I> {
 
     /// Each rule's key and settings for one input, in the order of [`Guard::rules`].
     ///
-    /// A rule that the input leaves out is missing, and one with a list of keys is there for each.
+    /// A rule that the input leaves out is missing, as is an observed one that the input does not
+    /// suit. One with a list of keys is there for each.
     pub fn rules_for(&self, input: &I) -> Result<Vec<(String, Rule)>, InvalidInput> {
         let mut rules = Vec::with_capacity(self.rules.len());
         for declared in self.rules.iter() {
-            rules.extend(declared.rules_for(input)?);
+            rules.extend(declared.excuse(&self.name, declared.rules_for(input))?);
         }
         Ok(rules)
     }
@@ -134,6 +139,27 @@ impl<I: ?Sized> Guard<I> {
 }
 
 impl<I: ?Sized> Declared<I> {
+    /// An input that an observed rule cannot use must not cost the call its run.
+    fn excuse<T: Default>(
+        &self,
+        guard: &str,
+        result: Result<T, InvalidInput>,
+    ) -> Result<T, InvalidInput> {
+        match result {
+            Err(error) if self.is_observed => {
+                if !self.has_warned.swap(true, Relaxed) {
+                    let kind = self.rule.kind();
+                    tracing::warn!(
+                        about = guard,
+                        "guard {guard:?}: its observed {kind} is left out of calls such as this: {error}"
+                    );
+                }
+                Ok(T::default())
+            }
+            result => result,
+        }
+    }
+
     fn rules_for(&self, input: &I) -> Result<Vec<(String, Rule)>, InvalidInput> {
         let mut rules = match &self.source {
             RuleSource::Fixed(_, write_key) => {
@@ -149,6 +175,10 @@ impl<I: ?Sized> Declared<I> {
                 return Err(invalid!("a {given} was given for a {declared}"));
             } else if let Some(name) = rule.registered_name() {
                 name.clone_into(key);
+            }
+            if self.is_observed {
+                limits::check_key("a key", key)?;
+                rule.check()?;
             }
         }
         Ok(rules)

@@ -43,7 +43,8 @@ impl<I: ?Sized> Guard<I> {
     ) -> Result<RulesWithWaits, InvalidInput> {
         let mut planned = Vec::with_capacity(self.rules.len());
         for declared in self.rules.iter().filter(|it| is_wanted(it.rule.kind())) {
-            declared.plan(input, named, &mut planned).map_err(|error| {
+            let result = declared.plan(input, named, &mut planned);
+            declared.excuse(&self.name, result).map_err(|error| {
                 let kind = declared.rule.kind();
                 invalid!("the {kind} of guard {:?}: {error}", self.name)
             })?;

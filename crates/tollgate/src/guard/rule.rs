@@ -79,7 +79,7 @@ impl Rule {
         }
     }
 
-    pub(super) fn is_observed(&self) -> bool {
+    pub(crate) fn is_observed(&self) -> bool {
         match self {
             Rule::RateLimit(limit) => limit.get_observe(),
             Rule::Semaphore(semaphore) => semaphore.get_observe(),

@@ -203,7 +203,8 @@ impl Contents {
         let known = Arc::new(self.inputs());
         for written in &self.rules {
             let (rule, is_fixed) = (written.rule.clone(), written.variables.is_empty());
-            let (written, known) = (written.clone(), known.clone());
+            let (is_observed, written, known) =
+                (written.is_observed, written.clone(), known.clone());
             guard = if is_fixed {
                 guard.with_fallible_key(rule, move |inputs: &Inputs| {
                     inputs.allow_only(&known)?;
@@ -218,6 +219,9 @@ impl Contents {
                     written.key_for(inputs).map(|key| [(key, rule)])
                 })
             };
+            if is_observed {
+                guard = guard.latest_is_observed();
+            }
         }
         guard.build()
     }

@@ -23,6 +23,8 @@ pub(super) struct Written {
     /// `None` for a named rule.
     pub key: Option<Template>,
     pub variables: Vec<(Setting, Template)>,
+    /// By its own setting, or else by that of the named limit that it uses.
+    pub is_observed: bool,
 }
 
 /// A setting that may come from an input.
@@ -47,9 +49,31 @@ macro_rules! set_from {
 impl Written {
     fn new(rule: Rule, key: Option<&Node<'_>>) -> Read<Written> {
         Ok(Written {
+            is_observed: rule.is_observed(),
             rule,
             key: key.map(read_key).transpose()?,
             variables: Vec::new(),
+        })
+    }
+
+    fn of_named_rate(it: NamedRateLimit, named: &BTreeMap<String, RateLimit>) -> Read<Written> {
+        let is_observed = it.get_observe().unwrap_or(named[it.name()].get_observe());
+        let written = Written::new(Rule::NamedRateLimit(it), None)?;
+        Ok(Written {
+            is_observed,
+            ..written
+        })
+    }
+
+    fn of_named_semaphore(
+        it: NamedSemaphore,
+        named: &BTreeMap<String, Semaphore>,
+    ) -> Read<Written> {
+        let is_observed = it.get_observe().unwrap_or(named[it.name()].get_observe());
+        let written = Written::new(Rule::NamedSemaphore(it), None)?;
+        Ok(Written {
+            is_observed,
+            ..written
         })
     }
 
@@ -139,7 +163,7 @@ pub(super) fn lock(node: &Node<'_>) -> Read<Written> {
 pub(super) fn semaphore(node: &Node<'_>, named: &BTreeMap<String, Semaphore>) -> Read<Written> {
     let look_up = |name| read_name(name, named, "semaphore").map(NamedSemaphore::new);
     if !node.is_table() {
-        return Written::new(Rule::NamedSemaphore(look_up(node)?), None);
+        return Written::of_named_semaphore(look_up(node)?, named);
     }
     let per_use = ["key", "name", "weight", "wait", "observe"];
     let fields = node.fields(&[&per_use[..], &SLOT_FIELDS].concat())?;
@@ -149,7 +173,7 @@ pub(super) fn semaphore(node: &Node<'_>, named: &BTreeMap<String, Semaphore>) ->
             forbid_beside_name(&fields, &SLOT_FIELDS, "weight")?;
             let mut semaphore = look_up(name)?;
             set_from!(fields, semaphore; wait: Node::wait, observe: Node::boolean);
-            Written::new(Rule::NamedSemaphore(semaphore), None)?
+            Written::of_named_semaphore(semaphore, named)?
         }
     };
     written
@@ -239,7 +263,7 @@ pub(super) fn ordered_lock(node: &Node<'_>) -> Read<Written> {
 pub(super) fn rate_limit(node: &Node<'_>, named: &BTreeMap<String, RateLimit>) -> Read<Written> {
     let look_up = |name| read_name(name, named, "rate limit").map(NamedRateLimit::new);
     if !node.is_table() {
-        return Written::new(Rule::NamedRateLimit(look_up(node)?), None);
+        return Written::of_named_rate(look_up(node)?, named);
     }
     let per_use = ["key", "name", "cost", "wait", "observe"];
     let fields = node.fields(&[&per_use[..], &WINDOW_FIELDS].concat())?;
@@ -249,7 +273,7 @@ pub(super) fn rate_limit(node: &Node<'_>, named: &BTreeMap<String, RateLimit>) -
             forbid_beside_name(&fields, &WINDOW_FIELDS, "cost")?;
             let mut limit = look_up(name)?;
             set_from!(fields, limit; wait: Node::wait, observe: Node::boolean);
-            Written::new(Rule::NamedRateLimit(limit), None)?
+            Written::of_named_rate(limit, named)?
         }
     };
     written

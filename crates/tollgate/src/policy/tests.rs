@@ -315,3 +315,43 @@ fn a_bad_named_semaphore_history_or_due_is_named() {
         assert_says(STEERED.replace(good, bad).parse::<Policy>(), cause);
     }
 }
+
+#[test]
+fn a_call_whose_inputs_do_not_suit_an_observed_rule_goes_unobserved() {
+    let policy = r#"
+        store = "memory:"
+        [semaphores.db]
+        limit = 1
+        observe = true
+        [guards.g]
+        lock = { key = "k", shared = true }
+        rate_limit = { key = "search:{user}", limits = "0/day", observe = true }
+        semaphore = { name = "db", weight = "{weight}" }
+    "#;
+    let policy: Policy = policy.parse().unwrap();
+    let (gate, guard) = (
+        crate::blocking::Gate::from(policy.gate().unwrap()),
+        policy.guard("g").unwrap(),
+    );
+    let would_refuse = |inputs: &[(&str, &str)]| {
+        let inputs = Inputs::from_iter(inputs.iter().copied());
+        assert!(guard.rules_for(&inputs).is_ok());
+        let permit = gate
+            .call(guard, &inputs)
+            .acquire()
+            .unwrap()
+            .permit()
+            .unwrap();
+        permit.would_refuse().is_some()
+    };
+    assert!(would_refuse(&[("user", "ann")]));
+    assert!(would_refuse(&[("weight", "2")]));
+    for user in ["", &"x".repeat(2_000)] {
+        assert!(!would_refuse(&[("user", user), ("weight", "0")]));
+    }
+    assert!(
+        gate.call(guard, &Inputs::new().with("usr", 1))
+            .acquire()
+            .is_err()
+    );
+}

@@ -18,7 +18,8 @@ pub(crate) enum Answer {
     Again,
     /// A bucket does not contain the store's time.
     WrongBucket,
-    /// The controls in force among those that the step is about. An admission had assumed others.
+    /// Of the controls that the step is about, those that are in force or have just ended. An
+    /// admission had assumed others.
     Controls(Vec<StoredControl>),
     /// The call has already finished, so this was a late copy of its admission, or another ending.
     Late,

@@ -16,6 +16,10 @@ pub(crate) const CONTROLS: Name = Name {
     key: Text::const_new(""),
 };
 
+/// For how long a control that has ended is still reported, so that waiters who never heard of it
+/// regroup along with those who did.
+pub(crate) const AFTERLIFE: Micros = 1_200 * MILLISECOND;
+
 /// What a control acts on. A name has at most one control of each.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Target {
@@ -92,7 +96,7 @@ impl Steering {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct StoredControl {
     pub id: Text,
-    /// No other control of the namespace has had it.
+    /// No other control of the namespace has had it. It is negated once the control has ended.
     pub serial: i64,
     pub since: Micros,
     pub until: Micros,
@@ -139,6 +143,10 @@ pub(crate) struct KnownControl {
 }
 
 impl KnownControl {
+    pub fn has_ended(&self) -> bool {
+        self.serial < 0
+    }
+
     pub fn read(stored: StoredControl) -> Result<KnownControl, StoreError> {
         let terms = postcard::from_bytes(&stored.terms).ok();
         let Some(terms) = terms.filter(ControlTerms::is_within_limits) else {

@@ -27,6 +27,8 @@ pub(crate) struct Conduct {
     pub max_hold: Option<Micros>,
     pub allow_on_store_error: bool,
     pub history: Option<HistoryTerms>,
+    /// Its name is only a program's, so suspending a guard of that name leaves it alone.
+    pub is_undeclared: bool,
 }
 
 impl Plan {

@@ -18,8 +18,8 @@ pub(super) fn admit(txn: &mut Txn, admit: &AdmitStep) -> Answer {
     if !admit.rules.iter().all(|rule| rule.is_current(txn.now)) {
         return Answer::WrongBucket;
     }
-    if let Some(in_force) = controls::unless_assumed(txn, admit) {
-        return Answer::Controls(in_force);
+    if let Some(current) = controls::unless_assumed(txn, admit) {
+        return Answer::Controls(current);
     }
     let mut opened = open_all(txn, &admit.rules);
     let answer = decide(txn, admit, &mut opened, remembered);

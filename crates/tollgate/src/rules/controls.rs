@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 use super::receipt;
 use super::state::{PAGE, Row, Set, Txn};
 use crate::base::{FOREVER, Micros, Text};
-use crate::protocol::{AdmitStep, Answer, CONTROLS, StoredControl, control_ids};
+use crate::protocol::{AFTERLIFE, AdmitStep, Answer, CONTROLS, StoredControl, control_ids};
 
 /// The controls. They have one rank, so that they are in the order of their ids.
 pub(crate) const CONTROL_ROWS: Set = Set::Holders;
 
-/// The ids of those that expire, ranked by when.
+/// The ids of those that have an end, ranked by when they are forgotten.
 pub(crate) const EXPIRY_ROWS: Set = Set::Owners;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -22,7 +22,7 @@ struct ControlTotals {
     /// How many last until they are lifted, and how many expire.
     lasting: i64,
     expiring: i64,
-    /// None expires after this.
+    /// None of those is remembered after this.
     last_expiry: Micros,
 }
 
@@ -43,10 +43,9 @@ impl ControlTotals {
         totals
     }
 
-    /// Says whether the control was in force.
-    fn remove(&mut self, txn: &mut Txn, id: &str) -> bool {
+    fn remove(&mut self, txn: &mut Txn, id: &str) {
         let Some(control) = find(txn, id) else {
-            return false;
+            return;
         };
         txn.state.remove_row(&CONTROLS, CONTROL_ROWS, id);
         if control.until == FOREVER {
@@ -55,18 +54,17 @@ impl ControlTotals {
             txn.state.remove_row(&CONTROLS, EXPIRY_ROWS, id);
             self.expiring -= 1;
         }
-        control.until > txn.now
     }
 
     fn add(&mut self, txn: &mut Txn, control: &StoredControl) {
-        let (id, rank) = (control.id.clone(), control.until);
+        let (id, rank) = (control.id.clone(), control.until + AFTERLIFE);
         if control.until == FOREVER {
             self.lasting += 1;
         } else {
             let (id, value) = (id.clone(), ());
             txn.put_row(&CONTROLS, EXPIRY_ROWS, &Row { id, rank, value });
             self.expiring += 1;
-            self.last_expiry = self.last_expiry.max(control.until);
+            self.last_expiry = self.last_expiry.max(rank);
         }
         let (rank, value) = (0, control);
         txn.put_row(&CONTROLS, CONTROL_ROWS, &Row { id, rank, value });
@@ -90,20 +88,33 @@ pub(super) fn revision(txn: &mut Txn) -> i64 {
     totals.map_or(0, |totals| totals.revision)
 }
 
-/// Those of the `ids` that are in force. The ids are worked out only if there are any controls.
-pub(super) fn in_force(txn: &mut Txn, ids: impl FnOnce() -> Vec<Text>) -> Vec<StoredControl> {
+/// The control as it stands at `now`, unless it is forgotten.
+fn as_of(mut control: StoredControl, now: Micros) -> Option<StoredControl> {
+    if control.serial > 0 && control.until > now {
+        return Some(control);
+    }
+    // One that was lifted stays so, although the clock may have stepped back since.
+    control.serial = -control.serial.abs();
+    (control.until..control.until + AFTERLIFE)
+        .contains(&now)
+        .then_some(control)
+}
+
+/// Those of the `ids` that are in force or have just ended. The ids are worked out only if there
+/// are any controls.
+pub(super) fn current(txn: &mut Txn, ids: impl FnOnce() -> Vec<Text>) -> Vec<StoredControl> {
     if txn.live_record(&CONTROLS).is_none() {
         return Vec::new();
     }
     let now = txn.now;
     let found = ids().into_iter().filter_map(|id| find(txn, &id));
-    found.filter(|control| control.until > now).collect()
+    found.filter_map(|control| as_of(control, now)).collect()
 }
 
 /// The controls that concern an admission, unless they are those that it assumed.
 pub(super) fn unless_assumed(txn: &mut Txn, admit: &AdmitStep) -> Option<Vec<StoredControl>> {
     let steering = admit.steering.as_ref()?;
-    let controls = in_force(txn, || control_ids(&steering.guard, &admit.rules));
+    let controls = current(txn, || control_ids(&steering.guard, &admit.rules));
     let serials = controls.iter().map(|control| &control.serial);
     serials.ne(&steering.assumed).then_some(controls)
 }
@@ -137,9 +148,13 @@ pub(super) fn set(
 /// Says whether it was in force.
 pub(super) fn lift(txn: &mut Txn, id: &str) -> bool {
     let mut totals = ControlTotals::open(txn);
-    let was_in_force = totals.remove(txn, id);
-    if was_in_force {
+    let in_force = find(txn, id).filter(|it| it.serial > 0 && it.until > txn.now);
+    let was_in_force = in_force.is_some();
+    if let Some(mut control) = in_force {
+        (control.serial, control.until) = (-control.serial, txn.now);
         totals.revision = txn.state.next_fence(&CONTROLS, txn.now);
+        totals.remove(txn, id);
+        totals.add(txn, &control);
     }
     totals.save(txn);
     was_in_force

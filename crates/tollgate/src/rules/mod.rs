@@ -139,7 +139,7 @@ fn answer(txn: &mut Txn, step: &Step) -> Answer {
         Step::LiftControl { receipt, id } => {
             Answer::Found(receipt::once(txn, receipt, |txn| controls::lift(txn, id)))
         }
-        Step::ReadControls { ids } => Answer::Controls(controls::in_force(txn, || ids.clone())),
+        Step::ReadControls { ids } => Answer::Controls(controls::current(txn, || ids.clone())),
         Step::NoteRun(run) => {
             history::note(txn, run);
             Answer::Found(true)

@@ -121,6 +121,7 @@ fn a_bad_control_changes_nothing_and_says_why(world: &World) {
         (slots().why(&*long), "`why` is 1025 bytes long"),
         (slots().by("a\0"), "`by` contains a NUL"),
         (rate("1/hour,2/1h"), "two limits per"),
+        (Override::semaphore("k", 0).raise(), "would change nothing"),
         (Override::rate("k", []), "needs a window"),
         (
             Override::rate("k", (1..).map(|n| (1, secs(n).into()))),
@@ -151,6 +152,7 @@ fn a_call_pays_a_step_only_to_learn_of_a_change_in_its_own_controls(world: &Worl
     operator.set_override(Override::parse("k", "50/min").unwrap());
     assert_eq!([steps_of_a_call(), steps_of_a_call()], [2, 1]);
     operator.clear_override("k");
+    world.advance(2);
     assert_eq!([steps_of_a_call(), steps_of_a_call()], [2, 1]);
 }
 

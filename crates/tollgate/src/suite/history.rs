@@ -154,7 +154,7 @@ fn a_history_under_a_periods_key_lasts_as_long_as_its_marker(world: &World) {
         .default_history(20);
     world.succeed(
         world
-            .call(&guard.history_follows_period().build().unwrap())
+            .call(&guard.undeclared().build().unwrap())
             .label("older"),
     );
     world.advance(1);

@@ -93,6 +93,9 @@ fn a_ceiling_adds_a_fixed_window_in_utc_where_the_caller_has_none(world: &World)
 
     let own_limit = world.denied(&per_minute(4).on("k"), Reason::RateLimited);
     assert!(own_limit.control().is_none());
+    world.wait(world.gate.cool_down("k", secs(9))).unwrap();
+    let cooling = world.denied(&per_minute(99).on("k"), Reason::RateLimited);
+    assert!(cooling.control().is_none());
 }
 
 fn an_override_replaces_the_keys_last_one_of_its_kind(world: &World) {

@@ -67,6 +67,7 @@ fn a_suspended_guard_refuses_its_own_calls_alone(world: &World) {
             .build()
             .unwrap(),
     );
+    world.succeed(&guard.child().undeclared().build().unwrap());
     assert!(!world.wait(world.gate.unsuspend("test")).unwrap());
     assert!(world.wait(world.gate.unsuspend_guard("test")).unwrap());
     world.succeed(&guard);
@@ -197,6 +198,39 @@ fn waiters_run_in_their_old_order_whichever_gate_hears_first(world: &World) {
     }
 }
 
+fn a_suspension_too_brief_for_every_waiter_to_hear_of_keeps_their_order(world: &World) {
+    let (guard, tenth) = (lock("k"), secs(1) / 10);
+    for is_lifted in [true, false] {
+        let held = world.admitted(&guard);
+        let mut first = world.deaf_process().queue(&guard);
+        world.clock.advance(7 * tenth);
+        let mut second = world.queue(&guard);
+        // Only the first has a poll meanwhile.
+        world.suspend(Suspension::key("k").lasting(4 * tenth + TICK * u32::from(is_lifted)));
+        world.clock.advance(4 * tenth);
+        if is_lifted {
+            world.unsuspend("k");
+        }
+        world.wait(held.succeed());
+        world.advance(2);
+        assert!(first.is_ready() && !second.is_ready());
+        drop(first.admitted());
+        world.advance(1);
+        drop(second.admitted());
+        world.advance(2);
+    }
+}
+
+fn a_drain_fails_once_its_suspension_has_been_lifted(world: &World) {
+    let held = world.admitted(&lock("k"));
+    suspend(world, "k");
+    let drain = world.start(world.gate.drain("k", Duration::MAX));
+    world.unsuspend("k");
+    world.wait(held.succeed());
+    world.advance(1);
+    assert!(!drain.value().unwrap());
+}
+
 fn a_waiter_waits_for_its_longest_wait_and_goes_when_the_suspension_expires(world: &World) {
     let guard = lock("k").and(Semaphore::new(1).wait(secs(10)), "s");
     world.suspend(Suspension::key("k").lasting(secs(15)));
@@ -271,6 +305,8 @@ on_every_store!(
     a_suspended_guard_refuses_its_own_calls_alone,
     a_waiter_that_is_woken_before_it_has_heard_does_not_pass,
     waiters_run_in_their_old_order_whichever_gate_hears_first,
+    a_suspension_too_brief_for_every_waiter_to_hear_of_keeps_their_order,
+    a_drain_fails_once_its_suspension_has_been_lifted,
     a_waiter_waits_for_its_longest_wait_and_goes_when_the_suspension_expires,
     a_suspended_waiter_is_not_admitted_as_degraded,
     a_suspended_attempt_is_a_sign_of_life_and_passes_nobody_over,

@@ -162,6 +162,7 @@ fn read_plan(
             max_hold,
             allow_on_store_error,
             history: None,
+            is_undeclared: false,
         },
     };
     Some(plan).filter(bounds::is_valid_plan)

@@ -51,8 +51,6 @@ fn new_records_are_under_meta_and_expire_unless_a_control_lasts() {
     assert_eq!(lasting(), 3);
     gate.unsuspend("k").unwrap();
     assert_eq!(lasting(), 0);
-    gate.clear_override("k").unwrap();
-    assert!(!keys_of(&server).iter().any(|key| key.contains("controls")));
 }
 
 #[test]

@@ -129,9 +129,9 @@ local function admit(step, at)
     end
   end
   if guard ~= '' and (assumed ~= '' or meta.has_controls()) then
-    local in_force = require('controls').unless_assumed(guard, assumed, 0)
-    if in_force then
-      return in_force
+    local current = require('controls').unless_assumed(guard, assumed, 0)
+    if current then
+      return current
     end
   end
   for index = 1, #rules do

@@ -6,9 +6,10 @@ local run = require('run')
 
 local now, HASH = clock.now, meta.CONTROLS
 local IDS, EXPIRIES = HASH .. 'ids', HASH .. 'expiries'
-local FOREVER, PAGE = 9e15, 32
+local FOREVER, PAGE, AFTERLIFE = 9e15, 32, 1.2e6
 
--- A control is its serial, its start, its end, and then bytes that only a gate reads.
+-- A control is its serial, its start, its end, and then bytes that only a gate reads. Its serial
+-- is negated once it has ended.
 local CONTROL = '<dddHc0'
 
 -- The field of the totals, which is no id since it has no colon.
@@ -21,6 +22,25 @@ local controls = {}
 
 local function until_of(control)
   return (struct.unpack('<d', control, 17))
+end
+
+local function is_in_force(control)
+  return struct.unpack('<d', control) > 0 and until_of(control) > now
+end
+
+local function as_ended(control, ended_at)
+  local serial, since, _, terms_at = struct.unpack('<ddd', control)
+  return struct.pack('<ddd', -math.abs(serial), since, ended_at) .. control:sub(terms_at)
+end
+
+-- The control as it stands now, unless it is forgotten.
+local function as_of_now(control)
+  if is_in_force(control) then
+    return control
+  end
+  -- One that was lifted stays so, although the clock may have stepped back since.
+  local ended_at = until_of(control)
+  return ended_at <= now and now < ended_at + AFTERLIFE and as_ended(control, ended_at)
 end
 
 local function live_totals()
@@ -37,11 +57,23 @@ local function drop_all()
   meta.control_hashes = 0
 end
 
--- Says whether the control was in force.
+local function add(totals, id, control)
+  redis.call('HSET', HASH, id, control)
+  redis.call('ZADD', IDS, 0, id)
+  if until_of(control) == FOREVER then
+    totals.lasting = totals.lasting + 1
+  else
+    local forgotten_at = until_of(control) + AFTERLIFE
+    redis.call('ZADD', EXPIRIES, forgotten_at, id)
+    totals.expiring = totals.expiring + 1
+    totals.last_expiry = math.max(totals.last_expiry, forgotten_at)
+  end
+end
+
 local function remove(totals, id)
   local control = redis.call('HGET', HASH, id)
   if not control then
-    return false
+    return
   end
   redis.call('HDEL', HASH, id)
   redis.call('ZREM', IDS, id)
@@ -51,7 +83,6 @@ local function remove(totals, id)
     redis.call('ZREM', EXPIRIES, id)
     totals.expiring = totals.expiring - 1
   end
-  return until_of(control) > now
 end
 
 -- Drops a page of expired controls, and so more than a step adds.
@@ -91,12 +122,13 @@ function controls.revision()
   return totals and totals.revision or 0
 end
 
--- Gives those of the ids that are in force as an answer, and their packed serials.
-local function in_force(ids)
+-- Gives those of the ids that are in force or have just ended as an answer, and their serials.
+local function current(ids)
   local found, serials = {}, ''
   if ids[1] and meta.has_controls() then
-    for index, control in ipairs(redis.call('HMGET', HASH, unpack(ids))) do
-      if control and until_of(control) > now then
+    for index, stored in ipairs(redis.call('HMGET', HASH, unpack(ids))) do
+      local control = stored and as_of_now(stored)
+      if control then
         found[#found + 1] = ids[index] .. '\0' .. control
         serials = serials .. control:sub(1, 8)
       end
@@ -119,7 +151,7 @@ function controls.unless_assumed(guard, assumed, offset)
       ids[#ids + 1] = override ~= '' and key .. override or nil
     end
   end
-  local answer, serials = in_force(ids)
+  local answer, serials = current(ids)
   return serials ~= assumed and answer
 end
 
@@ -128,28 +160,21 @@ function controls.read(step, at)
   while at <= #step do
     ids[#ids + 1], at = struct.unpack('s', step, at)
   end
-  return (in_force(ids))
+  return (current(ids))
 end
 
 function controls.set(step, at)
   local state = require('state')
   local receipt, id, terms, length = struct.unpack('<HsHc0d', step, at)
   local function control(serial, since)
-    return struct.pack(CONTROL, serial, since, length < 0 and FOREVER or since + length, #terms, terms)
+    local ends = length < 0 and FOREVER or since + length
+    return struct.pack(CONTROL, serial, since, ends, #terms, terms)
   end
   local serial, since = require('record').once(state.keys[receipt], function()
     local totals = open()
     totals.revision = state.next_fence()
     remove(totals, id)
-    redis.call('HSET', HASH, id, control(totals.revision, now))
-    redis.call('ZADD', IDS, 0, id)
-    if length < 0 then
-      totals.lasting = totals.lasting + 1
-    else
-      redis.call('ZADD', EXPIRIES, now + length, id)
-      totals.expiring = totals.expiring + 1
-      totals.last_expiry = math.max(totals.last_expiry, now + length)
-    end
+    add(totals, id, control(totals.revision, now))
     save(totals)
     return totals.revision, now
   end)
@@ -161,9 +186,12 @@ function controls.lift(step, at)
   local receipt, id = struct.unpack('<Hs', step, at)
   local was_in_force = require('record').once(state.keys[receipt], function()
     local totals = open()
-    local is_lifted = remove(totals, id)
+    local control = redis.call('HGET', HASH, id)
+    local is_lifted = control and is_in_force(control)
     if is_lifted then
       totals.revision = state.next_fence()
+      remove(totals, id)
+      add(totals, id, as_ended(control, now))
     end
     save(totals)
     return is_lifted and 1 or 0

@@ -22,7 +22,9 @@ local function open(name)
     return hash, order
   end
   local _, keep_until, count, keep, last_success = struct.unpack(TOTALS, value)
-  local totals = { keep_until = keep_until, count = count, keep = keep, last_success = last_success }
+  local totals = {
+    keep_until = keep_until, count = count, keep = keep, last_success = last_success,
+  }
   return hash, order, keep_until > now and totals
 end
 

@@ -45,7 +45,8 @@ end
 
 function run.read()
   local before, last = run.keys_before, run.last_key
-  local stored, found = last > before and redis.call('MGET', unpack(KEYS, before + 1, last)) or {}, 0
+  local stored = last > before and redis.call('MGET', unpack(KEYS, before + 1, last)) or {}
+  local found = 0
   for index = 1, last - before do
     if stored[index] then
       found = found + 1

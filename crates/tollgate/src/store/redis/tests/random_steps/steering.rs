@@ -73,8 +73,12 @@ impl RandomSteps {
         };
         let ids = control_ids(&steering.guard, &admit.rules);
         let known = ids.iter().filter_map(|id| controls.get(id));
-        let in_force = known.filter(|control| control.until > self.now);
-        steering.assumed = in_force.map(|control| control.serial).collect();
+        let current = known.filter(|control| control.until + AFTERLIFE > self.now);
+        let serial_now = |control: &StoredControl| match control.until > self.now {
+            true => control.serial,
+            false => -control.serial.abs(),
+        };
+        steering.assumed = current.map(serial_now).collect();
         if self.odds(10) {
             let stale = steering.assumed.pop().map_or(1, |serial| serial - 1);
             steering.assumed.extend(self.rng.bool().then_some(stale));
@@ -90,9 +94,13 @@ impl RandomSteps {
 
     pub(super) fn learn_of_controls(&mut self, step: &Step, answer: &Answer) {
         match (&mut self.controls, step, answer) {
-            (Some(controls), Step::LiftControl { id, .. }, _) => drop(controls.remove(id)),
-            (Some(controls), _, Answer::Controls(in_force)) => {
-                controls.extend(in_force.iter().map(|it| (it.id.clone(), it.clone())));
+            (Some(controls), Step::LiftControl { id, .. }, _) => {
+                if let Some(control) = controls.get_mut(id) {
+                    control.until = control.until.min(self.now);
+                }
+            }
+            (Some(controls), _, Answer::Controls(current)) => {
+                controls.extend(current.iter().map(|it| (it.id.clone(), it.clone())));
             }
             _ => {}
         }
