@@ -3,10 +3,12 @@
 //! It is a task of the gate's, which outlives a caller who stops waiting. So whatever an abandoned
 //! call took or joined is always given back.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use scopeguard::ScopeGuard;
+use tokio::sync::oneshot;
 
 use super::controls::Assumption;
 use super::lines::{Seat, Sleeper};
@@ -20,13 +22,40 @@ pub(crate) type OnWait = Box<dyn FnMut(&Objection) + Send>;
 
 impl Scope {
     /// `make_permit` runs on the gate's thread, so renewals start even if the caller is busy.
-    pub async fn apply<P: Send + 'static>(
+    pub fn apply<P: Send + 'static>(
         &self,
         application: Application,
         on_wait: Option<OnWait>,
         revisions: Option<Arc<Revisions>>,
         make_permit: fn(Scope, Admitted) -> P,
-    ) -> Decision<P> {
+    ) -> impl Future<Output = Decision<P>> {
+        let sleeper = Arc::new(Sleeper::new(revisions));
+        // Before the future is made, which would otherwise carry a copy of the whole applicant.
+        let started = self.start_applying(application, on_wait, sleeper.clone(), make_permit);
+        let if_cancelled = scopeguard::guard(sleeper, |sleeper| {
+            if self.origin.is_here() {
+                let _ = sleeper.abandoned.set(self.executor.unflushed());
+                sleeper.bell.notify_one();
+            }
+        });
+        async move {
+            let decision = match started {
+                ControlFlow::Continue(receiver) => self.receive(receiver).await,
+                ControlFlow::Break(decision) => Ok(decision),
+            };
+            ScopeGuard::into_inner(if_cancelled);
+            decision?
+        }
+    }
+
+    /// Breaks with the decision if there is no thread to run the task.
+    fn start_applying<P: Send + 'static>(
+        &self,
+        application: Application,
+        on_wait: Option<OnWait>,
+        sleeper: Arc<Sleeper>,
+        make_permit: fn(Scope, Admitted) -> P,
+    ) -> ControlFlow<Decision<P>, oneshot::Receiver<Decision<P>>> {
         let (now, is_check) = (self.executor.now(), application.is_check);
         let mut applicant = Applicant::new(application, self.new_id(), &self.process, now);
         let deliver = move |scope: &Scope, decision: Decision<Admitted>| {
@@ -38,19 +67,13 @@ impl Scope {
             };
             Ok(decision?.map(make))
         };
-        match self.prepare() {
-            Ok(()) => {}
-            Err(error) if !self.origin.is_here() => return Err(error.into()),
-            Err(error) => return deliver(self, applicant.without_store(self.logged(error))),
+        if let Err(error) = self.prepare() {
+            return ControlFlow::Break(match self.origin.is_here() {
+                true => deliver(self, applicant.without_store(self.logged(error))),
+                false => Err(error.into()),
+            });
         }
-        let sleeper = Arc::new(Sleeper::new(revisions));
-        let if_cancelled = scopeguard::guard(sleeper.clone(), |sleeper| {
-            if self.origin.is_here() {
-                let _ = sleeper.abandoned.set(self.executor.unflushed());
-                sleeper.bell.notify_one();
-            }
-        });
-        let (send, receive) = tokio::sync::oneshot::channel();
+        let (send, receive) = oneshot::channel();
         let scope = self.clone();
         self.executor.start(async move {
             let mut decision = scope.drive(&mut applicant, &sleeper, on_wait).await;
@@ -73,9 +96,7 @@ impl Scope {
                 drop(send.send(deliver(&scope, decision)));
             }
         });
-        let decision = self.receive(receive).await;
-        ScopeGuard::into_inner(if_cancelled);
-        decision?
+        ControlFlow::Continue(receive)
     }
 
     /// `None` if the caller has gone.

@@ -48,20 +48,23 @@ impl Scope {
     }
 
     /// Resends through transient errors up to `deadline`, for as long as `is_wanted` says so.
-    pub(super) async fn send(
+    pub(super) fn send(
         &self,
         step: Step,
         deadline: Micros,
         is_wanted: impl Fn() -> bool,
-    ) -> Sent {
+    ) -> impl Future<Output = Sent> {
+        // Outside the future, since a step is large and the future is moved about.
         let request = self.request(step);
-        let send = |deadline| self.send_once(&request, deadline, false, &is_wanted);
-        let log = |error| self.logged(error);
-        let (result, is_in_doubt) = self.persist(deadline, &is_wanted, send, log).await;
-        Sent {
-            at: result.as_ref().map_or(0, |(_, sent_at)| *sent_at),
-            reply: result.map(|(reply, _)| reply),
-            is_in_doubt,
+        async move {
+            let send = |deadline| self.send_once(&request, deadline, false, &is_wanted);
+            let log = |error| self.logged(error);
+            let (result, is_in_doubt) = self.persist(deadline, &is_wanted, send, log).await;
+            Sent {
+                at: result.as_ref().map_or(0, |(_, sent_at)| *sent_at),
+                reply: result.map(|(reply, _)| reply),
+                is_in_doubt,
+            }
         }
     }
 
@@ -122,6 +125,13 @@ impl Scope {
         is_cleanup: bool,
         is_wanted: impl Fn() -> bool,
     ) -> Answered<(Reply, Micros)> {
+        while let Some(store) = self.store.in_process().filter(|_| is_wanted()) {
+            let sent_at = self.executor.now();
+            telemetry::step_sent();
+            if let Some(reply) = self.take_in(store.apply(request)?) {
+                return Ok((reply, sent_at));
+            }
+        }
         let (traffic, _under_way) = self.queue_for(&request.step, is_cleanup);
         let is_urgent = request.step.is_urgent();
         loop {
@@ -135,14 +145,18 @@ impl Scope {
             if reply.is_ok() || now >= deadline {
                 traffic.learn(turn, sent_at..now, reply.is_ok(), self.store_timeout);
             }
-            let reply = reply?;
-            let lead = reply.now - self.executor.clock.wall();
-            self.store_lead.store(lead, Relaxed);
-            reply.wakes.iter().for_each(|call| self.wakes.wake(call));
-            if reply.answer != Answer::Again {
+            if let Some(reply) = self.take_in(reply?) {
                 return Ok((reply, sent_at));
             }
         }
+    }
+
+    /// Acts on what every reply carries. `None` means that the step must be sent again.
+    fn take_in(&self, reply: Reply) -> Option<Reply> {
+        let lead = reply.now - self.executor.clock.wall();
+        self.store_lead.store(lead, Relaxed);
+        reply.wakes.iter().for_each(|call| self.wakes.wake(call));
+        (reply.answer != Answer::Again).then_some(reply)
     }
 
     async fn timed<T>(&self, deadline: Micros, reply: Pending<'_, T>) -> Answered<T> {

@@ -56,7 +56,8 @@ impl Scope {
                     }
                     if has_side_steps {
                         let is_lost = known_loss.or(loss).is_some();
-                        scope.end_side_steps(&granted, &ending, is_lost).await;
+                        // Boxed, so that other endings do not pay for moving it about.
+                        Box::pin(scope.end_side_steps(&granted, &ending, is_lost)).await;
                     }
                 }
                 Ok(told)

@@ -93,7 +93,7 @@ impl Gate {
     }
 
     async fn latest_due(&self, guard: String, mut period: PeriodRule) -> Answered<Option<Due>> {
-        let Some((due, calendar)) = period.due.take() else {
+        let Some((due, calendar)) = period.due.take().map(|boxed| *boxed) else {
             return Ok(None);
         };
         let look_at = |period: &mut PeriodRule, now| {

@@ -63,13 +63,17 @@ impl<I: ?Sized> Guard<I> {
             .iter()
             .find(|(rule, _)| rule.kind() == RuleKind::Lock)
             .map(|(rule, _)| rule.key().clone());
-        let observed = Vec::from_iter(planned.extract_if(.., |(rule, _)| rule.is_observed()));
+        let mut observed = Vec::new();
+        if planned.iter().any(|(rule, _)| rule.is_observed()) {
+            let extracted = planned.extract_if(.., |(rule, _)| rule.is_observed());
+            observed = self.sorted_and_merged(extracted.collect())?.0;
+        }
         let (rules, waits) = self.sorted_and_merged(planned)?;
         Ok(Plan {
             guard: self.name.clone(),
             rules: rules.into(),
             waits,
-            observed: self.sorted_and_merged(observed)?.0,
+            observed,
             first_lock,
             conduct: self.conduct,
         })

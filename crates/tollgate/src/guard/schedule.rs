@@ -117,7 +117,7 @@ impl Period {
                     jiff::SignedDuration::from_micros(rule.retain),
                 ));
             }
-            rule.due = Some((ticks, calendar.clone()));
+            rule.due = Some(Box::new((ticks, calendar.clone())));
         }
         match self.at.map(limits::unix_micros) {
             None => rule.calendar = Some(calendar),

@@ -1,7 +1,5 @@
 //! Who is calling, as the one text that a lease or a waiter has room for.
 
-use compact_str::format_compact;
-
 use crate::base::Text;
 
 /// ASCII's unit separator, which comes before the caller's own label.
@@ -9,10 +7,12 @@ const SEPARATOR: char = '\u{1f}';
 
 /// `guard@host:pid`, and then the label if there is one.
 pub(crate) fn caller(guard: &str, process: &str, label: Option<&str>) -> Text {
-    match label {
-        None => format_compact!("{guard}@{process}"),
-        Some(label) => format_compact!("{guard}@{process}{SEPARATOR}{label}"),
+    let mut caller = Text::from_iter([guard, "@", process]);
+    if let Some(label) = label {
+        caller.push(SEPARATOR);
+        caller.push_str(label);
     }
+    caller
 }
 
 /// A stored caller as people read it, with a space before its label.

@@ -76,7 +76,7 @@ pub(crate) struct PeriodRule {
     pub lease: LeaseTerms,
     pub calendar: Option<Calendar>,
     /// How long after the start of each of these buckets a success is expected. No store sees it.
-    pub due: Option<(Micros, Calendar)>,
+    pub due: Option<Box<(Micros, Calendar)>>,
 }
 
 #[derive(Debug, Clone)]

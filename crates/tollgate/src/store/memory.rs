@@ -67,7 +67,7 @@ enum Stored {
 
 #[derive(Default)]
 struct Rows {
-    by_id: HashMap<Text, (i64, Vec<u8>)>,
+    by_id: HashMap<Text, (i64, Vec<u8>), RandomState>,
     by_rank: BTreeSet<(i64, Text)>,
 }
 
@@ -78,7 +78,7 @@ impl Memory {
         Memory { shared, clock }
     }
 
-    fn apply(&self, request: &Request) -> Result<Reply, StoreError> {
+    pub fn apply(&self, request: &Request) -> Result<Reply, StoreError> {
         let applied = {
             let mut table = self.shared.table.lock();
             table.apply(request, self.clock.wall())?
@@ -110,6 +110,10 @@ impl Store for Memory {
 
     fn describe(&self) -> String {
         "memory:".to_owned()
+    }
+
+    fn in_process(&self) -> Option<&Memory> {
+        Some(self)
     }
 
     fn is_immediate(&self) -> bool {

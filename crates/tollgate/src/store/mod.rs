@@ -63,6 +63,11 @@ pub(crate) trait Store: Send + Sync {
         64
     }
 
+    /// The store itself, if a step is only a function call, which needs no turn and no timeout.
+    fn in_process(&self) -> Option<&memory::Memory> {
+        None
+    }
+
     /// Whether its futures are ready at once, so that any thread may poll them.
     fn is_immediate(&self) -> bool {
         false
