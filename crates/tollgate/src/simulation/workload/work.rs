@@ -220,7 +220,10 @@ impl<'a, H: Host> Run<'a, H> {
     ) -> Working<'_, H> {
         // Of the caller's own limit, although a ceiling may be in force.
         let remaining = |window: &Window| RATE_LIMIT - (window.limit() - window.remaining());
-        let remaining = windows.iter().map(|it| (it.key().into(), remaining(it)));
+        // A repeat can find its grant under a later ceiling, which hides any usage above itself.
+        let shows_usage = |window: &&Window| window.limit() == RATE_LIMIT || window.remaining() > 0;
+        let windows = windows.iter().filter(shows_usage);
+        let remaining = windows.map(|it| (it.key().into(), remaining(it)));
         self.has_verdict.store(true, Relaxed);
         self.lane.record(Event::Admitted {
             call: self.id,
