@@ -61,8 +61,12 @@ function meta.take_fences(count)
   return first
 end
 
-function meta.give_back_from(fence)
-  last_fence = fence - 1
+function meta.last_fence()
+  return last_fence
+end
+
+function meta.give_back_after(fence)
+  last_fence = fence
 end
 
 function meta.save()

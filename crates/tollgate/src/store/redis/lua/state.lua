@@ -7,8 +7,8 @@ local FORMAT = meta.FORMAT
 
 local values, changed = {}, {}
 
--- The first that has been taken since the last commit.
-local first_fence
+-- The last fence as it was at the last commit, once another has been taken.
+local fence_before_step
 
 local state = {
   FORMAT = FORMAT,
@@ -45,20 +45,19 @@ function state.header(key, value)
 end
 
 function state.next_fence()
-  local fence = meta.take_fences(1)
-  first_fence = first_fence or fence
-  return fence
+  fence_before_step = fence_before_step or meta.last_fence()
+  return meta.take_fences(1)
 end
 
 function state.give_fences_back()
-  if first_fence then
-    meta.give_back_from(first_fence)
+  if fence_before_step then
+    meta.give_back_after(fence_before_step)
   end
 end
 
 -- Writes the changes and forgets everything, since the short cut may write next.
 function state.commit()
-  first_fence = nil
+  fence_before_step = nil
   for key, keep_until in pairs(changed) do
     if values[key] then
       redis.call('SET', key, values[key], 'PXAT', clock.expiry(keep_until))
