@@ -5,7 +5,7 @@ use serde_json::json;
 use tollgate::{Admission, Call, Inputs, Paused, RuleKind, Ticket, Verdict};
 use tollgate_http::adapter::Cooling;
 
-use crate::data::{self, Wait};
+use crate::data::{self, Length, Wait};
 use crate::failure::objection_with_message;
 use crate::operation::{start, start_dialogue};
 use crate::permit::Terms;
@@ -29,6 +29,7 @@ enum Source {
 #[serde(default, deny_unknown_fields)]
 struct Options {
     wait: Option<Wait>,
+    priority: Option<Length>,
     ticket: Option<Ticket>,
     owner: Option<String>,
     label: Option<String>,
@@ -90,6 +91,9 @@ impl Guard {
         if let Some(Wait(wait)) = options.wait {
             call = call.wait(wait);
         }
+        if let Some(Length(head_start)) = options.priority {
+            call = call.priority(head_start);
+        }
         if let Some(ticket) = &options.ticket {
             call = call.ticket(ticket);
         }
@@ -112,7 +116,8 @@ impl Guard {
         Ok(self.rules()?.rules_for(inputs).map(drop)?)
     }
 
-    /// Gives a permit. Its options are `{"wait", "ticket", "owner", "label", "reports", "cool_downs"}`.
+    /// Gives a permit. Its options are
+    /// `{"wait", "priority", "ticket", "owner", "label", "reports", "cool_downs"}`.
     pub fn acquire(&self, inputs: &Inputs, options: Option<&str>) -> Reply {
         let options: Options = options.map(data::read).transpose()?.unwrap_or_default();
         let (call, cooling) = self.call(inputs, &options);

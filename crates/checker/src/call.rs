@@ -15,6 +15,7 @@ pub(crate) struct Call<'a> {
     pub client: u32,
     pub rules: &'a [Rule],
     pub lease: Lease,
+    pub head_start: Time,
     pub kind: PermitKind,
     pub parent: Option<Id>,
     pub resumes: Option<Id>,
@@ -195,13 +196,14 @@ impl<'a> Call<'a> {
                 client,
                 rules,
                 lease,
+                head_start,
                 kind,
                 parent,
                 resumes,
                 must_pass,
             } => {
                 (self.id, self.client, self.rules) = (*call, *client, rules);
-                (self.lease, self.kind) = (*lease, *kind);
+                (self.lease, self.head_start, self.kind) = (*lease, *head_start, *kind);
                 (self.parent, self.resumes) = (*parent, *resumes);
                 (self.must_pass, self.called_at) = (*must_pass, at);
             }

@@ -27,6 +27,8 @@ pub enum Event {
         client: u32,
         rules: Vec<Rule>,
         lease: Lease,
+        /// Its priority: it ranks among waiters as if it had come this much earlier.
+        head_start: Time,
         kind: PermitKind,
         /// The call whose locks it enters again.
         parent: Option<Id>,

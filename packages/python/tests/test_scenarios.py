@@ -82,7 +82,7 @@ def call_of(gate, arguments):
     if "paused" in arguments:
         return gate.resume(arguments["paused"])
     call = gate.guard(arguments["guard"])(**arguments.get("inputs", {}))
-    for option in arguments.keys() & {"wait", "ticket", "owner", "label"}:
+    for option in arguments.keys() & {"wait", "priority", "ticket", "owner", "label"}:
         call = getattr(call, option)(arguments[option])
     return call
 

@@ -1,8 +1,8 @@
 //! A call passes only if there is room for it after everyone who waits ahead of it.
 //!
 //! A waiter is told its place after each of its attempts, and only an attempt moves it. So between
-//! two reports of one key it stood in that key's line. Any call that was made and admitted in
-//! between came later, and was granted while the waiter was there.
+//! two reports of one key it stood in that key's line. A call whose last attempt fell in between
+//! was granted while the waiter was there, and must leave it room if the waiter ranks ahead.
 
 use std::ops::RangeInclusive;
 
@@ -91,21 +91,30 @@ impl<'a> Evidence<'a> {
     }
 }
 
+/// A call arrives after it is made, and before it is first told of its place.
+fn ranks_ahead(waiter: &Call, call: &Call) -> bool {
+    waiter.places[0].at - waiter.head_start < call.called_at - call.head_start
+}
+
 fn nobody_overtakes(key: &str, group: &[Caller], stays: &[Stay], report: &mut Report) {
     // Re-entry skips the line.
     for &(call, (weight, limit)) in group.iter().filter(|(call, _)| call.parent.is_none()) {
         let Some(answered_at) = call.answered_at() else {
             continue;
         };
-        let covers = |from: Time, to: Time| from < call.called_at && answered_at < to;
-        let ahead = stays
-            .iter()
-            .filter(|stay| covers(*stay.span.start(), *stay.span.end()));
+        let asked_from = call.places.last().map_or(call.called_at, |last| last.at);
+        let covers = |from: Time, to: Time| from < asked_from && answered_at < to;
+        let ahead = stays.iter().filter(|stay| {
+            covers(*stay.span.start(), *stay.span.end()) && ranks_ahead(stay.caller.0, call)
+        });
         let ahead: Vec<_> = ahead.map(|stay| stay.caller).collect();
         let Some((waiter, _)) = ahead.first() else {
             continue;
         };
         report.count("calls behind a waiter checked");
+        if waiter.head_start != call.head_start {
+            report.count("calls of another priority checked");
+        }
         if call.admitted_at.is_none() {
             continue;
         }

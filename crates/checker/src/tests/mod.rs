@@ -347,6 +347,18 @@ fn a_later_call_does_not_pass_a_waiter_between_two_of_its_reports() {
 }
 
 #[test]
+fn a_later_call_passes_a_waiter_only_with_enough_of_a_head_start() {
+    let passes = |waiters, own| {
+        let waiting = History::default().waited(lock(), &[20, 30], true);
+        let history = waiting.ran(25, 27, lock()).with_head_start(25, own);
+        history.with_head_start(10, waiters).violations()
+    };
+    assert_eq!(passes(0, 4), [WaiterOrder]);
+    assert_eq!(passes(0, 5), []);
+    assert_eq!(passes(1, 5), [WaiterOrder]);
+}
+
+#[test]
 fn a_later_call_passes_a_waiter_only_if_it_leaves_room() {
     let passes = |history: History, waiter, later| {
         let waiting = history.waited(waiter, &[20, 30], true);

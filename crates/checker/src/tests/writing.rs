@@ -83,6 +83,7 @@ impl History {
             client: 0,
             rules: vec![rule],
             lease: LEASE,
+            head_start: 0,
             kind: PermitKind::InProcess,
             parent: None,
             resumes: None,
@@ -134,6 +135,19 @@ impl History {
             {
                 change(kind, lease, rules);
                 break;
+            }
+        }
+        self
+    }
+
+    pub fn with_head_start(mut self, of: Id, length: Time) -> History {
+        for entry in &mut self.0 {
+            if let Event::Called {
+                call, head_start, ..
+            } = &mut entry.event
+                && *call == of
+            {
+                *head_start = length;
             }
         }
         self

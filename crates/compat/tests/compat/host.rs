@@ -31,7 +31,7 @@ impl Build {
 
 /// Arguments are given as one string, and split at its spaces.
 pub struct Host<'a> {
-    build: Build,
+    pub build: Build,
     store: &'a Store,
     service: OnceCell<Service>,
     home: TempDir,

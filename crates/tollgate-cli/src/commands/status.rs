@@ -101,10 +101,10 @@ fn facts(key: &KeyStatus) -> Vec<String> {
     facts.extend(more(key.holder_count, key.holders.len(), "holders"));
     for (index, waiter) in key.waiters.iter().enumerate() {
         let (place, age) = (index + 1, duration(waiter.age));
-        let aside = if waiter.blocked {
-            ""
-        } else {
-            ", held up by another key"
+        let aside = match &waiter.waits_for {
+            Some(key) => format!(", keeping its place while it waits for {key}"),
+            None if waiter.blocked => String::new(),
+            None => ", held up by another key".into(),
         };
         facts.push(format!("waiter {place}: {} for {age}{aside}", waiter.label));
     }

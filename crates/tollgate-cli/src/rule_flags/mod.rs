@@ -74,6 +74,11 @@ pub struct RuleFlags {
     #[arg(long)]
     ticket: Option<Ticket>,
 
+    /// Be served as if this call had come this much earlier, by up to a day
+    #[arg(long, value_name = "DURATION", value_parser = parse::duration)]
+    #[arg(allow_negative_numbers = true)]
+    priority: Option<Duration>,
+
     /// Take the rules of a guard in the policy file
     #[arg(long, value_name = "NAME")]
     guard: Option<String>,
@@ -154,7 +159,8 @@ impl RuleFlags {
                 .map_err(|error| Failure::usage(format!("guard {name:?}: {error}")))?;
             builder = builder
                 .on_lost(guard.on_lost())
-                .on_store_error(guard.on_store_error());
+                .on_store_error(guard.on_store_error())
+                .priority(guard.priority());
             max_hold = max_hold.or(guard.max_hold());
             history = history.or(guard.history());
         }
@@ -170,6 +176,9 @@ impl RuleFlags {
 
         if let Some(max_hold) = max_hold {
             builder = builder.max_hold(max_hold);
+        }
+        if let Some(head_start) = self.priority {
+            builder = builder.priority(head_start);
         }
         if let Some(runs) = history {
             builder = builder.history(runs);

@@ -17,6 +17,7 @@ pub struct Admit {
     ticket: Option<Ticket>,
     owner: Option<String>,
     label: Option<String>,
+    priority_ms: Option<u64>,
     wait_ms: Option<u64>,
     waited_ms: Option<u64>,
     request_id: Option<String>,
@@ -28,6 +29,7 @@ pub struct Resume {
     paused: String,
     owner: Option<String>,
     label: Option<String>,
+    priority_ms: Option<u64>,
     wait_ms: Option<u64>,
     waited_ms: Option<u64>,
     request_id: Option<String>,
@@ -37,6 +39,7 @@ pub struct Ask {
     work: Work,
     owner: Option<String>,
     label: Option<String>,
+    priority: Option<Duration>,
     pub wait: Option<Duration>,
     /// In earlier requests for the same work.
     pub waited: Duration,
@@ -62,6 +65,7 @@ impl Ask {
             },
             owner: body.owner,
             label: body.label,
+            priority: body.priority_ms.map(Duration::from_millis),
             wait: body.wait_ms.map(Duration::from_millis),
             waited: Duration::from_millis(body.waited_ms.unwrap_or(0)),
             request_id: body.request_id,
@@ -73,6 +77,7 @@ impl Ask {
             work: Work::Paused(caller.verify(&body.paused)?),
             owner: body.owner,
             label: body.label,
+            priority: body.priority_ms.map(Duration::from_millis),
             wait: body.wait_ms.map(Duration::from_millis),
             waited: Duration::from_millis(body.waited_ms.unwrap_or(0)),
             request_id: body.request_id,
@@ -101,6 +106,9 @@ impl Ask {
         }
         if let Some(label) = &self.label {
             call = call.label(label);
+        }
+        if let Some(head_start) = self.priority {
+            call = call.priority(head_start);
         }
         if let Some(wait) = self.wait {
             call = call.wait(wait);

@@ -213,6 +213,42 @@ fn waiters_in_other_processes_run_in_arrival_order() {
 }
 
 #[test]
+fn a_priority_from_a_flag_or_the_policy_is_a_head_start() {
+    let sandbox = Sandbox::new();
+    let policy = "guards.urgent = { lock = 'k', priority = '1h' }";
+    sandbox.write(".config/tollgate/config.toml", policy);
+    let _holder = sandbox.hold("--lock k");
+    let mut waiters = Vec::new();
+    for (rules, place) in [
+        ("--lock k", 3),
+        ("--guard urgent --priority 0", 4),
+        ("--guard urgent", 2),
+        ("--lock k --priority 1d", 1),
+    ] {
+        let rules = format!("{rules} --wait forever");
+        waiters.push(sandbox.start(&rules, &format!("echo {place} >> log")));
+        eventually("a waiter", || sandbox.waiters() == waiters.len() as u64);
+    }
+    sandbox.write("go", "");
+    for waiter in &mut waiters {
+        assert_eq!(waiter.code(), Some(0));
+    }
+    assert_eq!(sandbox.read("log"), "1\n2\n3\n4\n");
+    let too_long = sandbox.sh("tollgate run --lock k --priority 25h -- echo ran");
+    too_long.exits(2).prints("").says("at most a day");
+}
+
+#[test]
+fn status_names_the_key_that_the_caller_of_a_kept_place_waits_for() {
+    let sandbox = Sandbox::new();
+    let _holder = sandbox.hold("--semaphore pool=2 --weight 2");
+    let _waiter = sandbox.start("--lock k --semaphore pool=2 --wait forever", "true");
+    eventually("a waiter", || sandbox.waiters() > 0);
+    let status = sandbox.sh("tollgate status k");
+    status.shows("keeping its place while it waits for pool");
+}
+
+#[test]
 fn thirty_two_processes_racing_on_a_new_store_admit_exactly_the_limit() {
     let sandbox = Sandbox::new();
     sandbox.write(".config/tollgate/config.toml", "store_timeout = 30");

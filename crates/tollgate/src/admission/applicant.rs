@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::restraint::Restraint;
+use super::route::Route;
 use super::steered::Steered;
 use super::{Admitted, Application, Controls, Next, Place, Sent, request_id};
 use crate::base::*;
@@ -44,6 +45,7 @@ pub(crate) struct Applicant {
     progress: Progress,
     /// When it first stood in a line, by the store's clock.
     arrival: Option<Micros>,
+    route: Route,
     /// Once it waits, it sits out an outage until this instant.
     patient_until: Micros,
     /// An attempt at these instants follows no wake-up, and no time at which it expects to pass.
@@ -73,6 +75,7 @@ impl Applicant {
             started_at: now,
             progress: Progress::Asking(now),
             arrival: None,
+            route: Route::default(),
             patient_until: 0,
             polls: 0..0,
             is_in_doubt: false,
@@ -170,10 +173,11 @@ impl Applicant {
             self.restraint = Restraint::Barred;
         }
         steered.steering.regroups = self.must_regroup(&steered, now, store_time);
-        let takes_place = !steered.steering.is_out_of_reach;
-        let waits = |rule: &usize| takes_place && now < self.wait_ends_at(*rule);
         let attempt = AdmitStep {
-            waits_on: (0..steered.rules.len()).filter(waits).collect(),
+            patience: match steered.steering.is_out_of_reach {
+                true => Patience::default(),
+                false => Patience::new(&self.plan().waits, now - self.started_at),
+            },
             is_poll: self.polls.contains(&now),
             steering: Some(steered.steering.clone()),
             ..self.attempt(steered.rules.clone())
@@ -194,8 +198,10 @@ impl Applicant {
             owner: self.owner(),
             label: self.label.clone(),
             rules,
-            waits_on: Vec::new(),
+            patience: Patience::default(),
             arrival: self.arrival,
+            head_start: self.plan().conduct.head_start,
+            has_moved: self.route.has_moved,
             count_place: self.application.wants_reports,
             is_poll: false,
             check: self.application.is_check,
@@ -366,11 +372,13 @@ impl Applicant {
         }
         if let Some(standing) = &denial.standing {
             self.arrival = Some(standing.arrival);
+            let arrival = standing.arrival - self.plan().conduct.head_start;
             for rule in standing.lines.iter().filter_map(|index| rules.get(*index)) {
-                let (line, rank) = (rule.name(), rule.rank(standing.arrival));
+                let (line, rank) = (rule.name(), rule.rank(arrival));
                 self.places.push(Place { line, rank });
             }
         }
+        self.route.follow(denial);
 
         let alarms = [denial.obstacle.look_again_at, self.steered().next_expiry()];
         let look_again_at = alarms.into_iter().flatten().min();

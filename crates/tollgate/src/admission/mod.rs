@@ -8,6 +8,7 @@ mod admitted;
 mod applicant;
 mod request_id;
 mod restraint;
+mod route;
 mod steered;
 #[cfg(test)]
 mod tests;

@@ -67,7 +67,7 @@ fn a_waiter_sits_out_an_outage_until_its_wait_ends_and_leaves_its_place_to_clean
 
     let (step, next) = exchange(&mut call, 10 * SECOND, None);
     assert!(
-        matches!(step, Step::Admit(admit) if admit.arrival == Some(7) && admit.waits_on.is_empty())
+        matches!(step, Step::Admit(admit) if admit.arrival == Some(7) && !admit.patience.may_wait())
     );
     assert!(matches!(next, Next::Stop(Err(Error::Store(_)))));
     assert!(matches!(call.leftover(true), Some((Step::Finish(it), MINUTE)) if it.leaves_receipt));

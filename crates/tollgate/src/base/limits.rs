@@ -27,6 +27,7 @@ pub(crate) const MAX_LENGTH: Micros = 3_653 * DAY;
 pub(crate) const MAX_RULES: usize = 32;
 pub(crate) const MAX_WINDOWS: usize = 16;
 pub(crate) const MAX_HISTORY: u64 = 1_000;
+pub(crate) const MAX_HEAD_START: Micros = DAY;
 
 #[inline]
 pub(crate) fn is_key(key: &str) -> bool {
@@ -78,6 +79,16 @@ pub(crate) fn check_delay(what: &str, delay: Duration) -> Result<Micros, Invalid
         return Ok(ticks);
     }
     Err(invalid!("{what} is {delay:?}; it must be at most 10 years"))
+}
+
+pub(crate) fn check_priority(head_start: Duration) -> Result<Micros, InvalidInput> {
+    let ticks = micros(head_start);
+    if ticks <= MAX_HEAD_START {
+        return Ok(ticks);
+    }
+    Err(invalid!(
+        "priority is {head_start:?}; it is a head start of at most a day"
+    ))
 }
 
 /// Anything too long to count is [`FOREVER`].

@@ -142,6 +142,7 @@ pub struct Call(super::Call);
 impl Call {
     twins! { "See" Call at 0, Call:
         fn wait(self: Self, wait: Duration) -> Call;
+        fn priority(self: Self, head_start: Duration) -> Call;
         fn ticket(self: Self, ticket: &Ticket) -> Call;
         fn owner(self: Self, owner: &str) -> Call;
         fn label(self: Self, label: &str) -> Call;

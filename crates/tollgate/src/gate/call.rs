@@ -91,6 +91,17 @@ impl Call {
         self
     }
 
+    /// Overrides the guard's [`priority`](crate::GuardBuilder::priority).
+    pub fn priority(self, head_start: Duration) -> Call {
+        self.with(
+            |call| match (&mut call.plan, limits::check_priority(head_start)) {
+                (Ok(plan), Ok(head_start)) => plan.conduct.head_start = head_start,
+                (Ok(_), Err(error)) => call.plan = Err(error),
+                (Err(_), _) => {}
+            },
+        )
+    }
+
     /// Presents the ticket for the guard's ordered lock.
     pub fn ticket(self, ticket: &Ticket) -> Call {
         self.with(|call| call.ticket = Some(ticket.clone()))

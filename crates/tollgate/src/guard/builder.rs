@@ -27,6 +27,7 @@ pub struct GuardBuilder<I: ?Sized> {
     on_lost: Option<OnLost>,
     on_store_error: Option<OnStoreError>,
     max_hold: Option<Duration>,
+    priority: Option<Duration>,
     history: Option<u64>,
     parent_history: Option<u64>,
     default_history: u64,
@@ -44,6 +45,7 @@ impl<I: ?Sized> GuardBuilder<I> {
             on_lost: None,
             on_store_error: None,
             max_hold: None,
+            priority: None,
             history: None,
             parent_history: None,
             default_history: 0,
@@ -180,6 +182,14 @@ impl<I: ?Sized> GuardBuilder<I> {
         self
     }
 
+    /// Has its calls served as if they had come this much earlier, by up to a day.
+    ///
+    /// It decides among calls that wait. It evicts no holder, and reorders no tickets.
+    pub fn priority(mut self, head_start: Duration) -> Self {
+        self.priority = Some(head_start);
+        self
+    }
+
     /// Keeps the last `runs`, at most 1,000, for [`Gate::history`](crate::Gate::history).
     ///
     /// It costs a run a step at its start, at its end and at each renewal. The default is 0.
@@ -273,6 +283,9 @@ impl<I: ?Sized> GuardBuilder<I> {
         }
         if let Some(max_hold) = self.max_hold {
             conduct.max_hold = Some(limits::check_length("max_hold", max_hold)?);
+        }
+        if let Some(head_start) = self.priority {
+            conduct.head_start = limits::check_priority(head_start)?;
         }
         conduct.is_undeclared = self.is_undeclared;
         let history = self.history.or(self.parent_history);

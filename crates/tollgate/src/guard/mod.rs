@@ -132,6 +132,11 @@ impl<I: ?Sized> Guard<I> {
         self.conduct.max_hold.map(limits::duration)
     }
 
+    /// Its calls' head start among waiters.
+    pub fn priority(&self) -> Duration {
+        limits::duration(self.conduct.head_start)
+    }
+
     /// How many runs it keeps in its history, if that has been set.
     pub fn history(&self) -> Option<u64> {
         self.history

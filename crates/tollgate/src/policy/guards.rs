@@ -8,7 +8,7 @@ use super::node::{Node, Read};
 use super::rules::{self, Written};
 use super::{Inputs, NamedRules, Policy, look_up};
 use crate::base::parse::quote;
-use crate::base::{InvalidInput, OnLost, RuleKind, invalid};
+use crate::base::{InvalidInput, OnLost, RuleKind, check_priority, invalid};
 use crate::guard::{Guard, OnStoreError};
 
 const KINDS: [(&str, RuleKind); 5] = [
@@ -18,12 +18,13 @@ const KINDS: [(&str, RuleKind); 5] = [
     ("period", RuleKind::Period),
     ("ordered_lock", RuleKind::OrderedLock),
 ];
-const SETTINGS: [&str; 6] = [
+const SETTINGS: [&str; 7] = [
     "extends",
     "without",
     "on_lost",
     "on_store_error",
     "max_hold",
+    "priority",
     "history",
 ];
 const ON_LOST: [(&str, OnLost); 2] = [("stop", OnLost::Stop), ("continue", OnLost::Continue)];
@@ -51,6 +52,7 @@ struct Contents {
     on_lost: Option<OnLost>,
     on_store_error: Option<OnStoreError>,
     max_hold: Option<Duration>,
+    priority: Option<Duration>,
     history: Option<u64>,
 }
 
@@ -98,6 +100,12 @@ fn unresolved_ancestry<'a>(
     Ok(ancestry)
 }
 
+fn priority(node: &Node<'_>) -> Read<Duration> {
+    let head_start = node.duration()?;
+    check_priority(head_start).map_err(|error| node.problem(error))?;
+    Ok(head_start)
+}
+
 impl<'a> GuardTable<'a> {
     fn read(node: Node<'a>, named: &NamedRules) -> Read<GuardTable<'a>> {
         let fields = node.fields(&[&KINDS.map(|(name, _)| name)[..], &SETTINGS].concat())?;
@@ -125,6 +133,7 @@ impl<'a> GuardTable<'a> {
                 on_store_error: fields
                     .optional("on_store_error", |node| node.choice(&ON_STORE_ERROR))?,
                 max_hold: fields.optional("max_hold", Node::duration)?,
+                priority: fields.optional("priority", priority)?,
                 history: fields.optional("history", Node::count)?,
             },
             node,
@@ -159,6 +168,7 @@ impl<'a> GuardTable<'a> {
             on_lost: own.on_lost.or(parent.on_lost),
             on_store_error: own.on_store_error.or(parent.on_store_error),
             max_hold: own.max_hold.or(parent.max_hold),
+            priority: own.priority.or(parent.priority),
             history: own.history.or(parent.history),
         }
     }
@@ -195,6 +205,9 @@ impl Contents {
             .on_store_error(self.on_store_error.unwrap_or_default());
         if let Some(max_hold) = self.max_hold {
             guard = guard.max_hold(max_hold);
+        }
+        if let Some(head_start) = self.priority {
+            guard = guard.priority(head_start);
         }
         if let Some(runs) = self.history {
             guard = guard.history(runs);

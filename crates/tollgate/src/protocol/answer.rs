@@ -74,7 +74,8 @@ pub(crate) struct Reading {
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Denial {
-    /// The index of the rule that objects. It is 0 for a suspended guard, which may have none.
+    /// The index of the rule that objects, or that the call waits for if it stands in line. It is
+    /// 0 for a suspended guard, which may have none.
     pub rule: usize,
     pub obstacle: Obstacle,
     pub readings: Vec<Reading>,
@@ -111,7 +112,7 @@ pub(crate) struct Standing {
     pub arrival: Micros,
     /// The indexes of the rules in whose lines it stands.
     pub lines: Vec<usize>,
-    /// Its place in the objecting rule's line, from 1, if it asked.
+    /// Its place in the line of the rule that it waits for, from 1, if it asked.
     pub place: Option<i64>,
 }
 

@@ -18,7 +18,7 @@ impl Request {
         match &self.step {
             Step::Admit(admit) => {
                 names.push(receipt_of(&admit.call));
-                names.extend((!admit.waits_on.is_empty()).then(presence));
+                names.extend(admit.patience.may_wait().then(presence));
             }
             Step::Finish(finish) => {
                 if let Ending::Pause { id, .. } = &finish.ending {

@@ -26,6 +26,7 @@ pub(crate) struct Conduct {
     pub on_lost: OnLost,
     pub max_hold: Option<Micros>,
     pub allow_on_store_error: bool,
+    pub head_start: Micros,
     pub history: Option<HistoryTerms>,
     /// Its name is only a program's, so suspending a guard of that name leaves it alone.
     pub is_undeclared: bool,

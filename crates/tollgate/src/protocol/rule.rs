@@ -270,7 +270,7 @@ impl KeyedRule {
         matches!(self, KeyedRule::Lock(_) | KeyedRule::Semaphore(_))
     }
 
-    /// Where a call that first waited at `arrival` stands in this rule's line.
+    /// Where a call stands in this rule's line. `arrival` has its head start taken off.
     pub fn rank(&self, arrival: Micros) -> i64 {
         match self {
             KeyedRule::Ticket(rule) => rule.ticket.id,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{KeyedRule, Name, RateRule, RunStep, Steering, TicketRef, TicketTerms};
+use super::{KeyedRule, Name, Patience, RateRule, RunStep, Steering, TicketRef, TicketTerms};
 use crate::base::{Micros, Text};
 
 #[derive(Debug, Clone)]
@@ -110,10 +110,13 @@ pub(crate) struct AdmitStep {
     /// Who is calling, for verdicts and `status`.
     pub label: Text,
     pub rules: Arc<[KeyedRule]>,
-    /// The indexes of the rules on which the call would wait.
-    pub waits_on: Vec<usize>,
+    pub patience: Patience,
     /// When the call first stood in a line.
     pub arrival: Option<Micros>,
+    /// It ranks as if it had arrived this much earlier.
+    pub head_start: Micros,
+    /// It has been let through one semaphore only to wait for another.
+    pub has_moved: bool,
     /// Count the waiters ahead, which costs more than judging does.
     pub count_place: bool,
     /// A waiter that nothing has woken asks again, so the answer is likely to be the same.

@@ -1,10 +1,10 @@
 //! Admission: judge every rule, then take all of them or none.
 
 use super::finish::holds_all;
-use super::line::{Demand, WaiterRow};
 use super::open::{Opened, close_all, open_all};
+use super::places::{self, leave_lines};
 use super::receipt::{self, CallStage};
-use super::state::{Row, Txn};
+use super::state::Txn;
 use super::{controls, suspension};
 use crate::base::{FOREVER, Micros, Reason};
 use crate::protocol::*;
@@ -59,9 +59,6 @@ fn decide(
                 receipt::set_stage(txn, &admit.call, CallStage::Granted { at: txn.now });
             }
             grant(txn, admit, opened, txn.now, |_| !admit.check)
-        }
-        Some((_, obstacle)) if obstacle.reason.is_refusal() && txn.dead_rows_remain => {
-            Answer::Again
         }
         Some((index, obstacle)) => deny(txn, admit, opened, index, obstacle),
     }
@@ -137,13 +134,21 @@ fn deny(
     txn: &mut Txn,
     admit: &AdmitStep,
     opened: &mut Opened,
-    index: usize,
+    mut index: usize,
     mut obstacle: Obstacle,
 ) -> Answer {
     let mut standing = None;
     if obstacle.reason.is_refusal() {
-        if admit.waits_on.contains(&index) {
-            standing = stand(txn, admit, opened, index, &obstacle);
+        let choice = match admit.patience.waits_on(index) {
+            true => places::choose(txn, admit, opened, index, &obstacle),
+            false => None,
+        };
+        if txn.dead_rows_remain {
+            return Answer::Again;
+        }
+        if let Some(choice) = choice {
+            standing = Some(places::stand(txn, admit, opened, &choice));
+            (index, obstacle) = (choice.blocker, choice.obstacle);
         }
     } else if !admit.check {
         for rule in opened.iter_mut() {
@@ -165,95 +170,6 @@ fn deny(
         readings: readings(txn, opened),
         standing,
     })
-}
-
-/// Stands the call in the line of the rule that refused it.
-///
-/// While it waits for a lock or semaphore it keeps its place at the earlier ones, or others could
-/// keep them busy in turns for ever. It keeps none at later ones, nor at rates, so that a call
-/// stuck on one key does not hold up another.
-fn stand(
-    txn: &mut Txn,
-    admit: &AdmitStep,
-    opened: &mut Opened,
-    blocker: usize,
-    obstacle: &Obstacle,
-) -> Option<Standing> {
-    let (blocked_demand, earlier_rules) = match admit.rules[blocker].is_closed() {
-        // It would otherwise block its lines for as long as it waits.
-        true => (Demand::BYSTANDER, &[][..]),
-        false => (opened[blocker].demand(txn, admit)?, &admit.rules[..blocker]),
-    };
-    let mut places = Vec::new();
-    for (index, rule) in earlier_rules.iter().enumerate() {
-        if rule.is_lock_or_semaphore()
-            && let Some(demand) = opened[index].demand(txn, admit)
-        {
-            places.push((index, demand));
-        }
-    }
-    places.push((blocker, blocked_demand));
-
-    let mut arrival = admit.arrival;
-    if !matches!(admit.rules[blocker], KeyedRule::Ticket(_)) {
-        // After a lost reply the line knows the arrival although the call does not.
-        let line = opened[blocker].line();
-        arrival = arrival.or_else(|| {
-            let own = line.find(txn, &admit.call)?;
-            (!own.value.is_bystander()).then_some(own.rank)
-        });
-        arrival = arrival.or_else(|| {
-            let behind_all = |(index, _): &(usize, _)| opened[*index].line().next_arrival(txn.now);
-            places.iter().map(behind_all).max()
-        });
-    }
-    let arrival = arrival.unwrap_or(txn.now);
-
-    let blocked = Some((blocker, obstacle.look_again_at.unwrap_or(0)));
-    let mut standing = take_places(txn, admit, opened, &places, arrival, blocked);
-    let line = opened[blocker].line();
-    standing.place = admit.count_place.then(|| line.place(txn, &admit.call));
-    Some(standing)
-}
-
-/// `blocked` is the rule that the call waits for, and when it will try again unwoken, or 0.
-pub(super) fn take_places(
-    txn: &mut Txn,
-    admit: &AdmitStep,
-    opened: &mut Opened,
-    places: &[(usize, Demand)],
-    arrival: Micros,
-    blocked: Option<(usize, Micros)>,
-) -> Standing {
-    for &(index, demand) in places {
-        let blocked_here = blocked.filter(|(blocker, _)| *blocker == index);
-        let row = Row {
-            id: admit.call.clone(),
-            rank: admit.rules[index].rank(arrival),
-            value: WaiterRow {
-                gate: txn.gate.clone(),
-                label: admit.label.clone(),
-                since: txn.now,
-                demand,
-                blocked: blocked_here.is_some(),
-                alarm: blocked_here.map_or(0, |(_, alarm)| alarm),
-            },
-        };
-        opened[index].line().stand(txn, row);
-    }
-    Standing {
-        arrival,
-        lines: places.iter().map(|(index, _)| *index).collect(),
-        place: None,
-    }
-}
-
-pub(super) fn leave_lines(txn: &mut Txn, admit: &AdmitStep, opened: &mut Opened, except: &[usize]) {
-    for (index, rule) in opened.iter_mut().enumerate() {
-        if !except.contains(&index) {
-            rule.line().leave(txn, &admit.call);
-        }
-    }
 }
 
 pub(super) fn readings(txn: &Txn, opened: &Opened) -> Vec<Reading> {

@@ -71,6 +71,14 @@ impl Holders {
         self.row(txn, name, call).filter(|row| row.rank > now)
     }
 
+    /// The lease that expires first.
+    pub fn first(&self, txn: &mut Txn, name: &Name) -> Option<Row<HolderRow>> {
+        if self.count <= 0 {
+            return None;
+        }
+        txn.first_rows(name, Set::Holders, 1).pop()
+    }
+
     pub fn is_revoked(&self, txn: &mut Txn, name: &Name, call: &str) -> bool {
         self.generation > 0
             && self
@@ -161,9 +169,7 @@ impl Holders {
             return Ok(());
         }
         let mut obstacle = Obstacle::from(reason);
-        if self.count > 0
-            && let Some(first) = txn.first_rows::<HolderRow>(name, Set::Holders, 1).pop()
-        {
+        if let Some(first) = self.first(txn, name) {
             obstacle.holder = Some(first.value.label);
             obstacle.look_again_at = fit.is_first.then_some(first.rank);
         }

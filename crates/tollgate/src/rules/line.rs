@@ -1,9 +1,9 @@
 //! A key's line of waiters.
 //!
-//! Waiters are ranked by when their call first waited, in every line alike. So the oldest call is
-//! never behind anyone, which rules out both deadlock and starvation. A call passes only if there
-//! is room for it *after* everyone ahead of it, so several can go at once and none is delayed by
-//! someone behind.
+//! Waiters are ranked by when their call first waited, less its head start, in every line alike.
+//! So the first call is never behind anyone, which rules out deadlock, and no call that comes a day
+//! later can pass it, which rules out starvation. A call passes only if there is room for it *after*
+//! everyone ahead of it, so several can go at once and none is delayed by someone behind.
 //!
 //! A waiter is alive while its gate's presence is. One heartbeat thus covers any number of
 //! waiters, and a killed gate's all die in the same instant.
@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use super::Wake;
 use super::state::{PAGE, Row, Set, Txn};
 use crate::base::{MAX_COUNT, MILLISECOND, Micros, SECOND, Text};
-use crate::protocol::{Kind, Name, View, WaiterView};
+use crate::protocol::{AdmitStep, Kind, Name, View, WaiterView};
 
 /// How often a gate sends a `Watch` for each line that it stands in.
 pub(crate) const WATCH_INTERVAL: Micros = SECOND;
@@ -75,6 +75,15 @@ impl WaiterRow {
     }
 }
 
+impl Row<WaiterRow> {
+    fn wake(&self) -> Wake {
+        Wake {
+            gate: self.value.gate.clone(),
+            call: self.id.clone(),
+        }
+    }
+}
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Totals {
     pub waiting: i64,
@@ -86,11 +95,12 @@ pub(super) struct Totals {
     lowest_limit: i64,
 }
 
-/// A call's position relative to the waiters in any line.
+/// A call's position relative to the waiters in one line.
 #[derive(Clone, Copy)]
 pub(super) struct Position<'a> {
-    pub call: &'a str,
-    pub arrival: Option<Micros>,
+    call: &'a str,
+    /// `None` is behind everyone.
+    rank: Option<Micros>,
 }
 
 impl Position<'_> {
@@ -99,8 +109,8 @@ impl Position<'_> {
         row.id != self.call
             && !row.value.is_bystander()
             && self
-                .arrival
-                .is_none_or(|arrival| (row.rank, row.id.as_str()) < (arrival, self.call))
+                .rank
+                .is_none_or(|rank| (row.rank, row.id.as_str()) < (rank, self.call))
     }
 }
 
@@ -154,6 +164,15 @@ impl WaitLine {
         now.max(self.totals.last_arrival + 1)
     }
 
+    pub fn position<'a>(&self, admit: &'a AdmitStep, now: Micros) -> Position<'a> {
+        let if_urgent = || (admit.head_start > 0).then(|| self.next_arrival(now));
+        let arrival = admit.arrival.or_else(if_urgent);
+        Position {
+            call: &admit.call,
+            rank: arrival.map(|arrival| arrival - admit.head_start),
+        }
+    }
+
     pub fn find(&self, txn: &mut Txn, call: &str) -> Option<Row<WaiterRow>> {
         if self.is_empty() {
             return None;
@@ -161,7 +180,7 @@ impl WaitLine {
         txn.row(&self.name, Set::Waiters, call)
     }
 
-    pub fn stand(&mut self, txn: &mut Txn, mut row: Row<WaiterRow>) {
+    pub fn stand(&mut self, txn: &mut Txn, mut row: Row<WaiterRow>, head_start: Micros) {
         let demand = row.value.demand;
         if self.is_empty() {
             (self.totals.weight, self.totals.lowest_limit) = (0, demand.limit);
@@ -170,12 +189,14 @@ impl WaitLine {
         if let Some(earlier) = &earlier {
             row.value.since = earlier.value.since;
             self.count_out(earlier);
+            // It has lost a head start, so others may now be ahead of it.
+            self.must_wake |= earlier.rank < row.rank;
         }
         self.totals.waiting += 1;
         self.totals.weight += demand.weight.min(HEAVY);
         self.totals.lowest_limit = self.totals.lowest_limit.min(demand.limit);
         if !row.value.is_bystander() {
-            self.totals.last_arrival = self.totals.last_arrival.max(row.rank);
+            self.totals.last_arrival = self.totals.last_arrival.max(row.rank + head_start);
         }
         // An attempt that writes nothing needs no lock on PostgreSQL.
         if earlier.as_ref() != Some(&row) {
@@ -249,7 +270,8 @@ impl WaitLine {
     }
 
     /// Judges a demand on a lock, semaphore or period, of which `in_use` is taken.
-    pub fn fit(&mut self, txn: &mut Txn, position: Position, in_use: i64, demand: Demand) -> Fit {
+    pub fn fit(&mut self, txn: &mut Txn, admit: &AdmitStep, in_use: i64, demand: Demand) -> Fit {
+        let position = self.position(admit, txn.now);
         let mut needed = in_use + demand.weight;
         let mut limit = demand.limit;
         let mut is_first = true;
@@ -294,14 +316,24 @@ impl WaitLine {
         self.walk(txn, |row| {
             let goes = !row.value.is_bystander() && can_go(row);
             if goes && row.value.blocked {
-                wakes.push(Wake {
-                    gate: row.value.gate.clone(),
-                    call: row.id.clone(),
-                });
+                wakes.push(row.wake());
             }
             goes
         });
         txn.wakes.append(&mut wakes);
+    }
+
+    /// Has the waiter that was first until `call` came give up its alarm. It would otherwise sleep
+    /// until then, even if quota is given back while it is second.
+    pub fn wake_displaced(&mut self, txn: &mut Txn, call: &str) {
+        let (now, mut displaced) = (txn.now, None);
+        self.walk(txn, |row| {
+            if row.id != call && row.value.alarm > now {
+                displaced = Some(row.wake());
+            }
+            row.id == call
+        });
+        txn.wakes.extend(displaced);
     }
 
     /// A waiter's place, from 1.

@@ -145,7 +145,7 @@ impl Open for OpenLock<'_> {
         {
             return Ok(());
         }
-        let mut fit = line.fit(txn, admit.position(), kept.in_use(), wanted);
+        let mut fit = line.fit(txn, admit, kept.in_use(), wanted);
         // A revoked hold must end, so its owner cannot prolong it by entering again.
         fit.fits &= own_hold.is_none();
         kept.holders.judge(txn, &line.name, fit, Reason::LockHeld)

@@ -22,6 +22,7 @@ mod operate;
 mod ordered;
 mod pause;
 mod period;
+mod places;
 mod rate;
 mod receipt;
 mod semaphore;

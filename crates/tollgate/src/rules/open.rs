@@ -2,20 +2,13 @@
 
 use super::cell::{Cell, Kept};
 use super::holders::Holders;
-use super::line::{Demand, Position, WaitLine};
+use super::line::{Demand, WaitLine};
 use super::state::Txn;
 use super::{lock, ordered, pause, period, rate, semaphore};
 use crate::base::{Micros, Reason, Text};
 use crate::protocol::{AdmitStep, Ending, Grant, KeyedRule, LeaseTerms, Name, Obstacle, Reading};
 
 impl AdmitStep {
-    pub(super) fn position(&self) -> Position<'_> {
-        Position {
-            call: &self.call,
-            arrival: self.arrival,
-        }
-    }
-
     pub(super) fn is_resume(&self) -> bool {
         matches!(self.rules.first(), Some(KeyedRule::Resume(_)))
     }

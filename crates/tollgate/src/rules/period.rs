@@ -52,7 +52,7 @@ impl Open for OpenPeriod<'_> {
         if is_done(txn, &line.name) {
             return Err(Reason::PeriodDone.into());
         }
-        let fit = line.fit(txn, admit.position(), 0, Demand::ONE_AT_A_TIME);
+        let fit = line.fit(txn, admit, 0, Demand::ONE_AT_A_TIME);
         match kept.judge(txn.now, admit, Reason::PeriodRunning) {
             Ok(()) if fit.fits => Ok(()),
             Ok(()) => Err(Reason::PeriodRunning.into()),

@@ -66,7 +66,7 @@ impl Open for OpenSemaphore<'_> {
     fn judge(&mut self, txn: &mut Txn, admit: &AdmitStep) -> Result<(), Obstacle> {
         let wanted = self.wanted();
         let Cell { line, kept, .. } = &mut self.cell;
-        let fit = line.fit(txn, admit.position(), kept.holders.weight, wanted);
+        let fit = line.fit(txn, admit, kept.holders.weight, wanted);
         kept.holders
             .judge(txn, &line.name, fit, Reason::SemaphoreFull)
     }

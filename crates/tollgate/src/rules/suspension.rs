@@ -4,8 +4,9 @@
 //! So a waiter that has been let go first *regroups*: it stands in its lines at its old rank, and
 //! asks to be judged only when the others have had time to do the same.
 
-use super::admit::{leave_lines, readings, take_places};
+use super::admit::readings;
 use super::open::Opened;
+use super::places::{self, leave_lines};
 use super::state::Txn;
 use crate::base::Reason;
 use crate::protocol::{AdmitStep, Answer, Denial, KeyedRule, Standing, Steering};
@@ -57,13 +58,19 @@ fn first_suspended(
 
 fn regroup(txn: &mut Txn, admit: &AdmitStep, opened: &mut Opened) -> Standing {
     let mut places = Vec::new();
-    for &index in &admit.waits_on {
-        let rule = &admit.rules[index];
+    for (index, rule) in admit.rules.iter().enumerate() {
         let goes_by_arrival = !matches!(rule, KeyedRule::Ticket(_)) && !rule.is_closed();
-        if goes_by_arrival && let Some(demand) = opened[index].demand(txn, admit) {
+        if goes_by_arrival
+            && admit.patience.waits_on(index)
+            && let Some(demand) = opened[index].demand(txn, admit)
+        {
             places.push((index, demand));
         }
     }
     let arrival = admit.arrival.unwrap_or(txn.now);
-    take_places(txn, admit, opened, &places, arrival, None)
+    Standing {
+        arrival,
+        lines: places::take(txn, admit, opened, &places, arrival, None),
+        place: None,
+    }
 }

@@ -23,7 +23,7 @@ use crate as api;
 const DEFAULT_SEEDS: Range<u64> = 0..4;
 
 /// What the default seeds must have met between them, or their pass would say nothing about it.
-const SUBJECTS: [&str; 12] = [
+const SUBJECTS: [&str; 13] = [
     "suspended",
     "controls checked",
     "calls admitted under a ceiling",
@@ -33,6 +33,7 @@ const SUBJECTS: [&str; 12] = [
     "late renewals checked",
     "reports of a loss checked",
     "calls behind a waiter checked",
+    "calls of another priority checked",
     "store errors in a flood",
     "leases kept through a flood",
     "calls after a flood checked",

@@ -11,6 +11,11 @@ pub(super) fn secs(seconds: u64) -> Duration {
     Duration::from_secs(seconds)
 }
 
+/// How many seeds a random behaviour tries.
+pub(super) fn seeds() -> u64 {
+    std::env::var("TOLLGATE_TEST_SEEDS").map_or(4, |seeds| seeds.parse().unwrap())
+}
+
 pub(super) fn instant(text: &str) -> SystemTime {
     let timestamp: jiff::Timestamp = text.parse().unwrap();
     crate::base::limits::system_time(timestamp.as_microsecond())

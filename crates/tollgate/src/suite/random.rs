@@ -300,8 +300,7 @@ impl Model {
 }
 
 fn random_histories_keep_every_invariant_and_serve_every_live_waiter(world: &World) {
-    let seeds = std::env::var("TOLLGATE_TEST_SEEDS").map_or(4, |seeds| seeds.parse().unwrap());
-    for seed in 0..seeds {
+    for seed in 0..seeds() {
         println!("seed {seed}");
         let mut rng = Rng::with_seed(seed);
         let mut run = Run {

@@ -2,6 +2,8 @@ use super::*;
 
 type Waiter = Started<'static, Acquired>;
 
+const ROOMIEST: u64 = limits::MAX_COUNT as u64;
+
 fn ready(waiters: &mut [Waiter]) -> Vec<bool> {
     waiters.iter_mut().map(Waiter::is_ready).collect()
 }
@@ -271,34 +273,39 @@ fn a_waiter_can_follow_its_place_in_line(world: &World) {
     assert_eq!(Vec::from_iter(reports.try_iter()), [Some(3), Some(1)]);
 }
 
-fn a_long_line_for_a_tight_key_leaves_the_rest_of_a_roomy_one_free(world: &World) {
-    let roomy = Lock::shared().on("all").and(Semaphore::new(45), "all");
-    let tight = roomy.and(Semaphore::new(1), "tenant");
-    let _held = world.admitted(&tight);
-    let mut stuck: Vec<_> = (0..40).map(|_| world.queue(&tight)).collect();
-    drop(world.queue(&lock("all")));
-    world.settle();
-    let mut others: Vec<_> = (0..4).map(|_| world.admitted(&roomy)).collect();
-    world.denied(&roomy, Reason::SemaphoreFull);
+/// Forty calls of `guard` that keep their places at its keys. They wait for a roomier one.
+fn keeping_their_places(world: &World, guard: &Guard) -> Vec<Waiter> {
+    let stuck = guard.and(Semaphore::new(ROOMIEST), "full");
+    (0..40).map(|_| world.queue(&stuck)).collect()
+}
+
+fn fill_the_roomiest_key(world: &World) -> AnyPermit {
+    world.admitted(&Semaphore::new(ROOMIEST).weight(ROOMIEST).on("full"))
+}
+
+fn a_long_line_of_kept_places_leaves_the_rest_of_its_key_free(world: &World) {
+    let _full = fill_the_roomiest_key(world);
+    let slots = Semaphore::new(44).on("k");
+    let mut stuck = keeping_their_places(world, &slots);
+    let mut others: Vec<_> = (0..4).map(|_| world.admitted(&slots)).collect();
+    world.denied(&slots, Reason::SemaphoreFull);
 
     stuck.pop();
     world.settle();
-    others.push(world.admitted(&roomy));
-    world.denied(&roomy, Reason::SemaphoreFull);
+    others.push(world.admitted(&slots));
+    world.denied(&slots, Reason::SemaphoreFull);
 }
 
 fn a_newcomer_does_not_overtake_a_waiter_far_back_in_a_long_line(world: &World) {
-    let slots = |limit, weight| Semaphore::new(limit).weight(weight).on("all");
-    let _tenant = world.admitted(&Semaphore::new(1).on("tenant"));
+    let slots = |limit, weight| Semaphore::new(limit).weight(weight).on("k");
+    let _full = fill_the_roomiest_key(world);
     let trillion = 1_000_000_000_000;
     for (light, far_back) in [
-        (Lock::shared().on("all"), lock("all")),
         (slots(100, 1), slots(100, 61)),
         (slots(100, 1), slots(40, 1)),
         (slots(trillion, 1), slots(trillion, trillion)),
     ] {
-        let tight = light.and(Semaphore::new(1), "tenant");
-        let stuck: Vec<_> = (0..40).map(|_| world.queue(&tight)).collect();
+        let stuck = keeping_their_places(world, &light);
         world.succeed(&light);
         let mut waiter = world.queue(&far_back);
         assert!(!waiter.is_ready() && world.acquire(&light).is_err());
@@ -337,7 +344,7 @@ on_every_store!(
     period_waiters_are_skipped_by_a_success_or_move_on_to_the_next_bucket,
     waiting_tickets_stay_alive_and_are_woken_in_turn,
     a_waiter_can_follow_its_place_in_line,
-    a_long_line_for_a_tight_key_leaves_the_rest_of_a_roomy_one_free,
+    a_long_line_of_kept_places_leaves_the_rest_of_its_key_free,
     a_newcomer_does_not_overtake_a_waiter_far_back_in_a_long_line,
     a_rate_waiter_sits_out_a_cool_down_that_began_after_it,
 );

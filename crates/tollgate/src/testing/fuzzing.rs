@@ -3,7 +3,7 @@
 use crate::base::{FOREVER, Micros, SECOND};
 use crate::guard::NamedLimits;
 use crate::protocol::{
-    AdmitStep, Answer, Cancel, Ending, FinishStep, KeyedRule, Name, Request, Step, Tenure,
+    AdmitStep, Answer, Cancel, Ending, FinishStep, KeyedRule, Name, Patience, Request, Step, Tenure,
 };
 use crate::rules::{self, Record, Row, Set, State};
 use crate::status::KeyStatus;
@@ -133,8 +133,10 @@ fn step_on(rule: &KeyedRule, choice: u8) -> Step {
             label: "fuzz".into(),
             call,
             rules,
-            waits_on: vec![0],
+            patience: Patience::new(&[SECOND], 0),
             arrival: None,
+            head_start: SECOND,
+            has_moved: false,
             count_place: true,
             is_poll: false,
             check: choice > 200,

@@ -1,7 +1,7 @@
-//! What a permit or a paused run needs for its history and its observed rules.
+//! What a permit or a paused run needs for its history, its observed rules and its priority.
 //!
-//! It follows a payload of format 1, where release 0.1 does not look. That is safe, since nothing
-//! here changes a verdict. It is laid out by position, so fields may only be added at its end.
+//! It follows a payload of format 1, where release 0.1 does not look. That is safe, since no rule
+//! needs it to hold. It is laid out by position, so fields may only be added at its end.
 
 use serde::{Deserialize, Serialize};
 
@@ -16,16 +16,18 @@ pub(crate) struct Annex {
     history: Option<(i64, bool, bool)>,
     observed: Vec<RuleV1>,
     pub(super) observed_at: Option<Micros>,
+    head_start: Micros,
 }
 
 impl Annex {
     /// `None` if there is nothing to say.
     pub(super) fn of(plan: &Plan, observed_at: Option<Micros>) -> Option<Annex> {
-        let history = plan.conduct.history;
-        (history.is_some() || !plan.observed.is_empty()).then(|| Annex {
+        let (history, head_start) = (plan.conduct.history, plan.conduct.head_start);
+        (history.is_some() || !plan.observed.is_empty() || head_start > 0).then(|| Annex {
             history: history.map(|it| (it.keep, it.is_default, it.follows_period)),
             observed: plan.observed.iter().map(write_rule).collect(),
             observed_at,
+            head_start,
         })
     }
 
@@ -37,6 +39,7 @@ impl Annex {
                     is_default,
                     follows_period,
                 });
+        plan.conduct.head_start = self.head_start;
         for rule in self.observed {
             let mut rule = read_rule(rule)?;
             rule.set_observed(true);

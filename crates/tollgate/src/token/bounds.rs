@@ -33,6 +33,7 @@ pub(super) fn is_valid_plan(plan: &Plan) -> bool {
         && history.all(|terms| (1..=MAX_HISTORY as i64).contains(&terms.keep))
         && plan.waits.len() == plan.rules.len()
         && plan.waits.iter().all(|wait| (0..=FOREVER).contains(wait))
+        && (0..=MAX_HEAD_START).contains(&plan.conduct.head_start)
         && plan.conduct.max_hold.is_none_or(is_length)
 }
 

@@ -161,6 +161,7 @@ fn read_plan(
             on_lost: *[OnLost::Stop, OnLost::Continue].get(usize::from(on_lost))?,
             max_hold,
             allow_on_store_error,
+            head_start: 0,
             history: None,
             is_undeclared: false,
         },

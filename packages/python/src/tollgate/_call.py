@@ -80,6 +80,10 @@ class Call:
             return self._with(_only_wait(wait))
         return self._with(self._options.adding(wait=wait))
 
+    def priority(self, head_start: Duration | None) -> "Call":
+        """Give a call that is served as if it had come this much earlier, by up to a day."""
+        return self._with(self._options.adding(priority=head_start))
+
     def ticket(self, ticket: str) -> "Call":
         """Give a call that presents this ticket to the guard's ordered lock."""
         return self._with(self._options.adding(ticket=ticket))

@@ -125,4 +125,5 @@ class GuardFields(TypedDict, total=False):
     on_lost: Literal["stop", "continue"] | None
     on_store_error: Literal["deny", "allow"] | None
     max_hold: Duration | None
+    priority: Duration | None
     history: int | None

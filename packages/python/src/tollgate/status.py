@@ -55,6 +55,8 @@ class Waiter:
     age: float
     blocked: bool
     """False if it waits for another key, and only keeps its place at this one."""
+    waits_for: str | None
+    """That other key, if it is known."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,11 +6,13 @@ use serde_json::json;
 use tollgate_testkit::wait_until;
 
 use super::{lock, with};
-use crate::host::Host;
+use crate::host::{Build, Host};
 use crate::json::assert_includes;
 
 both_ways_on_every_store!(
     waiters_are_served_in_order_of_arrival,
+    an_urgent_waiter_passes_the_releases_too,
+    waiters_that_stand_at_different_keys_are_all_served,
     a_newcomer_does_not_pass_a_heavier_waiter,
     a_waiter_keeps_its_place_at_an_earlier_key,
     a_waiter_stands_while_it_lives_and_no_longer,
@@ -28,6 +30,43 @@ fn waiters_are_served_in_order_of_arrival(first: &Host, second: &Host) {
         // One that went out of turn would hold the lock until this one's wait is over.
         holder = waiter.admitted();
         assert!(holder.fence > fence);
+    }
+}
+
+fn an_urgent_waiter_passes_the_releases_too(first: &Host, second: &Host) {
+    let today = match first.build {
+        Build::Today => first,
+        Build::Release => second,
+    };
+    let mut holder = first.hold("--lock k");
+    let plain = [
+        first.queue("--lock k", "k", 1),
+        second.queue("--lock k", "k", 2),
+    ];
+    let urgent = today.queue("--lock k --priority 1h", "k", 3);
+    let late = [
+        first.queue("--lock k", "k", 4),
+        second.queue("--lock k", "k", 5),
+    ];
+    for waiter in [urgent].into_iter().chain(plain).chain(late) {
+        holder.succeed();
+        holder = waiter.admitted();
+    }
+}
+
+/// The release's waiter keeps a place at the cap, and today's does not.
+fn waiters_that_stand_at_different_keys_are_all_served(first: &Host, second: &Host) {
+    const RULES: &str = "--semaphore all=3 --semaphore tenant=1";
+
+    let holder = first.hold(RULES);
+    let waiters = [
+        second.queue(RULES, "tenant", 1),
+        first.queue(RULES, "tenant", 2),
+    ];
+    assert_eq!(second.status("all")[0]["waiter_count"], 1);
+    holder.succeed();
+    for waiter in waiters {
+        assert_eq!(waiter.result(), "ran");
     }
 }
 

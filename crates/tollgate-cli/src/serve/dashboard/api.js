@@ -3,7 +3,7 @@
 /**
  * @typedef {{label: string, age_ms: number, time_left_ms: number, weight: number, shared: boolean,
  *   revoked: boolean}} Holder
- * @typedef {{label: string, age_ms: number, blocked: boolean}} Waiter
+ * @typedef {{label: string, age_ms: number, blocked: boolean, waits_for?: string}} Waiter
  * @typedef {{every: string, algorithm: string, limit: number, capacity: number, remaining: number,
  *   reset_after_ms: number}} RateWindow
  * @typedef {{windows: RateWindow[], cool_down_ms: number | null}} Usage

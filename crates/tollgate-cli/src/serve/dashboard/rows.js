@@ -78,9 +78,10 @@ function holder({ label, age_ms, time_left_ms, weight, revoked }) {
 }
 
 /** @param {Waiter} waiter */
-function waiter({ label, age_ms, blocked }) {
+function waiter({ label, age_ms, blocked, waits_for }) {
   const role = html("span", { class: `badge ${blocked ? "blocked" : "idle"}` }, "waits");
-  const note = `for ${duration(age_ms)}${blocked ? "" : ", on another key"}`;
+  const elsewhere = blocked ? "" : `, on ${visible(waits_for ?? "another key")}`;
+  const note = `for ${duration(age_ms)}${elsewhere}`;
   return item([role, " ", visible(label)], note);
 }
 

@@ -107,3 +107,20 @@ fn a_repeat_waits_only_for_what_is_left_of_the_rules_wait() {
         assert_eq!(answer.json["could_not_wait"], cause);
     }
 }
+
+#[test]
+fn a_request_with_a_priority_is_served_first() {
+    let server = Server::start();
+    let permit = server.hold("k");
+    let plain = server.queue("k", 1);
+    let urgent = server.begin("admit", with(patient("k"), "priority_ms", 3_600_000));
+    server.await_waiters(2);
+    server.finish(&permit, "success").ok();
+    let permit = urgent.answer().ok()["permit"].take();
+    assert!(!plain.has_answer());
+    server.finish(&permit, "success").ok();
+    plain.answer().ok();
+
+    let too_long = server.post("admit", with(lock("k"), "priority_ms", 86_400_001));
+    too_long.problem(400, "invalid").names("at most a day");
+}

@@ -277,8 +277,9 @@ impl OpenRate<'_> {
             return ahead;
         }
         let remaining = self.least_remaining(txn.now);
+        let position = self.cell.line.position(admit, txn.now);
         let is_complete = self.cell.line.walk(txn, |row| {
-            if !admit.position().is_behind(row) {
+            if !position.is_behind(row) {
                 return false;
             }
             ahead.count += 1;

@@ -21,11 +21,15 @@ const RATES: [(&str, Algorithm); 3] = [
 /// None is a calendar's period, so each bucket's name is its number.
 const PERIODS: [Time; 2] = [2 * SECOND, 7 * SECOND];
 
+/// Most calls have none. The others pass some of those who wait, or all.
+const HEAD_STARTS: [Time; 6] = [0, 0, 0, 0, SECOND, 60 * SECOND];
+
 /// One call's guard.
 #[derive(Clone)]
 pub struct Draft {
     pub rules: Vec<Rule>,
     pub lease: Lease,
+    pub head_start: Time,
     on_lost: OnLost,
     /// A history and observed rules, which must change nothing that the checker sees.
     has_side_steps: bool,
@@ -62,6 +66,7 @@ impl Draft {
                 is_renewable: true,
                 max_hold: None,
             },
+            head_start: 0,
             on_lost: OnLost::Stop,
             has_side_steps: false,
         }
@@ -97,6 +102,7 @@ impl Draft {
         Draft {
             rules,
             lease,
+            head_start: HEAD_STARTS[rng.usize(..HEAD_STARTS.len())],
             on_lost: [OnLost::Stop, OnLost::Continue][rng.usize(..2)],
             has_side_steps: rng.u8(0..10) == 0,
         }
@@ -120,7 +126,9 @@ impl Draft {
     }
 
     pub fn build(&self) -> Guard {
-        let mut builder = Guard::builder(GUARD).on_lost(self.on_lost);
+        let mut builder = Guard::builder(GUARD)
+            .on_lost(self.on_lost)
+            .priority(duration(self.head_start));
         if self.has_side_steps {
             let slot = Semaphore::new(1).ttl(duration(self.lease.ttl));
             let rate = RateLimit::new(1, duration(RATE_SPAN));

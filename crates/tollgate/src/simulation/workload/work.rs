@@ -138,6 +138,7 @@ impl<'a, H: Host> Run<'a, H> {
             client: lane.client,
             rules: request.draft.rules.clone(),
             lease: request.draft.lease,
+            head_start: request.draft.head_start,
             kind,
             parent,
             resumes: request.resumes.as_ref().map(|(paused, _)| *paused),

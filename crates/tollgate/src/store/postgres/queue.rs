@@ -69,7 +69,7 @@ impl Queued {
     /// Whether the gate may have a waiter once it is answered.
     pub fn may_wait(&self) -> bool {
         match &self.request.step {
-            Step::Admit(admit) => !admit.waits_on.is_empty(),
+            Step::Admit(admit) => admit.patience.may_wait(),
             step => matches!(step, Step::Watch { .. } | Step::WatchControls),
         }
     }

@@ -6,8 +6,8 @@
 use super::keys::Keys;
 use crate::base::{Algorithm, FOREVER, RuleKind, Text};
 use crate::protocol::{
-    AdmitStep, Cancel, Ending, FinishStep, KeyedRule, Kind, Name, RateRule, Request, RunStep,
-    Steering, Step, Tenure, TicketRef,
+    AdmitStep, Cancel, Ending, FinishStep, KeyedRule, Kind, Name, Patience, RateRule, Request,
+    RunStep, Steering, Step, Tenure, TicketRef,
 };
 
 /// The slot of a key that a step does not have.
@@ -98,7 +98,9 @@ impl<'a> Packed<'a> {
     fn step(&mut self, step: &Step) -> &mut Self {
         match step {
             Step::Admit(admit) => self.admit(admit),
-            Step::Renew { rules, tenure, .. } => self.tenure(Some(*tenure)).rules(rules, &[]),
+            Step::Renew { rules, tenure, .. } => self
+                .tenure(Some(*tenure))
+                .rules(rules, &Patience::default()),
             Step::Finish(finish) => self.finish(finish),
             Step::Watch { line, probe } => self.name(line).text(probe.as_deref().unwrap_or("")),
             Step::Settle {
@@ -165,13 +167,14 @@ impl<'a> Packed<'a> {
     fn admit(&mut self, admit: &AdmitStep) -> &mut Self {
         self.receipt(&admit.call);
         self.number(admit.arrival.unwrap_or(-1));
+        self.number(admit.head_start).byte(admit.has_moved);
         self.byte(admit.count_place)
             .byte(admit.check)
             .byte(admit.remember);
         self.number(admit.max_hold);
         // No guard's name is empty, so that stands for a step that heeds no control.
         self.steering(admit.steering.as_ref().unwrap_or(&Steering::default()));
-        self.rules(&admit.rules, &admit.waits_on)
+        self.rules(&admit.rules, &admit.patience)
     }
 
     fn steering(&mut self, steering: &Steering) -> &mut Self {
@@ -206,7 +209,8 @@ impl<'a> Packed<'a> {
             true => self.receipt(&finish.call),
             false => self.bytes(&NO_KEY),
         };
-        self.tenure(finish.tenure).rules(&finish.rules, &[])
+        self.tenure(finish.tenure)
+            .rules(&finish.rules, &Patience::default())
     }
 
     fn tenure(&mut self, tenure: Option<Tenure>) -> &mut Self {
@@ -214,7 +218,7 @@ impl<'a> Packed<'a> {
         self.number(tenure.map_or(FOREVER, |tenure| tenure.taken_by))
     }
 
-    fn rules(&mut self, rules: &[KeyedRule], waits_on: &[usize]) -> &mut Self {
+    fn rules(&mut self, rules: &[KeyedRule], patience: &Patience) -> &mut Self {
         for (index, rule) in rules.iter().enumerate() {
             let name = rule.name();
             self.key(name.kind, &name.key);
@@ -223,8 +227,8 @@ impl<'a> Packed<'a> {
                 KeyedRule::Period(_) => self.key(Kind::Marker, &name.key),
                 _ => self.bytes(&NO_KEY),
             };
-            let waits = waits_on.contains(&index);
-            self.text(file_of(name.kind)).byte(waits).rule(rule);
+            self.text(file_of(name.kind));
+            self.byte(patience.level(index)).rule(rule);
         }
         self
     }

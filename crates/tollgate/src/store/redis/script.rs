@@ -37,6 +37,7 @@ const FILES: &[(&str, &str)] = &files! {
     "record" => "record.lua",
     "spill" => "spill.lua",
     "deny" => "deny.lua",
+    "places" => "places.lua",
     "line" => "line.lua",
     "ordered" => "ordered.lua",
     "pause" => "pause.lua",

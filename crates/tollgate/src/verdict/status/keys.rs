@@ -7,7 +7,8 @@ use serde::Serialize;
 use super::{millis, optional_millis, text};
 use crate::base::{Algorithm, Every, Micros, RuleKind, duration};
 use crate::protocol::{
-    HolderView, Kind, Mode, Name, TicketView, View, label_of_caller, shown_caller,
+    HolderView, Kind, Mode, Name, TicketView, View, WaiterView, caller_and_awaited_key,
+    label_of_caller, shown_caller,
 };
 use crate::token::Ticket;
 
@@ -82,6 +83,25 @@ pub struct Waiter {
     pub age: Duration,
     /// False if it only keeps its place here while it waits for another key.
     pub blocked: bool,
+    /// That other key, unless the caller is of release 0.1 or has just been unsuspended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waits_for: Option<String>,
+}
+
+impl Waiter {
+    fn new(view: &WaiterView, now: Micros) -> Waiter {
+        let (caller, waits_for) = match caller_and_awaited_key(&view.label) {
+            Some((caller, key)) if !view.blocked => (caller, Some(key.to_owned())),
+            _ => (view.label.as_str(), None),
+        };
+        Waiter {
+            label: shown_caller(caller),
+            caller_label: label_of_caller(caller).map(str::to_owned),
+            age: duration(now - view.since),
+            blocked: view.blocked,
+            waits_for,
+        }
+    }
 }
 
 /// How full a semaphore is.
@@ -216,12 +236,7 @@ impl KeyStatus {
         let ticket_holders = view.tickets.iter().filter_map(|view| view.holder.as_ref());
         let holders = view.holders.iter().chain(ticket_holders);
         let holders: Vec<_> = holders.map(|holder| Holder::new(holder, now)).collect();
-        let waiters = view.waiters.iter().map(|waiter| Waiter {
-            label: shown_caller(&waiter.label),
-            caller_label: label_of_caller(&waiter.label).map(str::to_owned),
-            age: duration(now - waiter.since),
-            blocked: waiter.blocked,
-        });
+        let waiters = view.waiters.iter().map(|waiter| Waiter::new(waiter, now));
         let mut status = KeyStatus {
             rule: name.kind.rule().unwrap_or(RuleKind::Pause),
             key: key.to_owned(),

@@ -111,8 +111,9 @@ local function decide(admit, rules, remembered)
 end
 
 local function admit(step, at)
-  local call, owner, label, receipt, arrival, count_place, check, remember, max_hold, steering_at =
-    struct.unpack('<sssHdBBBd', step, at)
+  local call, owner, label, receipt, arrival, head_start, has_moved, terms_at =
+    struct.unpack('<sssHddB', step, at)
+  local count_place, check, remember, max_hold, steering_at = struct.unpack('<BBBd', step, terms_at)
   local guard, assumed, suspended, suspends_guard, is_out_of_reach, regroups, rules_at =
     struct.unpack('<sHc0Hc0BBB', step, steering_at)
   local stage, remembered
@@ -142,6 +143,8 @@ local function admit(step, at)
     owner = owner,
     label = label,
     arrival = arrival >= 0 and arrival,
+    head_start = head_start,
+    has_moved = has_moved == 1,
     count_place = count_place == 1,
     check = check == 1,
     max_hold = max_hold,

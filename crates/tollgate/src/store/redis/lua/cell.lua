@@ -192,4 +192,10 @@ function state.save_cells()
   by_key, keys = {}, {}
 end
 
+-- The key that the caller gave a rule.
+function cells.key_of(rule)
+  local key = rule.key:match('^%l+:(.*)$', #ARGV[1] + 1)
+  return rule.marker and key:match('^(.*):') or key
+end
+
 return cells

@@ -88,6 +88,11 @@ function holders.taken_at(rule, call)
   return row and row.since
 end
 
+-- The lease that expires first.
+function holders.first(cell)
+  return cell.count > 0 and rows.first(cell, HOLDERS, 1)[1]
+end
+
 function holders.is_revoked(cell, call)
   local row = cell.generation > 0 and find(cell, call)
   return row and row.generation < cell.generation
@@ -137,7 +142,7 @@ function holders.judge(cell, admit, needed, limit, reason, is_barred)
   if fits and not is_barred then
     return nil
   end
-  local first = cell.count > 0 and rows.first(cell, HOLDERS, 1)[1]
+  local first = holders.first(cell)
   return {
     reason = reason,
     holder = first and first.label,

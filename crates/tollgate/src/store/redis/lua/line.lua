@@ -1,4 +1,4 @@
--- A key's line of waiters, ranked by when their call first waited.
+-- A key's line of waiters, ranked by when their call first waited, less its head start.
 --
 -- A cell counts them in `waiting`. Once anyone has stood, it has `last_arrival`, `line_until`,
 -- `line_weight` and `lowest_limit` too.
@@ -71,15 +71,21 @@ local function remove(cell, row)
   cell.stirred = true
 end
 
-function line.is_behind(admit, row)
-  -- Meeting its own row ends a search even if the reply that gave the arrival was lost.
-  return row.id ~= admit.call
-    and row.limit ~= BYSTANDER
-    and (not admit.arrival or rows.precedes(row.rank, row.id, admit.arrival, admit.call))
-end
-
 function line.next_arrival(cell)
   return cell.waiting > 0 and math.max(now, cell.last_arrival + 1) or now
+end
+
+-- A call's rank in this line, or false if it is behind everyone.
+function line.rank_of(cell, admit)
+  local arrival = admit.arrival or (admit.head_start > 0 and line.next_arrival(cell))
+  return arrival and arrival - admit.head_start
+end
+
+function line.is_behind(call, rank, row)
+  -- Meeting its own row ends a search even if the reply that gave the arrival was lost.
+  return row.id ~= call
+    and row.limit ~= BYSTANDER
+    and (not rank or rows.precedes(row.rank, row.id, rank, call))
 end
 
 function line.find(cell, call)
@@ -118,7 +124,7 @@ function line.keep_present()
   end
 end
 
-function line.stand(cell, row)
+function line.stand(cell, row, head_start)
   if cell.waiting <= 0 then
     cell.line_weight, cell.lowest_limit = 0, row.limit
   end
@@ -126,11 +132,14 @@ function line.stand(cell, row)
   if earlier then
     row.since = earlier.since
     count_out(cell, earlier)
+    -- It has lost a head start, so others may now be ahead of it.
+    cell.stirred = cell.stirred or earlier.rank < row.rank
   end
   cell.waiting = cell.waiting + 1
   cell.line_weight = cell.line_weight + math.min(row.weight, HEAVY)
   cell.lowest_limit = math.min(cell.lowest_limit, row.limit)
-  cell.last_arrival = math.max(cell.last_arrival or 0, row.limit == BYSTANDER and 0 or row.rank)
+  local arrival = row.limit == BYSTANDER and 0 or row.rank + head_start
+  cell.last_arrival = math.max(cell.last_arrival or 0, arrival)
   cell.line_until = cell.line_until or 0
   rows.put(cell, WAITERS, row)
   line.hear_from(cell, row.id)
@@ -180,8 +189,9 @@ end
 -- Says whether `needed` is within `limit` after the waiters ahead, and whether there are none.
 function line.fit(cell, admit, own_need, own_limit)
   local needed, limit, is_first = own_need, own_limit, true
+  local rank = line.rank_of(cell, admit)
   local is_complete = line.walk(cell, function(row)
-    if not line.is_behind(admit, row) then
+    if not line.is_behind(admit.call, rank, row) then
       return false
     end
     is_first = false
@@ -196,13 +206,17 @@ function line.fit(cell, admit, own_need, own_limit)
   return weight < HEAVY and own_need + weight <= math.min(own_limit, cell.lowest_limit), is_first
 end
 
+local function wake(row)
+  state.wakes = state.wakes or {}
+  state.wakes[#state.wakes + 1] = row
+end
+
 -- Wakes blocked waiters from the front for as long as `can_go` says so.
 function line.wake_while(cell, can_go)
   line.walk(cell, function(row)
     local goes = row.limit ~= BYSTANDER and can_go(row)
     if goes and row.blocked then
-      state.wakes = state.wakes or {}
-      state.wakes[#state.wakes + 1] = row
+      wake(row)
     end
     return goes
   end)
@@ -220,6 +234,16 @@ end
 function line.wake_all(cell)
   line.wake_while(cell, function()
     return true
+  end)
+end
+
+-- Has the waiter that was first until `call` came give up its alarm.
+function line.wake_displaced(cell, call)
+  line.walk(cell, function(row)
+    if row.id ~= call and row.alarm > now then
+      wake(row)
+    end
+    return row.id == call
   end)
 end
 

@@ -12,7 +12,7 @@ local HOLDERS, OWNERS = 1, 2
 local EVERYTHING = 1e15
 
 local lock = {
-  keeps_place = true,
+  is_lock = true,
   needed_until = holders.needed_until,
   taken_at = holders.taken_at,
   is_revoked = holders.is_revoked,
@@ -130,7 +130,7 @@ end
 function lock.read(step, at, key)
   local waits, ttl, auto_extend, shared, after = struct.unpack('<BdBB', step, at)
   return {
-    kind = lock, key = key, cell = false, waits = waits == 1,
+    kind = lock, key = key, cell = false, waits = waits > 0,
     ttl = ttl, auto_extend = auto_extend == 1, shared = shared == 1,
   }, after
 end

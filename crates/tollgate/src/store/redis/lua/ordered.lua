@@ -259,7 +259,7 @@ end
 function ordered.read(step, at, key, ending_key)
   local waits, ttl, auto_extend, id, ticket_ttl, after = struct.unpack('<BdBdd', step, at)
   return {
-    kind = ordered, key = key, cell = false, row = false, waits = waits == 1,
+    kind = ordered, key = key, cell = false, row = false, waits = waits > 0,
     ttl = ttl, auto_extend = auto_extend == 1,
     ending_key = ending_key, ticket = id, ticket_ttl = ticket_ttl,
   }, after

@@ -53,7 +53,7 @@ end
 function pause.read(step, at, key)
   local waits, ttl, auto_extend, after = struct.unpack('<BdB', step, at)
   return {
-    kind = pause, key = key, cell = false, waits = waits == 1,
+    kind = pause, key = key, cell = false, waits = waits > 0,
     ttl = ttl, auto_extend = auto_extend == 1, is_resume = true,
   }, after
 end

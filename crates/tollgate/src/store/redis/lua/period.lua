@@ -62,7 +62,7 @@ function period.read(step, at, key, marker)
   local waits, ttl, auto_extend, pinned, starts, ends, retain, after =
     struct.unpack('<BdBBddd', step, at)
   return {
-    kind = period, key = key, cell = false, waits = waits == 1,
+    kind = period, key = key, cell = false, waits = waits > 0,
     ttl = ttl, auto_extend = auto_extend == 1, marker = marker,
     is_stale = pinned == 0 and (now < starts or now >= ends),
     marked_until = (now > ends and now or ends) + retain,

@@ -4,7 +4,7 @@ local cells = require('cell')
 local holders = require('holders')
 
 local semaphore = {
-  keeps_place = true,
+  is_semaphore = true,
   tidy = holders.expire,
   needed_until = holders.needed_until,
   reset = holders.clear,
@@ -50,7 +50,7 @@ end
 function semaphore.read(step, at, key)
   local waits, ttl, auto_extend, limit, weight, after = struct.unpack('<BdBdd', step, at)
   return {
-    kind = semaphore, key = key, cell = false, waits = waits == 1,
+    kind = semaphore, key = key, cell = false, waits = waits > 0, patience = waits,
     ttl = ttl, auto_extend = auto_extend == 1, limit = limit, weight = weight,
   }, after
 end

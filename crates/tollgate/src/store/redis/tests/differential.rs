@@ -157,3 +157,8 @@ fn the_lua_agrees_on_controls_and_histories() {
     let (_, seen) = compare(Theme::Steered);
     assert_came_up(&seen, "Controls Watched History Granted suspended");
 }
+
+#[test]
+fn the_lua_agrees_on_where_calls_with_several_semaphores_stand() {
+    assert_came_up(&compare(Theme::Pools).1, "Granted semaphore_full");
+}

@@ -28,6 +28,8 @@ pub(super) enum Theme {
     Quiet,
     /// `Mixed` or `Quiet`, among controls and histories.
     Steered,
+    /// Calls that need several small semaphores.
+    Pools,
 }
 
 #[derive(Clone)]
@@ -286,7 +288,8 @@ impl RandomSteps {
             rule.set_observed(is_observed);
         }
         let guard = self.pick(&["g", "g", "h:é"]).into();
-        let waits = match self.theme {
+        let waits = Vec::from_iter(rules.iter().map(|_| self.pick(&[0, 1, 2, 2, 2, 2, 2, 2])));
+        let is_patient = match self.theme {
             Theme::Quiet => self.odds(4),
             _ => !self.odds(4),
         };
@@ -298,9 +301,11 @@ impl RandomSteps {
             },
             label: format_compact!("gärd {call}"),
             call,
-            waits_on: (0..rules.len()).filter(|_| waits && !check).collect(),
+            patience: Patience::new(&waits, if is_patient && !check { 0 } else { FOREVER }),
             rules: rules.into(),
             arrival: None,
+            head_start: self.pick(&[0, 0, 0, 1, SECOND, DAY]),
+            has_moved: self.odds(3),
             count_place: self.rng.bool(),
             is_poll: false,
             check,
@@ -324,7 +329,11 @@ impl RandomSteps {
                 |rule: &&KeyedRule| !matches!(rule, KeyedRule::Resume(_) | KeyedRule::Rate(_));
             rules.extend(held.iter().filter(is_taken_again).cloned());
         } else {
-            for _ in 0..self.pick(&[1, 1, 2, 4]) {
+            let counts = match self.theme {
+                Theme::Pools => [1, 3, 3, 4],
+                _ => [1, 1, 2, 4],
+            };
+            for _ in 0..self.pick(&counts) {
                 let rule = self.rule();
                 let is_single = matches!(rule, KeyedRule::Ticket(_) | KeyedRule::Period(_));
                 if !(is_single && rules.iter().any(|other| other.kind() == rule.kind())) {
@@ -342,6 +351,7 @@ impl RandomSteps {
         let kind = match theme {
             Theme::Crowd if !self.odds(20) => self.favourite,
             Theme::Extremes if !self.odds(5) => 2,
+            Theme::Pools if !self.odds(8) => 1,
             Theme::Quiet if !self.odds(10) => self.rng.u8(..4),
             _ => self.rng.u8(..5),
         };
@@ -351,6 +361,13 @@ impl RandomSteps {
         }
         let is_roomy = is_crowd || (theme == Theme::Quiet && !self.odds(10));
         match kind {
+            1 if theme == Theme::Pools && !self.odds(20) => KeyedRule::Semaphore(SemaphoreRule {
+                record: Kind::Semaphore,
+                key: self.pick(&["all", "k", "l", "whole:é"]).into(),
+                limit: self.pick(&[2, 2, 3, 4, 6]),
+                weight: self.pick(&[1, 1, 2]),
+                lease,
+            }),
             1 => KeyedRule::Semaphore(SemaphoreRule {
                 record: Kind::Semaphore,
                 key,

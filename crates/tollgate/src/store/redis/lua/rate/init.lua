@@ -139,7 +139,7 @@ function rate.read(step, at, key)
     end
   end
   return {
-    kind = rate, key = key, cell = false, waits = waits == 1,
+    kind = rate, key = key, cell = false, waits = waits > 0,
     windows = windows, is_stale = is_stale,
   }, after
 end
@@ -240,8 +240,9 @@ end
 local function ahead_of(rule, admit)
   local line, remaining = require('line'), least_remaining(rule)
   local cost, not_before, is_first = 0, 0, true
+  local rank = line.rank_of(rule.cell, admit)
   local is_complete = line.walk(rule.cell, function(row)
-    if not line.is_behind(admit, row) then
+    if not line.is_behind(admit.call, rank, row) then
       return false
     end
     cost, not_before, is_first = cost + row.weight, math.max(not_before, row.alarm), false

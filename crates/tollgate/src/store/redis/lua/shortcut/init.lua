@@ -86,8 +86,8 @@ end
 
 -- Gives how many steps it has done, as `finish` does.
 local function admit(reply)
-  local receipt, _, _, guard, assumed, rules_at =
-    struct.unpack('<HdxxxdsHc0xxxxx', run.header, run.shared_at)
+  local receipt, _, _, _, guard, assumed, rules_at =
+    struct.unpack('<HddxxxxdsHc0xxxxx', run.header, run.shared_at)
   local count, rules = judge_rules(rules_at, 'room', vacant(receipt, run.left))
   count = well_steered(guard, assumed, count)
   if count == 0 then

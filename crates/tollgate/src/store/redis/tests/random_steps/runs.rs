@@ -66,11 +66,9 @@ impl RandomSteps {
         }
         rules.sort_by(|a, b| a.order().cmp(&b.order()));
         rules.dedup_by(|a, b| a.order() == b.order());
-        let waits_on = like.waits_on.iter().filter(|rule| **rule < rules.len());
         AdmitStep {
             owner: call.clone(),
             call,
-            waits_on: waits_on.copied().collect(),
             rules: rules.into(),
             arrival: None,
             ..like.clone()
