@@ -6,6 +6,7 @@ mod baseline;
 mod command;
 mod crowds;
 mod jobs;
+mod lines;
 mod memory_rate;
 mod paced;
 mod postgres_mix;
@@ -34,6 +35,7 @@ pub fn all() -> Vec<&'static Row> {
         postgres_mix::ROWS,
         command::ROWS,
         crowds::ROWS,
+        lines::ROWS,
         paced::ROWS,
         scale::ROWS,
         baseline::ROWS,
