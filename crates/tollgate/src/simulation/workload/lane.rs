@@ -143,9 +143,10 @@ impl<H: Host> Lane<H> {
                 paused,
                 rules,
                 lease,
+                head_start,
             } => {
                 let mut request = Request::new(Draft::of(rules));
-                request.draft.lease = lease;
+                (request.draft.lease, request.draft.head_start) = (lease, head_start);
                 request.resumes = Some((call, paused));
                 (call, request)
             }

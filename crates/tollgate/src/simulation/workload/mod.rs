@@ -85,6 +85,7 @@ pub enum Job {
         paused: Paused,
         rules: Vec<Rule>,
         lease: Lease,
+        head_start: Time,
     },
 }
 

@@ -292,6 +292,7 @@ impl<'a, H: Host> Run<'a, H> {
             paused,
             rules,
             lease: self.request.draft.lease,
+            head_start: self.request.draft.head_start,
         }));
     }
 
