@@ -86,7 +86,8 @@ impl<'a> Evidence<'a> {
             return false;
         }
         // Anyone's fault can leave a forgotten waiter at the front, with whom the whole line goes.
-        let since = call.called_at - self.terms.linger;
+        // It lingers for twice as long if an urgent call passes it.
+        let since = call.called_at - 2 * self.terms.linger;
         was_heard && (before.is_first || !self.of_anyone.all.touch(since, after.at))
     }
 }

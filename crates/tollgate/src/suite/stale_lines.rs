@@ -40,23 +40,57 @@ fn a_step_back_costs_no_holder_its_lease_and_no_waiter_its_place(world: &World) 
     }
 }
 
-fn a_waiter_that_its_gate_has_forgotten_goes_after_the_clock_steps_back(world: &World) {
-    let (held, _other) = (world.admitted(&lock("k")), world.admitted(&lock("other")));
+/// Leaves the lock `k` free, with a waiter in its line. The result keeps that waiter's gate alive.
+fn forget_a_waiter(world: &World) -> (AnyPermit, Started<'static, Acquired>) {
+    let (held, other) = (world.admitted(&lock("k")), world.admitted(&lock("other")));
     let forgetful = world.process();
-    // This one keeps the gate alive.
-    let _polling = forgetful.queue(&lock("other"));
+    let polling = forgetful.queue(&lock("other"));
     let forgotten = forgetful.queue(&lock("k"));
     forgetful.link().is_refused = true;
     drop(forgotten);
     forgetful.link().is_refused = false;
     world.wait(held.succeed());
     world.denied(&lock("k"), Reason::LockHeld);
+    (other, polling)
+}
 
+fn urgent_lock() -> Guard {
+    lock("k").child().priority(secs(DAY)).build().unwrap()
+}
+
+fn a_waiter_that_its_gate_has_forgotten_goes_after_the_clock_steps_back(world: &World) {
+    let _alive = forget_a_waiter(world);
     step_back_an_hour(world);
     world.advance(1);
     world.denied(&lock("k"), Reason::LockHeld);
     world.advance(15);
     world.succeed(&lock("k"));
+}
+
+fn a_forgotten_waiter_goes_although_urgent_ones_keep_passing_it(world: &World) {
+    let _alive = forget_a_waiter(world);
+    for _ in 0..15 {
+        world.advance(1);
+        let running = world.admitted(&urgent_lock());
+        let next = world.queue(&urgent_lock());
+        world.advance(1);
+        world.wait(running.succeed());
+        world.wait(next.admitted().succeed());
+    }
+    world.succeed(&lock("k"));
+}
+
+fn a_line_lives_on_while_an_urgent_waiter_stands_before_a_live_or_killed_one(world: &World) {
+    let _held = world.admitted(&lock("k"));
+    let (doomed, deaf) = (world.process(), world.deaf_process());
+    let _passed = [doomed.queue(&lock("k")), deaf.queue(&lock("k"))];
+    world.advance(1);
+    let _urgent = world.queue(&urgent_lock());
+    doomed.kill();
+    world.advance(50);
+    let waiters = world.status("k").remove(0).waiters;
+    let ages = Vec::from_iter(waiters.iter().map(|waiter| waiter.age));
+    assert_eq!(ages, [secs(50), secs(51)]);
 }
 
 fn reset_clears_a_line_that_is_all_there_is_in_the_way(world: &World) {
@@ -85,6 +119,8 @@ on_every_store!(
     a_killed_waiter_goes_in_the_usual_time_after_the_clock_steps_back,
     a_step_back_costs_no_holder_its_lease_and_no_waiter_its_place,
     a_waiter_that_its_gate_has_forgotten_goes_after_the_clock_steps_back,
+    a_forgotten_waiter_goes_although_urgent_ones_keep_passing_it,
+    a_line_lives_on_while_an_urgent_waiter_stands_before_a_live_or_killed_one,
     reset_clears_a_line_that_is_all_there_is_in_the_way,
     a_live_waiter_outlasts_the_reset_of_its_line,
 );

@@ -19,6 +19,9 @@ local LINE_LIFE = 15e6
 local COUNTED_PLACES = 500
 local HEAVY = 1e9
 
+-- A waiter's alarm until its next attempt shows that it is there.
+local QUESTIONED = -1
+
 -- A call that waits under a limit of 0 has this limit, and is ranked behind all arrivals.
 local BYSTANDER = 1e15 + 1
 line.BYSTANDER, line.BEHIND_ALL_ARRIVALS = BYSTANDER, 4e15
@@ -105,13 +108,36 @@ function line.drop_if_stalled(cell)
   end
 end
 
+local function wake(row)
+  state.wakes = state.wakes or {}
+  state.wakes[#state.wakes + 1] = row
+end
+
+-- The first waiter must not keep alive one that it has passed, and that its gate has forgotten.
+local function may_prolong(cell, call)
+  local page = rows.first(cell, WAITERS, PAGE)
+  local is_first = page[1] and page[1].id == call
+  for _, row in ipairs(page) do
+    local came_earlier = row.since < page[1].since and row.limit ~= BYSTANDER
+    if came_earlier and (row.gate == state.gate or not has_gone(cell, row.gate)) then
+      if row.alarm == QUESTIONED then
+        wake(row)
+        return false
+      elseif is_first then
+        row.alarm = QUESTIONED
+        rows.put(cell, WAITERS, row)
+        wake(row)
+      end
+      break
+    end
+  end
+  return is_first
+end
+
 -- Prolongs the line if `call`, which stands in it, is first and that buys a useful stretch.
 function line.hear_from(cell, call)
-  if cell.line_until < now + LINE_LIFE / 2 then
-    local first = cell.waiting > 1 and rows.first(cell, WAITERS, 1)[1]
-    if cell.waiting == 1 or first and first.id == call then
-      cell.line_until = now + LINE_LIFE
-    end
+  if cell.line_until < now + LINE_LIFE / 2 and (cell.waiting == 1 or may_prolong(cell, call)) then
+    cell.line_until = now + LINE_LIFE
   end
 end
 
@@ -204,11 +230,6 @@ function line.fit(cell, admit, own_need, own_limit)
   -- More than a page is ahead, so there must be room after the whole line.
   local weight = cell.line_weight
   return weight < HEAVY and own_need + weight <= math.min(own_limit, cell.lowest_limit), is_first
-end
-
-local function wake(row)
-  state.wakes = state.wakes or {}
-  state.wakes[#state.wakes + 1] = row
 end
 
 -- Wakes blocked waiters from the front for as long as `can_go` says so.

@@ -5,31 +5,21 @@
 //! later can pass it, which rules out starvation. A call passes only if there is room for it *after*
 //! everyone ahead of it, so several can go at once and none is delayed by someone behind.
 //!
-//! A waiter is alive while its gate's presence is. One heartbeat thus covers any number of
-//! waiters, and a killed gate's all die in the same instant.
-//!
-//! A live gate can have a waiter here that it knows nothing of, from a late request or a leaving
-//! that the store lost. So the line itself lives only while its first waiter is heard from.
-//!
 //! A call that waits under a limit of 0 is a *bystander*. It stands at the back only to be seen in
 //! `status`: nobody is behind it, and nothing wakes it.
 
+mod life;
+
 use serde::{Deserialize, Serialize};
+
+pub(crate) use life::WATCH_INTERVAL;
+use life::is_present;
+pub(super) use life::keep_present;
 
 use super::Wake;
 use super::state::{PAGE, Row, Set, Txn};
-use crate::base::{MAX_COUNT, MILLISECOND, Micros, SECOND, Text};
-use crate::protocol::{AdmitStep, Kind, Name, View, WaiterView};
-
-/// How often a gate sends a `Watch` for each line that it stands in.
-pub(crate) const WATCH_INTERVAL: Micros = SECOND;
-
-/// With one watch interval added, this is how long killed waiters can delay a line.
-const PRESENCE_LIFE: Micros = 3_500 * MILLISECOND;
-
-/// A line whose first waiter is not heard from is dropped whole, after half of this to all of it.
-/// The half outlasts a killed waiter.
-const LINE_LIFE: Micros = 15 * SECOND;
+use crate::base::{MAX_COUNT, Micros, Text};
+use crate::protocol::{AdmitStep, Name, View, WaiterView};
 
 /// Places are counted this far back. Beyond it a waiter is told the line's length.
 const COUNTED_PLACES: usize = 500;
@@ -65,7 +55,7 @@ pub(super) struct WaiterRow {
     pub demand: Demand,
     /// It waits for this key, rather than keeping its place while it waits for another.
     pub blocked: bool,
-    /// When it will try again unwoken, or 0.
+    /// When it will try again unwoken, or 0. It is negative while the line asks if it is there.
     pub alarm: Micros,
 }
 
@@ -137,17 +127,6 @@ impl WaitLine {
             return 0;
         }
         self.totals.keep_until
-    }
-
-    pub fn drop_if_stalled(&mut self, txn: &mut Txn) {
-        if self.is_empty() {
-            return;
-        }
-        // It is further off only if the clock has stepped back.
-        self.totals.keep_until = self.totals.keep_until.min(txn.now + LINE_LIFE);
-        if self.totals.keep_until <= txn.now {
-            self.clear(txn);
-        }
     }
 
     /// Live waiters find out at their watch, and come back with their arrivals.
@@ -222,20 +201,6 @@ impl WaitLine {
     fn count_out(&mut self, row: &Row<WaiterRow>) {
         self.totals.waiting -= 1;
         self.totals.weight -= row.value.demand.weight.min(HEAVY);
-    }
-
-    /// Prolongs the line if `call`, which stands in it, is first and that buys a useful stretch.
-    pub fn hear_from(&mut self, txn: &mut Txn, call: &str) {
-        if self.totals.keep_until >= txn.now + LINE_LIFE / 2 {
-            return;
-        }
-        let is_first = self.totals.waiting == 1 || {
-            let first = txn.state.first_rows(&self.name, Set::Waiters, 1).pop();
-            first.is_some_and(|row| row.id == call)
-        };
-        if is_first {
-            self.totals.keep_until = txn.now + LINE_LIFE;
-        }
     }
 
     /// Shows `visit` the live waiters from the front until it says no, and drops the dead on the way.
@@ -356,31 +321,4 @@ impl WaitLine {
         });
         view.waiter_count = self.totals.waiting;
     }
-}
-
-/// The gate's heartbeat. It writes only when that buys a useful stretch of time.
-pub(super) fn keep_present(txn: &mut Txn) {
-    let name = Kind::Presence.of(txn.gate.clone());
-    let until = txn.now + PRESENCE_LIFE;
-    let is_fresh = txn
-        .live_record(&name)
-        .is_some_and(|record| (until - record.keep_until).abs() < WATCH_INTERVAL / 2);
-    if !is_fresh {
-        txn.put(&name, &(), until);
-    }
-}
-
-fn is_present(txn: &mut Txn, gate: &Text) -> bool {
-    if gate == txn.gate {
-        return true;
-    }
-    if let Some((_, alive)) = txn.presence.iter().find(|(known, _)| known == gate) {
-        return *alive;
-    }
-    // One from before the clock stepped back proves nothing. A live gate soon writes another.
-    let latest = txn.now + PRESENCE_LIFE + WATCH_INTERVAL;
-    let presence = txn.live_record(&Kind::Presence.of(gate.clone()));
-    let alive = presence.is_some_and(|record| record.keep_until <= latest);
-    txn.presence.push((gate.clone(), alive));
-    alive
 }
