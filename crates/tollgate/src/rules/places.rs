@@ -36,7 +36,7 @@ pub(super) struct Choice {
 }
 
 /// One of the call's semaphores, as it finds it.
-struct Pool {
+struct FoundPool {
     index: usize,
     demand: Demand,
     obstacle: Option<Obstacle>,
@@ -45,7 +45,7 @@ struct Pool {
     is_awaited: bool,
 }
 
-impl Pool {
+impl FoundPool {
     /// How many such calls it fits. Lua divides in the same way.
     fn capacity(&self) -> f64 {
         self.demand.limit as f64 / self.demand.weight as f64
@@ -56,8 +56,8 @@ impl Pool {
     }
 
     /// A call stays where it is while that refuses it, so that asking again changes nothing.
-    fn is_better_to_wait_at_than(&self, other: &Pool) -> bool {
-        let preference = |pool: &Pool| (!pool.is_closed(), !pool.is_awaited, pool.capacity());
+    fn is_better_to_wait_at_than(&self, other: &FoundPool) -> bool {
+        let preference = |pool: &FoundPool| (!pool.is_closed(), !pool.is_awaited, pool.capacity());
         preference(self) < preference(other)
     }
 }
@@ -126,7 +126,7 @@ fn survey(
     opened: &mut Opened,
     objector: usize,
     obstacle: &Obstacle,
-) -> Vec<Pool> {
+) -> Vec<FoundPool> {
     let mut pools = Vec::new();
     for (index, open) in opened.iter_mut().enumerate() {
         if matches!(admit.rules[index], KeyedRule::Semaphore(_))
@@ -138,7 +138,7 @@ fn survey(
                 Ordering::Greater => open.judge(txn, admit).err(),
             };
             let own = open.line().find(txn, &admit.call);
-            pools.push(Pool {
+            pools.push(FoundPool {
                 index,
                 demand,
                 obstacle,
@@ -155,8 +155,8 @@ fn is_kept(
     txn: &mut Txn,
     admit: &AdmitStep,
     opened: &mut Opened,
-    pool: &Pool,
-    blocker: &Pool,
+    pool: &FoundPool,
+    blocker: &FoundPool,
 ) -> bool {
     if pool.is_closed() {
         return false;
