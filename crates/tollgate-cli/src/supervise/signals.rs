@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 
 use nix::errno::Errno;
 use nix::libc;
-use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet};
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal};
 use nix::unistd::{Pid, getpid};
 
 /// Set in a caught signal's byte when no process sent it.
@@ -44,6 +44,22 @@ pub fn all() -> RangeInclusive<c_int> {
     1..=last
 }
 
+/// The pauses and CONT. They undo each other, so they must be handled in the order they came: on
+/// one thread, and never one in the middle of another's handler.
+fn job_control() -> SigSet {
+    let signals = PAUSES.into_iter().chain([libc::SIGCONT]);
+    signals.flat_map(Signal::try_from).collect()
+}
+
+/// Runs `action` so that any thread it starts leaves job control to this one.
+pub fn keeping_job_control<T>(action: impl FnOnce() -> T) -> T {
+    // A thread is born with its parent's mask.
+    let _ = job_control().thread_block();
+    let outcome = action();
+    let _ = job_control().thread_unblock();
+    outcome
+}
+
 pub fn kills_by_default(signal: c_int) -> bool {
     !HARMLESS.contains(&signal) && !PAUSES.contains(&signal)
 }
@@ -73,7 +89,7 @@ pub fn ignore(signal: c_int) {
 
 /// Returns the previous handler.
 fn set_handler(signal: c_int, handler: SigHandler) -> io::Result<libc::sighandler_t> {
-    let action = SigAction::new(handler, SaFlags::SA_RESTART, SigSet::empty());
+    let action = SigAction::new(handler, SaFlags::SA_RESTART, job_control());
     let action = libc::sigaction::from(action);
     let mut previous = action;
     // SAFETY: both pointers are valid, and `on_signal` makes only async-signal-safe calls.

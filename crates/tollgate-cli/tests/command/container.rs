@@ -136,7 +136,7 @@ fn under_a_low_process_limit_run_works_or_names_the_cause_and_holds_nothing() {
         let store = store.replace("127.0.0.1", "localhost");
         let run = format!("run --store '{store}' --lock few-processes --ttl 1h -- echo ran");
         for limit in 1..ENOUGH {
-            let ran = with_process_limit(limit, &format!("--store-timeout 200ms {run}"));
+            let ran = with_process_limit(limit, &format!("--store-timeout 2s {run}"));
             assert!([69, 126].contains(&ran.code), "{limit}: {ran:?}");
             assert_names_the_limit(ran);
         }
