@@ -1,9 +1,10 @@
 //! Answers "may this work run now?", for a thread, a cron job or a fleet.
 //!
-//! A [`Guard`] declares rules: [locks](Lock), [semaphores](Semaphore), [rate limits](RateLimit), a
-//! [once-per-period](Period) and [strict ordering](OrderedLock). A [`Gate`] checks them all against
-//! a store in one atomic step, and hands out a [`Permit`]. A call that is not admitted takes
-//! nothing. A [`Throttle`] bounds one process, and needs no store at all.
+//! A [`Guard`] declares rules: [locks](Lock), [semaphores](Semaphore), [rate limits](RateLimit),
+//! [once per period](Period), [once for a key](Once), [strict ordering](OrderedLock) and
+//! [latest wins](Latest). A [`Gate`] checks them all against a store in one atomic step, and hands
+//! out a [`Permit`]. A call that is not admitted takes nothing.
+//! A [`Throttle`] bounds one process, and needs no store at all.
 //!
 //! ```
 //! use tollgate::{Every, Gate, Guard, Lock, Outcome, Period, Reason};
@@ -64,8 +65,8 @@ pub use gate::{Admission, Call, Context, Gate, GateBuilder, Permit, blocking};
 #[doc(hidden)]
 pub use gate::{DetachedPermit, PermitToken, WaitHandle};
 pub use guard::{
-    Guard, GuardBuilder, Lock, NamedRateLimit, NamedSemaphore, OnStoreError, OrderedLock, Override,
-    Period, RateLimit, Rule, Semaphore, Suspension,
+    Guard, GuardBuilder, Latest, Lock, NamedRateLimit, NamedSemaphore, OnStoreError, Once,
+    OrderedLock, Override, Period, RateLimit, Rule, Semaphore, Suspension,
 };
 #[cfg(feature = "policy")]
 pub use policy::{Inputs, Policy, PolicySearch};

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::own_request::{self, OwnRequest};
 use super::restraint::Restraint;
 use super::route::Route;
 use super::steered::Steered;
@@ -20,6 +21,8 @@ const MOST_WRONG_CONTROLS: u32 = 20;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Progress {
+    /// Issuing its own request.
+    Issuing,
     /// Making attempts, of which the latest was at this instant.
     Asking(Micros),
     /// Taking back what its id has. It then goes on under another, since a late copy of the
@@ -46,6 +49,7 @@ pub(crate) struct Applicant {
     /// When it first stood in a line, by the store's clock.
     arrival: Option<Micros>,
     route: Route,
+    own_request: OwnRequest,
     /// Once it waits, it sits out an outage until this instant.
     patient_until: Micros,
     /// An attempt at these instants follows no wake-up, and no time at which it expects to pass.
@@ -76,6 +80,7 @@ impl Applicant {
             progress: Progress::Asking(now),
             arrival: None,
             route: Route::default(),
+            own_request: OwnRequest::default(),
             patient_until: 0,
             polls: 0..0,
             is_in_doubt: false,
@@ -136,6 +141,7 @@ impl Applicant {
         for rule in Arc::make_mut(&mut plan.rules) {
             rule.move_to(store_time);
         }
+        self.own_request.lend_to(&mut plan);
         let has_nothing = !self.stands_in_line() && !self.is_in_doubt;
         if has_nothing || request_id::ask_the_same(self.plan(), &plan) {
             self.application.plan = *plan;
@@ -165,6 +171,10 @@ impl Applicant {
         }
         if let Some(id) = &self.application.request_id {
             self.call = request_id::call_id(id, plan, self.application.owner.as_deref());
+        }
+        if let Some(blank) = plan.unissued().filter(|_| !self.application.is_check) {
+            self.progress = Progress::Issuing;
+            return own_request::issuing(&self.call, blank);
         }
         self.progress = Progress::Asking(now);
         let mut steered = Steered::new(self.plan(), &self.controls, store_time);
@@ -229,13 +239,17 @@ impl Applicant {
     }
 
     pub fn hear(&mut self, sent: Sent, now: Micros, new_id: impl FnOnce() -> Text) -> Next {
-        let is_attempt = self.progress != Progress::Withdrawing;
+        let is_attempt = matches!(self.progress, Progress::Asking(_));
+        if sent.is_in_doubt && self.progress == Progress::Issuing {
+            self.own_request.doubt(&self.call, &self.application.plan);
+        }
         self.is_in_doubt |= sent.is_in_doubt && is_attempt && !self.application.is_check;
         if matches!(&sent.reply, Err(error) if error.fault == Fault::Crowded) {
             self.wait_for_the_store();
         }
         match (sent.reply, self.progress) {
             (Ok(reply), Progress::Asking(asked_at)) => self.judged(reply, asked_at, sent.at, now),
+            (Ok(reply), Progress::Issuing) => self.issued(reply.answer),
             (Ok(_), _) => {
                 (self.call, self.is_in_doubt) = (new_id(), false);
                 (self.progress, self.places) = (Progress::Asking(now), Vec::new());
@@ -246,6 +260,15 @@ impl Applicant {
             }
             (Err(error), _) => Next::Stop(self.without_store(error)),
         }
+    }
+
+    fn issued(&mut self, answer: Answer) -> Next {
+        let Answer::Issued { id, number } = answer else {
+            return Next::Stop(self.without_store(answer.unexpected()));
+        };
+        let plan = &mut self.application.plan;
+        self.own_request.receive(plan, id, number);
+        Next::Step
     }
 
     /// A crowded store is a line like any other, but no rule has said yet whose wait applies.
@@ -284,7 +307,8 @@ impl Applicant {
                 admitted.label = self.application.label.clone();
                 Ok(Ok(admitted))
             }
-            Answer::Lost(at) => return self.lost(self.granted(Some(at)).cause_of_loss(reply.now)),
+            Answer::Lost(at) => return self.lost(self.granted(Some(at)).cause_of_loss(&reply)),
+            Answer::Superseded => return self.lost(LeaseLost::Superseded),
             Answer::Late if self.has_copies() => Err(Error::AlreadyEnded),
             Answer::Upgrade(rule) if rule < rules.len() => {
                 let (owner, key) = (self.owner(), rules[rule].key());
@@ -330,9 +354,10 @@ impl Applicant {
             self.patient_until = self.longest_wait_ends_at();
             return Next::Sleep(until.min(self.wait(&denial, store_time, now)), None);
         }
-        let Some(objection) = steered.objection(self.plan(), &denial, store_time) else {
+        let Some(mut objection) = steered.objection(self.plan(), &denial, store_time) else {
             return Next::Stop(self.without_store(Answer::Denied(denial).unexpected()));
         };
+        objection.carry(self.own_request.ticket());
         let wait_ends_at = match is_suspended {
             true => self.longest_wait_ends_at(),
             false => self.wait_ends_at(denial.rule),
@@ -435,11 +460,19 @@ impl Applicant {
         let is_needed = match self.progress {
             Progress::Holding => !has_caller && may_free,
             Progress::Withdrawing => true,
+            Progress::Issuing => false,
             Progress::Asking(_) => may_stand || (self.is_in_doubt && may_free),
         };
         // A place that is left behind stalls its line for some seconds once it is at the front.
         let least_life = if may_stand { MINUTE } else { 0 };
         let life = longest_ttl.unwrap_or(0).clamp(least_life, RECEIPT_LIFE);
         is_needed.then(|| (self.withdrawal(), life))
+    }
+
+    /// As [`Applicant::leftover`], for its own request if no caller has had a verdict on that.
+    pub fn stray_request(&self, new_id: impl FnOnce() -> Text) -> Option<(Step, Micros)> {
+        // Another copy may yet present it.
+        let withdrawal = self.own_request.withdrawal(new_id);
+        withdrawal.filter(|_| !self.has_copies())
     }
 }

@@ -6,6 +6,7 @@
 
 mod admitted;
 mod applicant;
+mod own_request;
 mod request_id;
 mod restraint;
 mod route;

@@ -31,6 +31,7 @@ pub(super) fn ask_the_same(one: &Plan, other: &Plan) -> bool {
 pub(super) fn call_id(request_id: &str, plan: &Plan, owner: Option<&str>) -> Text {
     let amounts = |rule: &KeyedRule| match rule {
         KeyedRule::Ticket(rule) => vec![rule.ticket.id],
+        KeyedRule::Once(rule) => rule.fingerprint.bytes().map(i64::from).collect(),
         KeyedRule::Lock(rule) => vec![i64::from(rule.shared)],
         KeyedRule::Semaphore(rule) => vec![rule.weight],
         KeyedRule::Rate(rule) => Vec::from_iter(rule.windows.iter().flat_map(|window| {

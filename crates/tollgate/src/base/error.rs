@@ -75,4 +75,7 @@ pub enum LeaseLost {
     /// The permit came through a fork. It stays the parent's, and does nothing in the child.
     #[error("the permit belongs to the process that forked this one")]
     Forked,
+    /// A newer request has come, under [`stop_older`](crate::Latest::stop_older).
+    #[error("it was superseded by a newer request")]
+    Superseded,
 }

@@ -28,6 +28,7 @@ pub(crate) const MAX_RULES: usize = 32;
 pub(crate) const MAX_WINDOWS: usize = 16;
 pub(crate) const MAX_HISTORY: u64 = 1_000;
 pub(crate) const MAX_HEAD_START: Micros = DAY;
+pub(crate) const MAX_RESULT_BYTES: usize = 64 * 1_024;
 
 #[inline]
 pub(crate) fn is_key(key: &str) -> bool {

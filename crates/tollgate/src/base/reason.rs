@@ -68,6 +68,18 @@ reasons! {
     PauseExpired = "pause_expired", Rejection;
     /// Refused: an operator has suspended one of the call's keys, or its guard.
     Suspended = "suspended", Refusal;
+    /// Skipped: the key has had its success within `retain`.
+    OnceDone = "once_done", Skip;
+    /// Refused: another run has claimed the key.
+    OnceRunning = "once_running", Refusal;
+    /// Rejected: the key's running or stored fingerprint is another than the call's.
+    FingerprintMismatch = "fingerprint_mismatch", Rejection;
+    /// Skipped: the key has a newer request.
+    Superseded = "superseded", Skip;
+    /// Refused: another request of the key is running.
+    LatestRunning = "latest_running", Refusal;
+    /// Refused: the request must wait for its `debounce`.
+    Debouncing = "debouncing", Refusal;
 }
 
 #[derive(Clone, Copy, PartialEq)]

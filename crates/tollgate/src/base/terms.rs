@@ -4,7 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// A kind of rule. They are judged in this order.
+/// A kind of rule.
+///
+/// They are judged in the order: ordered lock or latest, once, period, rate limits, locks, semaphores.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -23,6 +25,36 @@ pub enum RuleKind {
     Semaphore,
     /// No rule, but a suspended guard that enforces none for this call.
     Guard,
+    /// A [`Once`](crate::Once).
+    Once,
+    /// A [`Latest`](crate::Latest).
+    Latest,
+}
+
+impl RuleKind {
+    /// Its place in the order of judging.
+    pub(crate) fn order(self) -> u8 {
+        match self {
+            RuleKind::Pause => 0,
+            RuleKind::OrderedLock => 1,
+            RuleKind::Latest => 2,
+            RuleKind::Once => 3,
+            RuleKind::Period => 4,
+            RuleKind::RateLimit => 5,
+            RuleKind::Lock => 6,
+            RuleKind::Semaphore => 7,
+            RuleKind::Guard => 8,
+        }
+    }
+
+    /// Whether a guard may have only one.
+    pub(crate) fn is_single(self) -> bool {
+        self.has_tickets() || matches!(self, RuleKind::Once | RuleKind::Period)
+    }
+
+    pub(crate) fn has_tickets(self) -> bool {
+        matches!(self, RuleKind::OrderedLock | RuleKind::Latest)
+    }
 }
 
 impl fmt::Display for RuleKind {
@@ -35,6 +67,8 @@ impl fmt::Display for RuleKind {
             RuleKind::Lock => "lock",
             RuleKind::Semaphore => "semaphore",
             RuleKind::Guard => "guard",
+            RuleKind::Once => "once",
+            RuleKind::Latest => "latest",
         })
     }
 }

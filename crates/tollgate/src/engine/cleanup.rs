@@ -73,10 +73,9 @@ impl Scope {
         };
         backoff.lock().take_if(|_| is_retry);
         // An issue that went unanswered is sent again only to learn which ticket to cancel.
-        if let (Step::Issue { key, terms, .. }, Answer::Issued { id, number }) =
-            (&request.step, answer)
+        if let (Step::Issue { blank, .. }, Answer::Issued { id, number }) = (&request.step, answer)
         {
-            self.discard(TicketRef::new(key.clone(), id, number, *terms));
+            self.discard(blank.issued_as(id, number));
         }
     }
 }

@@ -92,6 +92,11 @@ impl Scope {
             if let Some((step, life)) = applicant.leftover(decision.is_some()) {
                 scope.clean_up(step, life);
             }
+            if !matches!(decision, Some(Ok(_)))
+                && let Some((step, life)) = applicant.stray_request(|| scope.new_id())
+            {
+                scope.clean_up(step, life);
+            }
             if let Some(decision) = decision {
                 drop(send.send(deliver(&scope, decision)));
             }

@@ -91,7 +91,7 @@ impl Scope {
         }
         let is_news = !knows_of_loss && (is_repeatable || !sent.is_in_doubt);
         let loss = (is_news && reply.answer == Answer::Found(false))
-            .then(|| granted.cause_of_loss(reply.now))
+            .then(|| granted.cause_of_loss(&reply))
             .inspect(|cause| telemetry::lease_lost(&granted.plan.guard, *cause));
         Ok(Told::Recorded(loss))
     }

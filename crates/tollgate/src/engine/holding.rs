@@ -95,7 +95,7 @@ impl Holding {
             // Even an error that needs a person may be mended within the ttl.
             Err(_) => self.scope.book(&self, self.scope.executor.now() + SECOND),
             Ok(reply) if reply.answer != Answer::Found(true) => {
-                self.lose(granted.cause_of_loss(reply.now));
+                self.lose(granted.cause_of_loss(&reply));
             }
             Ok(_) if is_wanted() => self.count_from(sent.at),
             Ok(_) => {}

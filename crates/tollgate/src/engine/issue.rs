@@ -13,8 +13,7 @@ impl Scope {
         let (scope, is_repeatable) = (self.clone(), receipt.is_some());
         let step = Step::Issue {
             receipt: receipt.unwrap_or_else(|| self.new_id()),
-            key: blank.key.clone(),
-            terms: blank.terms,
+            blank: blank.clone(),
         };
         let task = async move {
             let deadline = scope.step_deadline();
@@ -24,7 +23,7 @@ impl Scope {
                 scope.clean_up(step, RECEIPT_LIFE / 2);
             }
             let issued = match sent.reply?.answer {
-                Answer::Issued { id, number } => TicketRef::new(blank.key, id, number, blank.terms),
+                Answer::Issued { id, number } => blank.issued_as(id, number),
                 answer => return Err(answer.unexpected()),
             };
             Ok(scopeguard::guard(issued, move |undelivered| {

@@ -38,7 +38,7 @@ impl Scope {
     pub(super) fn queue_for(&self, step: &Step, is_cleanup: bool) -> (Arc<Traffic>, impl Sized) {
         let keys: Vec<_> = match step {
             Step::Admit(admit) => admit.rules.iter().map(|rule| rule.key()).collect(),
-            Step::Issue { key, .. } => vec![key],
+            Step::Issue { blank, .. } => vec![&blank.key],
             _ => Vec::new(),
         };
         let hash = |key| FixedState::default().hash_one((&self.namespace, key)) as usize;

@@ -143,6 +143,7 @@ impl Call {
     twins! { "See" Call at 0, Call:
         fn wait(self: Self, wait: Duration) -> Call;
         fn priority(self: Self, head_start: Duration) -> Call;
+        fn fingerprint(self: Self, fingerprint: impl AsRef<[u8]>) -> Call;
         fn ticket(self: Self, ticket: &Ticket) -> Call;
         fn owner(self: Self, owner: &str) -> Call;
         fn label(self: Self, label: &str) -> Call;
@@ -195,6 +196,7 @@ impl Context {
         fn would_refuse(self: &Self) -> Option<&Objection>;
         fn set_exit_code(self: &Self, code: i32) -> ();
         fn set_note(self: &Self, note: &str) -> Result<(), InvalidInput>;
+        fn set_result(self: &Self, result: impl AsRef<[u8]>) -> ();
         fn is_degraded(self: &Self) -> bool;
         fn is_lost(self: &Self) -> bool;
         fn is_lost_to_outage(self: &Self) -> bool;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::permit::Held;
 use super::short_cut::RateCall;
 use super::{Context, DetachedPermit, Gate, Permit, WaitHandle};
-use crate::admission::{Admitted, Application};
+use crate::admission::{Admitted, Application, digest};
 use crate::base::{InvalidInput, LeaseLost, ReasonClass, Text, debug_fields, invalid, limits};
 use crate::engine::{Holding, OnWait, Scope};
 use crate::protocol::Plan;
@@ -75,6 +75,15 @@ impl Call {
         Call(CallState::Planned(planned))
     }
 
+    /// An error is kept until the call is sent.
+    fn with_plan(self, change: impl FnOnce(&mut Plan) -> Result<(), InvalidInput>) -> Call {
+        self.with(|call| {
+            if let Ok(Err(error)) = call.plan.as_mut().map(change) {
+                call.plan = Err(error);
+            }
+        })
+    }
+
     /// Overrides every rule's `wait`. `Duration::MAX` waits for ever.
     ///
     /// Once a call is waiting, it sits out a store outage until its wait ends.
@@ -84,7 +93,7 @@ impl Call {
             CallState::Rate(call) => call.wait = wait,
             CallState::Planned(planned) => {
                 if let Ok(plan) = &mut planned.plan {
-                    plan.waits.fill(wait);
+                    plan.set_wait(wait);
                 }
             }
         }
@@ -93,16 +102,21 @@ impl Call {
 
     /// Overrides the guard's [`priority`](crate::GuardBuilder::priority).
     pub fn priority(self, head_start: Duration) -> Call {
-        self.with(
-            |call| match (&mut call.plan, limits::check_priority(head_start)) {
-                (Ok(plan), Ok(head_start)) => plan.conduct.head_start = head_start,
-                (Ok(_), Err(error)) => call.plan = Err(error),
-                (Err(_), _) => {}
-            },
-        )
+        self.with_plan(|plan| {
+            plan.conduct.head_start = limits::check_priority(head_start)?;
+            Ok(())
+        })
     }
 
-    /// Presents the ticket for the guard's ordered lock.
+    /// Says what the work is, such as by a request's body, to the guard's [`Once`](crate::Once).
+    ///
+    /// The call is rejected if the key's running or stored fingerprint is another. Only a digest
+    /// is stored, so it may be of any length. Without a once the call is invalid.
+    pub fn fingerprint(self, fingerprint: impl AsRef<[u8]>) -> Call {
+        self.with_plan(|plan| plan.set_fingerprint(digest(&fingerprint.as_ref())))
+    }
+
+    /// Presents the ticket for the guard's ordered lock or [`Latest`](crate::Latest).
     pub fn ticket(self, ticket: &Ticket) -> Call {
         self.with(|call| call.ticket = Some(ticket.clone()))
     }
@@ -187,6 +201,7 @@ impl Call {
     /// Takes every rule, and gives a [`Permit`] for the caller to end or pause.
     ///
     /// If cancelled, it leaves every line and frees whatever it took, but a rate may stay charged.
+    /// A request that it issued for a [`Latest`](crate::Latest) is cancelled too.
     #[inline]
     pub async fn acquire(mut self) -> Result<Admission, Error> {
         if let CallState::Rate(call) = &mut self.0
@@ -291,7 +306,7 @@ pub enum Admission<P = Permit> {
 }
 
 impl<P> Admission<P> {
-    /// The permit, unless the call was skipped. Only a period, a ticket or a resume can skip one.
+    /// The permit, unless the call was skipped. Locks and limits never skip one.
     #[must_use = "dropping a permit frees it at once"]
     pub fn permit(self) -> Option<P> {
         match self {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use crate::base::{InvalidInput, LeaseLost, OnLost, debug_fields, limits};
 use crate::engine::Holding;
+use crate::protocol::StoredResult;
 use crate::verdict::{Error, Objection, Window};
 
 /// What running work may know and do about its permit. Cloning is cheap.
@@ -54,6 +55,14 @@ impl Context {
     /// Gives the run a note of 1 to 1,024 bytes, for its [history](crate::GuardBuilder::history).
     pub fn set_note(&self, note: &str) -> Result<(), InvalidInput> {
         self.0.admitted.granted.set_note(note)
+    }
+
+    /// Gives the run's success a result, which the guard's [`Once`](crate::Once) hands to every
+    /// later [skip](Objection::result).
+    ///
+    /// One of over 64 KiB is not kept, and the skips say so. A pause or a failure forgets it.
+    pub fn set_result(&self, result: impl AsRef<[u8]>) {
+        *self.0.admitted.granted.result.lock() = StoredResult::of(result.as_ref());
     }
 
     /// Whether the store gave no verdict and the guard allowed the call anyway. It holds nothing.

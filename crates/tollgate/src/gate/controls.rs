@@ -15,6 +15,15 @@ use crate::verdict::status::Control;
 /// How often a drain looks.
 const DRAIN_INTERVAL: Micros = 200 * MILLISECOND;
 
+/// The records that have leases and are named by a key alone, as a period's is not.
+const LEASED: [Kind; 5] = [
+    Kind::Lock,
+    Kind::Semaphore,
+    Kind::Ordered,
+    Kind::Once,
+    Kind::Latest,
+];
+
 impl Gate {
     /// Refuses new calls of a key or a guard with `suspended`, at every gate of this namespace.
     ///
@@ -126,12 +135,9 @@ impl Gate {
     /// Cancelling costs nothing.
     pub async fn is_in_use(&self, key: &str) -> Result<bool, Error> {
         limits::check_key("a key", key)?;
-        let kinds = [Kind::Lock, Kind::Semaphore, Kind::Rate, Kind::Ordered];
-        if !self
-            .inspect_all(&kinds.map(|kind| kind.of(key)))
-            .await?
-            .is_empty()
-        {
+        let kinds = LEASED.into_iter().chain([Kind::Rate]);
+        let names = Vec::from_iter(kinds.map(|kind| kind.of(key)));
+        if !self.inspect_all(&names).await?.is_empty() {
             return Ok(true);
         }
         Ok(!self
@@ -158,7 +164,7 @@ impl Gate {
         }
         let mut names: Vec<Name> = self.buckets_of(key).await?;
         names.retain(|name| name.kind == Kind::Claim);
-        names.extend([Kind::Lock, Kind::Semaphore, Kind::Ordered].map(|kind| kind.of(key)));
+        names.extend(LEASED.map(|kind| kind.of(key)));
         loop {
             let states = self.inspect_all(&names).await?;
             if was_suspended && !is_suspended().await? {

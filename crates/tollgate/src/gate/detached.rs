@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::Gate;
 use crate::admission::Admitted;
 use crate::base::{InvalidInput, LeaseLost, limits};
-use crate::protocol::{Answer, Ending, Granted};
+use crate::protocol::{Answer, Ending, Granted, StoredResult};
 use crate::telemetry;
 use crate::token::{Paused, printed_as_token};
 use crate::verdict::Error;
@@ -90,7 +90,7 @@ impl PermitToken {
         }
         let reply = gate.ask(self.0.renewal(false)).await?;
         if reply.answer != Answer::Found(true) {
-            let cause = self.0.cause_of_loss(reply.now);
+            let cause = self.0.cause_of_loss(&reply);
             telemetry::lease_lost(self.guard(), cause);
             return Err(Error::LeaseLost(cause));
         }
@@ -112,6 +112,11 @@ impl PermitToken {
     /// As [`Context::set_note`](crate::Context::set_note), for an ending of this value.
     pub fn set_note(&self, note: &str) -> Result<(), InvalidInput> {
         self.0.set_note(note)
+    }
+
+    /// As [`Context::set_result`](crate::Context::set_result), for an ending of this value.
+    pub fn set_result(&self, result: &[u8]) {
+        *self.0.result.lock() = StoredResult::of(result);
     }
 
     /// As [`Permit::succeed`](crate::Permit::succeed). Gives the loss, if the hold had ended early.

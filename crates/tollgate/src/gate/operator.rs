@@ -207,8 +207,8 @@ impl Gate {
     /// Waiters stay in line, unless the line is all that the key has. It is then cleared, and those
     /// that are alive stand in it again within a second.
     ///
-    /// Holders lose their leases, usage returns to zero, every bucket of a period is open again,
-    /// and tickets still in line become `ticket_expired`. What an observed rule has counted goes
+    /// Holders lose their leases, usage returns to zero, a once and every bucket of a period are open
+    /// again, and tickets still in line become `ticket_expired`. What an observed rule has counted goes
     /// too, and controls stay. If cancelled, only some of a period's buckets may have been reset.
     pub async fn reset(&self, rule: RuleKind, key: &str) -> Result<bool, Error> {
         limits::check_key("a key", key)?;

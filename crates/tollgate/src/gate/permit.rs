@@ -41,7 +41,7 @@ impl Permit {
         Context::clone(self)
     }
 
-    /// Ends in success: the period is marked done and the line advances.
+    /// Ends in success: the period or once is marked done and the line advances.
     ///
     /// If cancelled, it still takes effect.
     pub async fn succeed(self) -> Finish {

@@ -12,8 +12,8 @@ use crate::verdict::status::Line;
 use crate::verdict::{Error, Objection};
 
 impl Gate {
-    /// Issues the next ticket of `guard`'s ordered lock. Do it when the work is enqueued, and
-    /// [`cancel`](Gate::cancel) the ticket if the enqueueing fails.
+    /// Issues the next ticket of `guard`'s ordered lock or latest. Do it when the work is enqueued,
+    /// and [`cancel`](Gate::cancel) the ticket if the enqueueing fails.
     ///
     /// If this is cancelled or fails, any ticket that it caused is cancelled too.
     pub fn issue<I: ?Sized>(
@@ -48,7 +48,10 @@ impl Gate {
         let (gate, rule) = (self.clone(), guard.plan_ticket(input));
         async move {
             let (request_id, blank) = (request_id?, rule?.ticket);
-            let receipt = request_id.map(|id| digest(&(id, &blank.key)));
+            let receipt = request_id.map(|id| match blank.latest {
+                Some(_) => digest(&(id, blank.line())),
+                None => digest(&(id, &blank.key)),
+            });
             Ok(Ticket(gate.scope.here().issue(blank, receipt).await?))
         }
     }
@@ -66,13 +69,15 @@ impl Gate {
 
     /// The line that `ticket` was issued in, as [`Gate::status`] shows it, in one step.
     ///
-    /// Gives `None` if the store has no record of that line. Cancelling costs nothing.
+    /// Gives `None` if the store has no record of that line, or for a latest's request.
+    /// Cancelling costs nothing.
     pub async fn line(&self, ticket: &Ticket) -> Result<Option<Line>, Error> {
         let status = self.inspect(ticket.0.line()).await?;
         Ok(status.and_then(|status| status.ordered_lock))
     }
 
     /// Ends a ticket without running it and without failing the chain. Earlier ones still run.
+    /// Under a latest, the newest earlier request that has not been skipped is restored.
     ///
     /// Gives false if it had already ended, and is refused while it runs. If cancelled, it still
     /// takes effect.
@@ -88,7 +93,7 @@ impl Gate {
     }
 
     /// Moves a line past a ticket, as an operator: cancels it if it is in line, or clears its
-    /// failure from the chain.
+    /// failure from the chain. A latest's request counts as served, so it restores none.
     ///
     /// Gives false if there was nothing to do, and is refused while the ticket runs. If cancelled,
     /// it still takes effect.

@@ -5,13 +5,12 @@ use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::combinations::check_rules;
 use super::{
-    Declared, Guard, Lock, NamedRateLimit, NamedSemaphore, OnStoreError, OrderedLock, Period,
-    RateLimit, Rule, RuleSource, Semaphore,
+    Declared, Guard, Latest, Lock, NamedRateLimit, NamedSemaphore, OnStoreError, Once, OrderedLock,
+    Period, RateLimit, Rule, RuleSource, Semaphore,
 };
-use crate::base::{
-    InvalidInput, MAX_HISTORY, MAX_RULES, OnLost, RuleKind, debug_fields, invalid, limits,
-};
+use crate::base::{InvalidInput, MAX_HISTORY, OnLost, RuleKind, debug_fields, invalid, limits};
 use crate::protocol::{Conduct, HistoryTerms};
 
 /// Builds a [`Guard`]. Each rule comes with a function from the work's input to the rule's key.
@@ -53,7 +52,8 @@ impl<I: ?Sized> GuardBuilder<I> {
         }
     }
 
-    /// Inherits a guard's rules and settings. A period or ordered lock here replaces the parent's.
+    /// Inherits a guard's rules and settings. A period, once, latest or ordered lock here replaces
+    /// the parent's.
     pub fn extends(mut self, parent: &Guard<I>) -> Self {
         self.inherited.extend(parent.rules.iter().cloned());
         (self.parent_conduct, self.parent_history) = (parent.conduct, parent.history);
@@ -164,6 +164,24 @@ impl<I: ?Sized> GuardBuilder<I> {
         self.with_rule(ordered_lock, key)
     }
 
+    /// Sets the once.
+    pub fn with_once<K: Display + 'static>(
+        self,
+        once: Once,
+        key: impl Fn(&I) -> K + Send + Sync + 'static,
+    ) -> Self {
+        self.with_rule(once, key)
+    }
+
+    /// Sets the latest. A guard with one can have neither an ordered lock nor a once.
+    pub fn with_latest<K: Display + 'static>(
+        self,
+        latest: Latest,
+        key: impl Fn(&I) -> K + Send + Sync + 'static,
+    ) -> Self {
+        self.with_rule(latest, key)
+    }
+
     /// What happens to work whose lease is lost.
     pub fn on_lost(mut self, on_lost: OnLost) -> Self {
         self.on_lost = Some(on_lost);
@@ -247,18 +265,18 @@ impl<I: ?Sized> GuardBuilder<I> {
     pub fn build(self) -> Result<Guard<I>, InvalidInput> {
         limits::check_key("a guard's name", &self.name)?;
         let in_guard = |error| invalid!("guard {:?}: {error}", self.name);
-        let conduct = self.conduct().map_err(in_guard)?;
+        let mut conduct = self.conduct().map_err(in_guard)?;
 
-        let is_replaced = |kind| {
-            let is_single = matches!(kind, RuleKind::Period | RuleKind::OrderedLock);
-            is_single && self.own.iter().any(|own| own.rule.kind() == kind)
-        };
+        let is_replaced =
+            |kind: RuleKind| kind.is_single() && self.own.iter().any(|own| own.rule.kind() == kind);
         let inherited = self.inherited.iter().filter(|declared| {
             let kind = declared.rule.kind();
             !self.dropped.contains(&kind) && !is_replaced(kind)
         });
         let rules: Arc<[_]> = inherited.chain(&self.own).cloned().collect();
         check_rules(&rules, conduct).map_err(in_guard)?;
+        let has_no_wait = |rule: &Rule| matches!(rule, Rule::Latest(it) if it.get_wait().is_none());
+        conduct.waits_as_request = rules.iter().any(|declared| has_no_wait(&declared.rule));
         for declared in rules.iter() {
             declared.rule.warn_if_misleading(&self.name);
         }
@@ -302,49 +320,6 @@ impl<I: ?Sized> GuardBuilder<I> {
         });
         Ok(conduct)
     }
-}
-
-fn check_rules<I: ?Sized>(
-    rules: &[Arc<Declared<I>>],
-    conduct: Conduct,
-) -> Result<(), InvalidInput> {
-    let fail = |message: String| Err(InvalidInput::new(message));
-    let count = rules.len();
-    if count > MAX_RULES {
-        return fail(format!("it has {count} rules; it may have {MAX_RULES}"));
-    }
-    for (index, declared) in rules.iter().enumerate() {
-        let kind = declared.rule.kind();
-        match (&declared.source, &declared.rule) {
-            (RuleSource::Computed(_), _) if kind == RuleKind::OrderedLock => {
-                return fail("its ordered lock must be the same for every input".into());
-            }
-            (RuleSource::Computed(_), Rule::Computed(_)) => {}
-            (_, rule) => drop(rule.check()?),
-        }
-        if conduct.allow_on_store_error
-            && !matches!(kind, RuleKind::RateLimit | RuleKind::Semaphore)
-        {
-            return fail(format!(
-                "its {kind} cannot be allowed on a store error; only rate limits and semaphores can"
-            ));
-        }
-        for earlier in &rules[..index] {
-            if matches!(kind, RuleKind::Period | RuleKind::OrderedLock)
-                && earlier.rule.kind() == kind
-            {
-                return fail(format!("it has more than one {kind}"));
-            }
-            if let (Rule::NamedRateLimit(one), Rule::NamedRateLimit(other)) =
-                (&earlier.rule, &declared.rule)
-                && one.name() == other.name()
-                && earlier.rule.is_observed() == declared.rule.is_observed()
-            {
-                return fail(format!("it names the rate limit {:?} twice", one.name()));
-            }
-        }
-    }
-    Ok(())
 }
 
 debug_fields! { GuardBuilder<I>, |it| name = it.name }

@@ -53,8 +53,8 @@ impl<I: ?Sized> GuardBuilder<I> {
     /// Adds a rule once for each of the input's keys: a `Vec` of them, or an `Option` to leave it
     /// out for some inputs. They are all taken together, in any order without deadlock.
     ///
-    /// A call may come to 32 rules. An ordered lock cannot be added in this way. The key of a
-    /// named rule is always its name, so any keys add it once, and none leaves it out.
+    /// A call may come to 32 rules. An ordered lock or a latest cannot be added in this way. The
+    /// key of a named rule is always its name, so any keys add it once, and none leaves it out.
     pub fn with_rule_on_each<Keys: IntoIterator<Item: Display>>(
         self,
         rule: impl Into<Rule>,
@@ -120,5 +120,7 @@ into_rule!(
     NamedRateLimit,
     NamedSemaphore,
     Period,
-    OrderedLock
+    OrderedLock,
+    Once,
+    Latest
 );

@@ -1,12 +1,15 @@
 //! Guards: the rules that a kind of work runs under.
 
 mod builder;
+mod combinations;
 mod concurrency;
 mod control;
 mod data;
+mod latest;
 mod lone_rate;
 mod misleading;
 mod named;
+mod once;
 mod plan;
 mod rate;
 mod reading;
@@ -23,9 +26,11 @@ pub use builder::GuardBuilder;
 pub use concurrency::{Lock, Semaphore};
 pub(crate) use control::{CheckedControl, control_id};
 pub use control::{Override, Suspension};
+pub use latest::Latest;
 pub(crate) use lone_rate::LoneRate;
 pub(crate) use named::NamedLimits;
 pub use named::{NamedRateLimit, NamedSemaphore};
+pub use once::Once;
 pub use rate::RateLimit;
 pub use rule::Rule;
 pub use schedule::{OrderedLock, Period};

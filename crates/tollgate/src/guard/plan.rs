@@ -20,7 +20,7 @@ impl<I: ?Sized> Declared<I> {
             return Ok(());
         }
         let rules = self.rules_for(input)?;
-        if rules.len() > 1 && self.rule.kind() == RuleKind::Period {
+        if rules.len() > 1 && self.rule.kind().is_single() {
             return Err(invalid!("a call may have only one"));
         }
         for (key, rule) in rules.into_iter().take(MAX_RULES + 1) {
@@ -113,15 +113,14 @@ impl<I: ?Sized> Guard<I> {
         })
     }
 
-    /// The ordered lock alone, since whoever issues a ticket may not know the other rules' inputs.
+    /// The ordered lock or latest alone, since whoever issues a ticket may not know other inputs.
     pub(crate) fn plan_ticket(&self, input: &I) -> Result<TicketRule, InvalidInput> {
-        let is_ordered = |kind| kind == RuleKind::OrderedLock;
-        let mut planned = self.plan_kinds(input, &NamedLimits::default(), is_ordered)?;
+        let mut planned = self.plan_kinds(input, &NamedLimits::default(), RuleKind::has_tickets)?;
         if let Some((KeyedRule::Ticket(rule), _)) = planned.pop() {
             return Ok(rule);
         }
         Err(invalid!(
-            "guard {:?} has no ordered lock, so it has no tickets",
+            "guard {:?} has no ordered lock or latest, so it has no tickets",
             self.name
         ))
     }

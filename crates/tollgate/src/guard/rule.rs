@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use super::named::{NamedLimits, NamedUse};
-use super::{Lock, NamedRateLimit, NamedSemaphore, OrderedLock, Period, RateLimit, Semaphore};
+use super::{
+    Latest, Lock, NamedRateLimit, NamedSemaphore, Once, OrderedLock, Period, RateLimit, Semaphore,
+};
 use crate::base::{InvalidInput, Micros, RuleKind, Text, invalid, limits};
 use crate::protocol::{KeyedRule, LeaseTerms};
 
@@ -33,6 +35,10 @@ pub enum Rule {
     Computed(RuleKind),
     /// A semaphore that is registered on the gate.
     NamedSemaphore(#[serde(deserialize_with = "super::reading::named")] NamedSemaphore),
+    /// A once.
+    Once(Once),
+    /// A latest.
+    Latest(Latest),
 }
 
 /// A rule whose settings are within the limits.
@@ -66,6 +72,8 @@ impl Rule {
             Rule::RateLimit(_) | Rule::NamedRateLimit(_) => RuleKind::RateLimit,
             Rule::Period(_) => RuleKind::Period,
             Rule::OrderedLock(_) => RuleKind::OrderedLock,
+            Rule::Once(_) => RuleKind::Once,
+            Rule::Latest(_) => RuleKind::Latest,
             Rule::Computed(kind) => *kind,
         }
     }
@@ -96,6 +104,8 @@ impl Rule {
             Rule::RateLimit(limit) => (KeyedRule::Rate(limit.check()?), limit.get_wait()),
             Rule::Period(period) => (period.check()?, period.get_wait()),
             Rule::OrderedLock(ordered) => (ordered.check()?, ordered.get_wait()),
+            Rule::Once(once) => (once.check()?, once.get_wait()),
+            Rule::Latest(latest) => (latest.check()?, latest.get_wait().unwrap_or_default()),
             Rule::NamedRateLimit(named) => return named.check(),
             Rule::NamedSemaphore(named) => return named.check(),
             Rule::Computed(kind) => return Err(invalid!("a {kind} has no settings")),

@@ -11,12 +11,14 @@ use crate::base::parse::quote;
 use crate::base::{InvalidInput, OnLost, RuleKind, check_priority, invalid};
 use crate::guard::{Guard, OnStoreError};
 
-const KINDS: [(&str, RuleKind); 5] = [
+const KINDS: [(&str, RuleKind); 7] = [
     ("lock", RuleKind::Lock),
     ("semaphore", RuleKind::Semaphore),
     ("rate_limit", RuleKind::RateLimit),
     ("period", RuleKind::Period),
     ("ordered_lock", RuleKind::OrderedLock),
+    ("once", RuleKind::Once),
+    ("latest", RuleKind::Latest),
 ];
 const SETTINGS: [&str; 7] = [
     "extends",
@@ -123,6 +125,8 @@ impl<'a> GuardTable<'a> {
             })?,
             fields.each("period", rules::period)?,
             fields.each("ordered_lock", rules::ordered_lock)?,
+            fields.each("once", rules::once)?,
+            fields.each("latest", rules::latest)?,
         ];
         Ok(GuardTable {
             extends,
@@ -159,8 +163,8 @@ impl<'a> GuardTable<'a> {
         let own = &self.own;
         let inherited = parent.rules.iter().filter(|written| {
             let kind = written.rule.kind();
-            let is_replaced = matches!(kind, RuleKind::Period | RuleKind::OrderedLock)
-                && own.rules.iter().any(|own| own.rule.kind() == kind);
+            let is_replaced =
+                kind.is_single() && own.rules.iter().any(|own| own.rule.kind() == kind);
             !is_replaced && !self.without.contains(&kind)
         });
         Contents {

@@ -8,7 +8,8 @@ use super::template::Template;
 use crate::base::parse::quote;
 use crate::base::{Every, InvalidInput, invalid, limits, parse};
 use crate::guard::{
-    Lock, NamedRateLimit, NamedSemaphore, OrderedLock, Period, RateLimit, Rule, Semaphore,
+    Latest, Lock, NamedRateLimit, NamedSemaphore, Once, OrderedLock, Period, RateLimit, Rule,
+    Semaphore,
 };
 
 const WINDOW_FIELDS: [&str; 6] = ["limits", "limit", "period", "algorithm", "burst", "zone"];
@@ -257,6 +258,26 @@ pub(super) fn ordered_lock(node: &Node<'_>) -> Read<Written> {
     set_from!(fields, ordered; ttl: Node::duration, lease_ttl: Node::duration);
     set_from!(fields, ordered; strict: Node::boolean, halt: Node::boolean);
     Written::new(Rule::OrderedLock(ordered), Some(fields.required("key")?))?.checked(node)
+}
+
+pub(super) fn once(node: &Node<'_>) -> Read<Written> {
+    let fields = node.fields(&["key", "retain", "lease_ttl", "wait"])?;
+    let mut once = Once::new(fields.required("retain")?.duration()?);
+    set_from!(fields, once; lease_ttl: Node::duration, wait: Node::wait);
+    Written::new(Rule::Once(once), Some(fields.required("key")?))?.checked(node)
+}
+
+pub(super) fn latest(node: &Node<'_>) -> Read<Written> {
+    let mut latest = Latest::new();
+    if node.string().is_ok() {
+        return Written::new(Rule::Latest(latest), Some(node));
+    }
+    let timing = ["debounce", "max_delay", "stop_older"];
+    let fields = node.fields(&[&["key"], &timing[..], &["ttl", "lease_ttl", "wait"]].concat())?;
+    set_from!(fields, latest; debounce: Node::duration, max_delay: Node::duration);
+    set_from!(fields, latest; stop_older: Node::boolean, wait: Node::wait);
+    set_from!(fields, latest; ttl: Node::duration, lease_ttl: Node::duration);
+    Written::new(Rule::Latest(latest), Some(fields.required("key")?))?.checked(node)
 }
 
 /// A guard's rate limit: one of `named`, or one with a key and windows of its own.

@@ -1,6 +1,6 @@
 //! What a store says about a step.
 
-use super::{Shape, StoredControl, StoredHistory, TicketRef};
+use super::{Shape, StoredControl, StoredHistory, StoredResult, TicketRef};
 use crate::base::{Fault, Micros, Reason, StoreError, Text};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -25,6 +25,8 @@ pub(crate) enum Answer {
     Late,
     /// A repeat of an admission, granted at this instant, whose leases may not be renewed.
     Lost(Micros),
+    /// A renewal, or a repeat of an admission, of a request that a newer one stops.
+    Superseded,
     /// The owner holds the lock at this rule index shared, and asked for it alone.
     Upgrade(usize),
     Granted(Grant),
@@ -92,6 +94,8 @@ pub(crate) struct Obstacle {
     pub retry_at: Option<Micros>,
     /// When a waiter should try again unwoken, because time alone may let it in.
     pub look_again_at: Option<Micros>,
+    /// Of the success for which a `once` skips the call.
+    pub result: StoredResult,
 }
 
 impl From<Reason> for Obstacle {
@@ -102,6 +106,7 @@ impl From<Reason> for Obstacle {
             window: None,
             retry_at: None,
             look_again_at: None,
+            result: StoredResult::Absent,
         }
     }
 }
@@ -133,6 +138,12 @@ pub(crate) struct View {
     pub ticket_count: i64,
     pub tickets: Vec<TicketView>,
     pub failures: Vec<TicketRef>,
+    /// Until when a `once` remembers its success.
+    pub done_until: Option<Micros>,
+    /// When a `latest` got its first request since its last success.
+    pub unserved_since: Option<Micros>,
+    /// Its newest request that has not ended, and when that may start.
+    pub newest: Option<(TicketRef, Micros)>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]

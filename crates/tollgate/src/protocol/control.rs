@@ -55,7 +55,8 @@ impl Target {
     fn all_of(rule: &KeyedRule) -> &'static [Target] {
         match rule {
             KeyedRule::Resume(_) => &[],
-            KeyedRule::Ticket(_) | KeyedRule::Period(_) | KeyedRule::Lock(_) => &[Target::Key],
+            KeyedRule::Ticket(_) | KeyedRule::Once(_) => &[Target::Key],
+            KeyedRule::Period(_) | KeyedRule::Lock(_) => &[Target::Key],
             KeyedRule::Rate(_) => &[Target::Key, Target::Rate],
             KeyedRule::Semaphore(_) => &[Target::Key, Target::Semaphore],
         }

@@ -11,8 +11,8 @@ impl Request {
         let mut names = Vec::with_capacity(self.step.rules().len() + 3);
         for rule in self.step.rules() {
             names.push(rule.name());
-            if let KeyedRule::Ticket(rule) = rule {
-                names.push(rule.ticket.ending());
+            if let Some(ticket) = rule.ticket().filter(|ticket| ticket.latest.is_none()) {
+                names.push(ticket.ending());
             }
         }
         match &self.step {
@@ -34,11 +34,14 @@ impl Request {
             Step::EndCoolDown { receipt, key } => {
                 names.extend([Kind::Rate.of(key.clone()), receipt_of(receipt)]);
             }
-            Step::Issue { receipt, key, .. } => {
-                names.extend([Kind::Ordered.of(key.clone()), receipt_of(receipt)]);
-            }
+            Step::Issue { receipt, blank } => names.extend([blank.line(), receipt_of(receipt)]),
             Step::Snooze { ticket, .. } => names.push(ticket.line()),
-            Step::Cancel { ticket, .. } => names.extend([ticket.line(), ticket.ending()]),
+            Step::Cancel {
+                request, ticket, ..
+            } => match ticket.latest {
+                Some(_) => names.extend([ticket.line(), receipt_of(request)]),
+                None => names.extend([ticket.line(), ticket.ending()]),
+            },
             Step::Release { receipt, name, .. } | Step::Reset { receipt, name } => {
                 names.extend([name.clone(), receipt_of(receipt)]);
             }

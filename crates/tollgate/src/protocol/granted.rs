@@ -6,7 +6,10 @@ use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Conduct, Ending, FinishStep, KeyedRule, Plan, Remarks, Step, Tenure};
+use super::{
+    Answer, Conduct, Ending, FinishStep, KeyedRule, Plan, Remarks, Reply, Step, StoredResult,
+    Tenure,
+};
 use crate::base::{FOREVER, InvalidInput, LeaseLost, Micros, Mutex, Text, invalid, limits, parse};
 
 #[derive(Debug)]
@@ -21,6 +24,8 @@ pub(crate) struct Granted {
     pub observed_at: Option<Micros>,
     /// What its end adds to its history.
     pub remarks: Mutex<Remarks>,
+    /// What its success leaves under its `once`.
+    pub result: Mutex<StoredResult>,
 }
 
 impl Granted {
@@ -32,6 +37,7 @@ impl Granted {
             may_recur,
             observed_at: None,
             remarks: Mutex::default(),
+            result: Mutex::default(),
         }
     }
 
@@ -86,9 +92,10 @@ impl Granted {
         Some(expires_at.min(admitted_at + self.plan.max_hold()) - now)
     }
 
-    /// Why the store, at its time `now`, said that the call may not keep its leases.
-    pub fn cause_of_loss(&self, now: Micros) -> LeaseLost {
-        match now - self.admitted_at.unwrap_or(now) {
+    /// Why the store replied that the call may not keep its leases.
+    pub fn cause_of_loss(&self, reply: &Reply) -> LeaseLost {
+        match reply.now - self.admitted_at.unwrap_or(reply.now) {
+            _ if reply.answer == Answer::Superseded => LeaseLost::Superseded,
             age if age >= self.plan.max_hold() => LeaseLost::MaxHold,
             age if age >= self.plan.longest_hold() => LeaseLost::Expired,
             _ => LeaseLost::Revoked,
@@ -165,14 +172,25 @@ impl Granted {
         let asks_store = is_left_to_store || is_pause || is_recorded;
         (self.has_lease() || may_recur || is_pause).then(|| FinishStep {
             call: self.call.clone(),
-            rules: match may_recur {
-                // A copy of the admission may stand in a rate's line too.
-                true => self.plan.rules.clone(),
-                false => self.leased_rules(),
-            },
+            rules: self.rules_to_end(&ending, may_recur),
             ending,
             leaves_receipt: may_recur || is_left_to_store || is_recorded,
             tenure: asks_store.then(|| self.tenure(is_watched)),
         })
+    }
+
+    fn rules_to_end(&self, ending: &Ending, may_recur: bool) -> Arc<[KeyedRule]> {
+        let mut rules = match may_recur {
+            // A copy of the admission may stand in a rate's line too.
+            true => self.plan.rules.clone(),
+            false => self.leased_rules(),
+        };
+        let once = rules.iter().position(|it| matches!(it, KeyedRule::Once(_)));
+        if let Some(index) = once.filter(|_| *ending == Ending::Success)
+            && let KeyedRule::Once(once) = &mut Arc::make_mut(&mut rules)[index]
+        {
+            once.result = self.result.lock().clone();
+        }
+        rules
     }
 }

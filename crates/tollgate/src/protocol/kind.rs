@@ -62,6 +62,8 @@ kinds! {
     /// What an observed rule would have refused, counted as a rate's usage is.
     RateRefusals = 15, "meta:rate_refusals", Some(RuleKind::RateLimit);
     SemaphoreRefusals = 16, "meta:semaphore_refusals", Some(RuleKind::Semaphore);
+    Once = 17, "meta:once", Some(RuleKind::Once);
+    Latest = 18, "meta:latest", Some(RuleKind::Latest);
 }
 
 impl Kind {

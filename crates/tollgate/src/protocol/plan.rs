@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{HistoryTerms, KeyedRule, LeaseTerms, PeriodRule, ResumeRule, TicketRef, TicketRule};
+use super::{HistoryTerms, KeyedRule, LeaseTerms, PeriodRule, ResumeRule, TicketRef};
 use crate::base::{FOREVER, InvalidInput, MINUTE, Micros, OnLost, Text, invalid};
 
 /// Everything that one call asks for.
@@ -30,31 +30,80 @@ pub(crate) struct Conduct {
     pub history: Option<HistoryTerms>,
     /// Its name is only a program's, so suspending a guard of that name leaves it alone.
     pub is_undeclared: bool,
+    /// A call that issues its own request waits for ever at each rule that has no wait. It has
+    /// superseded others, so nobody else would do the work.
+    pub waits_as_request: bool,
 }
 
 impl Plan {
-    /// Gives the ordered lock its ticket, and insists that the two belong together.
+    /// Gives the ordered lock or `latest` its ticket, and insists that the two belong together.
     pub fn present(&mut self, ticket: Option<TicketRef>) -> Result<(), InvalidInput> {
         let fail = |cause: String| Err(invalid!("guard {:?} {cause}", self.guard));
         match (self.rules.first(), ticket) {
-            (Some(KeyedRule::Ticket(rule)), Some(ticket)) if rule.ticket.key == ticket.key => {
-                let lease = rule.lease;
-                Arc::make_mut(&mut self.rules)[0] = KeyedRule::Ticket(TicketRule { ticket, lease });
+            (Some(KeyedRule::Ticket(rule)), Some(ticket)) => {
+                let (own, kind) = (&rule.ticket, ticket.kind());
+                if own.kind() != kind {
+                    return fail(format!("has no {kind}, but the ticket is for one"));
+                } else if own.key != ticket.key {
+                    return fail(format!(
+                        "orders the key {:?}, but the ticket is for {:?}",
+                        own.key, ticket.key
+                    ));
+                }
+                self.set_ticket(ticket);
                 Ok(())
             }
-            (Some(KeyedRule::Ticket(rule)), Some(ticket)) => fail(format!(
-                "orders the key {:?}, but the ticket is for {:?}",
-                rule.ticket.key, ticket.key
-            )),
-            (Some(KeyedRule::Ticket(_)), None) => {
+            (Some(KeyedRule::Ticket(rule)), None) if rule.ticket.latest.is_none() => {
                 fail("has an ordered lock, so the call needs a ticket".into())
+            }
+            (Some(KeyedRule::Ticket(_)), None) if self.conduct.waits_as_request => {
+                for wait in self.waits.iter_mut().filter(|wait| **wait == 0) {
+                    *wait = FOREVER;
+                }
+                Ok(())
             }
             (Some(KeyedRule::Resume(_)), Some(_)) => {
                 fail("is being resumed, and a paused run carries its own ticket".into())
             }
-            (_, Some(_)) => fail("has no ordered lock, but the call has a ticket".into()),
+            (_, Some(ticket)) => fail(format!(
+                "has no {}, but the call has a ticket",
+                ticket.kind()
+            )),
             (_, None) => Ok(()),
         }
+    }
+
+    /// The request that the call is to issue for itself, having come with no ticket.
+    pub fn unissued(&self) -> Option<&TicketRef> {
+        let ticket = self.rules.first()?.ticket();
+        ticket.filter(|ticket| !ticket.is_issued())
+    }
+
+    pub fn set_ticket(&mut self, ticket: TicketRef) {
+        if let Some(KeyedRule::Ticket(rule)) = Arc::make_mut(&mut self.rules).first_mut() {
+            rule.ticket = ticket;
+        }
+    }
+
+    pub fn set_wait(&mut self, wait: Micros) {
+        self.waits.fill(wait);
+        self.conduct.waits_as_request = false;
+    }
+
+    pub fn set_fingerprint(&mut self, digest: Text) -> Result<(), InvalidInput> {
+        if matches!(self.rules.first(), Some(KeyedRule::Resume(_))) {
+            return Err(invalid!("a paused run carries its own fingerprint"));
+        }
+        for rule in Arc::make_mut(&mut self.rules) {
+            if let KeyedRule::Once(once) = rule {
+                once.fingerprint = digest;
+                return Ok(());
+            }
+        }
+        let guard = &self.guard;
+        Err(invalid!(
+            "guard {guard:?} has no once, but the call has a fingerprint"
+        ))
     }
 
     pub fn leases(&self) -> impl Iterator<Item = LeaseTerms> {

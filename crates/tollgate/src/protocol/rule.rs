@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, Name};
+use super::{Kind, Name, OnceRule, TicketRef, TicketRule};
 use crate::base::{Algorithm, Bounds, Calendar, Every, Micros, RuleKind, Text};
 
 /// Over a century. It ranks a call that waits under a limit of 0 where it is in nobody's way.
@@ -15,6 +15,7 @@ const BEHIND_ALL_ARRIVALS: Micros = 4_000_000_000_000_000;
 pub(crate) enum KeyedRule {
     Resume(ResumeRule),
     Ticket(TicketRule),
+    Once(OnceRule),
     Period(PeriodRule),
     Rate(RateRule),
     Lock(LockRule),
@@ -32,37 +33,6 @@ pub(crate) struct LeaseTerms {
 pub(crate) struct ResumeRule {
     pub pause: Text,
     pub lease: LeaseTerms,
-}
-
-#[derive(Debug, Clone)]
-pub(crate) struct TicketRule {
-    pub ticket: TicketRef,
-    pub lease: LeaseTerms,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub(crate) struct TicketRef {
-    pub key: Text,
-    /// Rises with each ticket of the key and never repeats.
-    pub id: i64,
-    /// The number shown to people, which restarts when the line drains.
-    pub number: i64,
-    pub terms: TicketTerms,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct TicketTerms {
-    pub poison_pill_timeout: Micros,
-    pub ttl: Micros,
-    pub mode: Mode,
-}
-
-/// What an earlier ticket's failure means.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) enum Mode {
-    Lenient,
-    Strict,
-    Halt,
 }
 
 #[derive(Debug, Clone)]
@@ -130,25 +100,6 @@ pub(crate) struct SemaphoreRule {
     pub lease: LeaseTerms,
 }
 
-impl TicketRef {
-    pub fn new(key: Text, id: i64, number: i64, terms: TicketTerms) -> TicketRef {
-        TicketRef {
-            key,
-            id,
-            number,
-            terms,
-        }
-    }
-
-    pub fn line(&self) -> Name {
-        Kind::Ordered.of(self.key.clone())
-    }
-
-    pub fn ending(&self) -> Name {
-        Kind::Ending.of(compact_str::format_compact!("{}:{}", self.id, self.key))
-    }
-}
-
 impl PeriodRule {
     pub fn claim(&self) -> Name {
         Kind::Claim.of(compact_str::format_compact!("{}:{}", self.key, self.bucket))
@@ -206,6 +157,7 @@ impl KeyedRule {
         match self {
             KeyedRule::Resume(rule) => Kind::Pause.of(rule.pause.clone()),
             KeyedRule::Ticket(rule) => rule.ticket.line(),
+            KeyedRule::Once(rule) => Kind::Once.of(rule.key.clone()),
             KeyedRule::Period(rule) => rule.claim(),
             KeyedRule::Rate(rule) => rule.name(),
             KeyedRule::Lock(rule) => Kind::Lock.of(rule.key.clone()),
@@ -216,7 +168,8 @@ impl KeyedRule {
     pub fn kind(&self) -> RuleKind {
         match self {
             KeyedRule::Resume(_) => RuleKind::Pause,
-            KeyedRule::Ticket(_) => RuleKind::OrderedLock,
+            KeyedRule::Ticket(rule) => rule.ticket.kind(),
+            KeyedRule::Once(_) => RuleKind::Once,
             KeyedRule::Period(_) => RuleKind::Period,
             KeyedRule::Rate(_) => RuleKind::RateLimit,
             KeyedRule::Lock(_) => RuleKind::Lock,
@@ -228,6 +181,7 @@ impl KeyedRule {
         match self {
             KeyedRule::Resume(rule) => &rule.pause,
             KeyedRule::Ticket(rule) => &rule.ticket.key,
+            KeyedRule::Once(rule) => &rule.key,
             KeyedRule::Period(rule) => &rule.key,
             KeyedRule::Rate(rule) => &rule.key,
             KeyedRule::Lock(rule) => &rule.key,
@@ -239,6 +193,7 @@ impl KeyedRule {
         match self {
             KeyedRule::Resume(rule) => &mut rule.pause,
             KeyedRule::Ticket(rule) => &mut rule.ticket.key,
+            KeyedRule::Once(rule) => &mut rule.key,
             KeyedRule::Period(rule) => &mut rule.key,
             KeyedRule::Rate(rule) => &mut rule.key,
             KeyedRule::Lock(rule) => &mut rule.key,
@@ -248,17 +203,25 @@ impl KeyedRule {
 
     /// Its place in the order of judging.
     pub fn order(&self) -> (u8, &str) {
-        (self.kind() as u8, self.key())
+        (self.kind().order(), self.key())
     }
 
     pub fn lease(&self) -> Option<LeaseTerms> {
         match self {
             KeyedRule::Resume(rule) => Some(rule.lease),
             KeyedRule::Ticket(rule) => Some(rule.lease),
+            KeyedRule::Once(rule) => Some(rule.lease),
             KeyedRule::Period(rule) => Some(rule.lease),
             KeyedRule::Rate(_) => None,
             KeyedRule::Lock(rule) => Some(rule.lease),
             KeyedRule::Semaphore(rule) => Some(rule.lease),
+        }
+    }
+
+    pub fn ticket(&self) -> Option<&TicketRef> {
+        match self {
+            KeyedRule::Ticket(rule) => Some(&rule.ticket),
+            _ => None,
         }
     }
 

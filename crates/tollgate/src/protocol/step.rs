@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{KeyedRule, Name, Patience, RateRule, RunStep, Steering, TicketRef, TicketTerms};
+use super::{KeyedRule, Name, Patience, RateRule, RunStep, Steering, TicketRef};
 use crate::base::{Micros, Text};
 
 #[derive(Debug, Clone)]
@@ -50,8 +50,7 @@ pub(crate) enum Step {
     },
     Issue {
         receipt: Text,
-        key: Text,
-        terms: TicketTerms,
+        blank: TicketRef,
     },
     /// A ticket's sign of life, good for `delay` longer than usual.
     Snooze {
@@ -163,7 +162,8 @@ pub(crate) enum Ending {
 pub(crate) enum Cancel {
     Done,
     Failed,
-    /// An operator's: as `Done`, and it clears the ticket's failure from the chain.
+    /// An operator's: as `Done`, and it clears the ticket's failure from the chain. A request
+    /// counts as served.
     Skip,
 }
 
@@ -181,8 +181,7 @@ impl Step {
     pub fn must_be_synced(&self) -> bool {
         match self {
             Step::Admit(admit) => {
-                let is_ticket = |rule: &KeyedRule| matches!(rule, KeyedRule::Ticket(_));
-                !admit.check && admit.rules.iter().any(is_ticket)
+                !admit.check && admit.rules.iter().any(|rule| rule.ticket().is_some())
             }
             Step::Finish(finish) => match finish.ending {
                 Ending::Retry => false,

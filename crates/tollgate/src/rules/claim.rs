@@ -1,9 +1,11 @@
-//! One run's hold on a bucket, a ticket or a pause: a lease while it runs, a pause in between.
+//! One run's hold on a bucket, a key, a ticket or a pause: a lease while it runs, a pause in between.
 
 use serde::{Deserialize, Serialize};
 
+use super::line::{Demand, WaitLine};
+use super::state::Txn;
 use crate::base::{Micros, Reason, Text};
-use crate::protocol::{AdmitStep, Ending, HolderView, Obstacle};
+use crate::protocol::{AdmitStep, Ending, HolderView, Obstacle, View};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 struct ClaimLease {
@@ -49,6 +51,12 @@ impl Claim {
         expires.max(self.paused_until)
     }
 
+    /// When its lease or else its pause ends, unless the lease is renewed.
+    pub fn frees_at(&self, now: Micros) -> Micros {
+        let lease = self.live_lease(now);
+        lease.map_or(self.paused_until, |lease| lease.expires)
+    }
+
     /// Refuses with `running` while a lease lives, and all but a resume while paused.
     pub fn judge(&self, now: Micros, admit: &AdmitStep, running: Reason) -> Result<(), Obstacle> {
         if let Some(lease) = self.live_lease(now) {
@@ -64,6 +72,34 @@ impl Claim {
                 ..Reason::Paused.into()
             }),
             _ => Ok(()),
+        }
+    }
+
+    /// As [`Claim::judge`], for a claim that its waiters get in their order.
+    pub fn judge_in_line(
+        &self,
+        txn: &mut Txn,
+        line: &mut WaitLine,
+        admit: &AdmitStep,
+        running: Reason,
+    ) -> Result<(), Obstacle> {
+        let fit = line.fit(txn, admit, 0, Demand::ONE_AT_A_TIME);
+        match self.judge(txn.now, admit, running) {
+            Ok(()) if fit.fits => Ok(()),
+            Ok(()) => Err(running.into()),
+            Err(obstacle) => Err(Obstacle {
+                look_again_at: obstacle.look_again_at.filter(|_| fit.is_first),
+                ..obstacle
+            }),
+        }
+    }
+
+    /// Wakes the next waiter if it is free, or all of them to be skipped.
+    pub fn wake_line(&self, txn: &mut Txn, line: &mut WaitLine, is_done: bool) {
+        if is_done {
+            line.wake_while(txn, |_| true);
+        } else if self.busy_until() <= txn.now {
+            line.wake_fitting(txn, 0);
         }
     }
 
@@ -94,6 +130,12 @@ impl Claim {
             Ending::Retry => {}
         }
         true
+    }
+
+    pub fn show(&self, now: Micros, view: &mut View) {
+        view.holders.extend(self.holder(now));
+        view.holder_count = view.holders.len() as i64;
+        view.paused_until = self.paused_until(now);
     }
 
     pub fn holder(&self, now: Micros) -> Option<HolderView> {

@@ -12,13 +12,18 @@ const NO_CALL: &str = "-";
 pub(super) fn renew(txn: &mut Txn, call: &str, rules: &[KeyedRule], tenure: Tenure) -> Answer {
     let mut opened = open_all(txn, rules);
     let is_held = holds_all(txn, call, rules, &mut opened, Some(tenure));
+    let answer = match is_held && opened.iter_mut().any(|rule| rule.is_superseded(txn)) {
+        true => Answer::Superseded,
+        false => Answer::Found(is_held),
+    };
+    let is_renewed = answer == Answer::Found(true);
     for (rule, open) in rules.iter().zip(&mut opened) {
-        if let Some(lease) = rule.lease().filter(|lease| is_held && lease.auto_extend) {
+        if let Some(lease) = rule.lease().filter(|lease| is_renewed && lease.auto_extend) {
             open.renew(txn, call, lease);
         }
     }
     close_all(txn, &mut opened);
-    Answer::Found(is_held)
+    answer
 }
 
 pub(super) fn finish(txn: &mut Txn, finish: &FinishStep) -> Answer {

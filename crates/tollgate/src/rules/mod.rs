@@ -13,10 +13,12 @@ mod controls;
 mod finish;
 mod history;
 mod holders;
+mod latest;
 mod line;
 mod lock;
 #[cfg(test)]
 pub(crate) mod model;
+mod once;
 mod open;
 mod operate;
 mod ordered;
@@ -108,20 +110,27 @@ fn answer(txn: &mut Txn, step: &Step) -> Answer {
         Step::EndCoolDown { receipt, key } => Answer::Found(receipt::once(txn, receipt, |txn| {
             rate::end_cool_down(txn, key)
         })),
-        Step::Issue {
-            receipt,
-            key,
-            terms,
-        } => {
-            let (id, number) = receipt::once(txn, receipt, |txn| ordered::issue(txn, key, *terms));
+        Step::Issue { receipt, blank } => {
+            let (id, number) = match blank.latest {
+                Some(terms) => latest::issue(txn, receipt, blank, terms),
+                None => receipt::once(txn, receipt, |txn| {
+                    ordered::issue(txn, &blank.key, blank.terms)
+                }),
+            };
             Answer::Issued { id, number }
         }
-        Step::Snooze { ticket, delay } => Answer::Found(ordered::snooze(txn, ticket, *delay)),
+        Step::Snooze { ticket, delay } => Answer::Found(match ticket.latest {
+            Some(_) => latest::snooze(txn, ticket, *delay),
+            None => ordered::snooze(txn, ticket, *delay),
+        }),
         Step::Cancel {
             request,
             ticket,
             how,
-        } => ordered::cancel(txn, request, ticket, *how),
+        } => match ticket.latest {
+            Some(_) => latest::cancel(txn, request, ticket, *how),
+            None => ordered::cancel(txn, request, ticket, *how),
+        },
         Step::Release {
             receipt,
             name,

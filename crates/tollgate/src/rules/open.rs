@@ -4,7 +4,7 @@ use super::cell::{Cell, Kept};
 use super::holders::Holders;
 use super::line::{Demand, WaitLine};
 use super::state::Txn;
-use super::{lock, ordered, pause, period, rate, semaphore};
+use super::{latest, lock, once, ordered, pause, period, rate, semaphore};
 use crate::base::{Micros, Reason, Text};
 use crate::protocol::{AdmitStep, Ending, Grant, KeyedRule, LeaseTerms, Name, Obstacle, Reading};
 
@@ -91,6 +91,11 @@ pub(super) trait Open: HasCell {
         false
     }
 
+    /// Whether a newer request stops the one that holds this rule.
+    fn is_superseded(&mut self, _txn: &mut Txn) -> bool {
+        false
+    }
+
     /// Learns that the call is alive, although it is not being judged.
     fn note_life(&mut self, _txn: &mut Txn) {}
 
@@ -105,6 +110,20 @@ pub(super) trait Open: HasCell {
     fn read_windows(&self, _now: Micros, _readings: &mut Vec<Reading>) {}
 }
 
+/// How a ticket ends when another rule skips or rejects its call.
+pub(super) fn verdict_on_ticket(reason: Reason) -> Option<Ending> {
+    use Reason::*;
+    match reason {
+        PeriodDone | OnceDone => Some(Ending::Success),
+        CostOverLimit | FingerprintMismatch => Some(Ending::Failure),
+        // These are the ticket's own, or say nothing new of it.
+        OrderedLockChainFailed | Superseded | TicketDone | TicketExpired | TicketFailed => None,
+        AlreadyResumed | PauseExpired => None,
+        LockHeld | SemaphoreFull | RateLimited | PeriodRunning | OnceRunning | NotYourTurn
+        | TicketRunning | LatestRunning | Debouncing | Paused | Suspended => None,
+    }
+}
+
 pub(super) type Opened<'a> = [Box<dyn Open + 'a>];
 
 pub(super) fn open_all<'a>(txn: &mut Txn, rules: &'a [KeyedRule]) -> Vec<Box<dyn Open + 'a>> {
@@ -112,7 +131,11 @@ pub(super) fn open_all<'a>(txn: &mut Txn, rules: &'a [KeyedRule]) -> Vec<Box<dyn
         let name = rule.name();
         match rule {
             KeyedRule::Resume(rule) => Box::new(pause::OpenPause::new(txn, rule, name)),
+            KeyedRule::Ticket(rule) if rule.ticket.latest.is_some() => {
+                Box::new(latest::OpenRequest::new(txn, rule, name))
+            }
             KeyedRule::Ticket(rule) => Box::new(ordered::OpenTicket::new(txn, rule, name)),
+            KeyedRule::Once(rule) => Box::new(once::OpenOnce::new(txn, rule, name)),
             KeyedRule::Period(rule) => Box::new(period::OpenPeriod::new(txn, rule, name)),
             KeyedRule::Rate(rule) => Box::new(rate::OpenRate::new(txn, rule, name)),
             KeyedRule::Lock(rule) => Box::new(lock::OpenLock::new(txn, rule, name)),

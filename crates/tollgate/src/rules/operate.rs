@@ -2,7 +2,9 @@
 
 use super::cell::{Cell, Kept};
 use super::claim::Claim;
+use super::latest::Requests;
 use super::lock::LockState;
+use super::once::OnceState;
 use super::ordered::Tickets;
 use super::pause::PauseState;
 use super::rate::RateState;
@@ -22,6 +24,8 @@ macro_rules! for_kind {
                 Some($function::<RateState>($txn, $name $(, $argument)*)),
             Kind::Claim => Some($function::<Claim>($txn, $name $(, $argument)*)),
             Kind::Ordered => Some($function::<Tickets>($txn, $name $(, $argument)*)),
+            Kind::Once => Some($function::<OnceState>($txn, $name $(, $argument)*)),
+            Kind::Latest => Some($function::<Requests>($txn, $name $(, $argument)*)),
             Kind::Pause => Some($function::<PauseState>($txn, $name $(, $argument)*)),
             Kind::Marker | Kind::Ending | Kind::Receipt | Kind::Presence => None,
             Kind::Controls | Kind::History => None,

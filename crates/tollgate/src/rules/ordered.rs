@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::cell::{Cell, Kept};
 use super::claim::Claim;
 use super::line::WaitLine;
-use super::open::{Loaded, Open};
+use super::open::{Loaded, Open, verdict_on_ticket};
 use super::state::{PAGE, Row, Set, Txn};
 use crate::base::{FOREVER, Micros, Reason, Text};
 use crate::protocol::*;
@@ -355,15 +355,11 @@ impl Open for OpenTicket<'_> {
     }
 
     fn conclude(&mut self, txn: &mut Txn, call: &Text, reason: Reason) {
-        use Reason::*;
-        let how = match reason {
-            PeriodDone => How::Done,
-            OrderedLockChainFailed => How::ChainFailed,
-            CostOverLimit => How::Failed,
-            // These say nothing new of the ticket.
-            TicketDone | TicketExpired | TicketFailed | AlreadyResumed | PauseExpired => return,
-            LockHeld | SemaphoreFull | RateLimited | PeriodRunning | NotYourTurn
-            | TicketRunning | Paused | Suspended => return,
+        let how = match verdict_on_ticket(reason) {
+            _ if reason == Reason::OrderedLockChainFailed => How::ChainFailed,
+            Some(Ending::Success) => How::Done,
+            Some(_) => How::Failed,
+            None => return,
         };
         let now = txn.now;
         if let Some(row) = self

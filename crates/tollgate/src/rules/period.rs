@@ -5,7 +5,7 @@
 
 use super::cell::{Cell, Kept};
 use super::claim::Claim;
-use super::line::{Demand, WaitLine};
+use super::line::WaitLine;
 use super::open::{Loaded, Open};
 use super::state::Txn;
 use crate::base::{Micros, Reason};
@@ -18,11 +18,8 @@ fn is_done(txn: &mut Txn, claim: &Name) -> bool {
 
 impl Kept for Claim {
     fn wake(&self, txn: &mut Txn, line: &mut WaitLine) {
-        if is_done(txn, &line.name) {
-            line.wake_while(txn, |_| true);
-        } else if self.busy_until() <= txn.now {
-            line.wake_fitting(txn, 0);
-        }
+        let is_done = is_done(txn, &line.name);
+        self.wake_line(txn, line, is_done);
     }
 
     fn needed_until(&self) -> Micros {
@@ -30,9 +27,7 @@ impl Kept for Claim {
     }
 
     fn describe(&self, txn: &mut Txn, _: &Name, view: &mut View) {
-        view.holders.extend(self.holder(txn.now));
-        view.holder_count = view.holders.len() as i64;
-        view.paused_until = self.paused_until(txn.now);
+        self.show(txn.now, view);
     }
 }
 
@@ -52,15 +47,7 @@ impl Open for OpenPeriod<'_> {
         if is_done(txn, &line.name) {
             return Err(Reason::PeriodDone.into());
         }
-        let fit = line.fit(txn, admit, 0, Demand::ONE_AT_A_TIME);
-        match kept.judge(txn.now, admit, Reason::PeriodRunning) {
-            Ok(()) if fit.fits => Ok(()),
-            Ok(()) => Err(Reason::PeriodRunning.into()),
-            Err(obstacle) => Err(Obstacle {
-                look_again_at: obstacle.look_again_at.filter(|_| fit.is_first),
-                ..obstacle
-            }),
-        }
+        kept.judge_in_line(txn, line, admit, Reason::PeriodRunning)
     }
 
     fn take(&mut self, txn: &mut Txn, admit: &AdmitStep, _: &mut Grant) {

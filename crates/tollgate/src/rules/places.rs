@@ -15,14 +15,15 @@
 //! - The first to object says whose wait applies. So the call stands only at one with the same
 //!   wait, and keeps any earlier one with a shorter, which would otherwise refuse it in the end.
 //!
-//! It keeps no place at a rate, and none while it waits for any other rule.
+//! It keeps no place at a rate, and none while it waits for any other rule. But a `latest`'s request
+//! always stands in that line, where it is in nobody's way, so as to hear that it is superseded.
 
 use std::cmp::Ordering;
 
 use super::line::{Demand, WaiterRow};
 use super::open::Opened;
 use super::state::{Row, Txn};
-use crate::base::Micros;
+use crate::base::{Micros, RuleKind};
 use crate::protocol::{AdmitStep, KeyedRule, Obstacle, Standing, waiting_for};
 
 /// Rules' indexes, in order, with what the call needs of each.
@@ -78,12 +79,13 @@ pub(super) fn choose(
             places: vec![(objector, opened[objector].demand(txn, admit)?)],
         },
     };
-    if admit.rules[choice.blocker].is_closed() {
+    let is_closed = admit.rules[choice.blocker].is_closed();
+    if is_closed {
         choice.places.retain(|(index, _)| *index == choice.blocker);
-        return Some(choice);
     }
     for (index, rule) in admit.rules[..objector].iter().enumerate().rev() {
-        if matches!(rule, KeyedRule::Lock(_))
+        let kind = rule.kind();
+        if (kind == RuleKind::Latest || (kind == RuleKind::Lock && !is_closed))
             && let Some(demand) = opened[index].demand(txn, admit)
         {
             choice.places.insert(0, (index, demand));
@@ -217,8 +219,9 @@ fn first_arrival(txn: &mut Txn, admit: &AdmitStep, opened: &mut Opened, choice: 
     if let Some(own) = own.filter(|row| !row.value.is_bystander()) {
         return own.rank + admit.head_start;
     }
-    let behind_all = |(index, _): &(usize, _)| opened[*index].line().next_arrival(txn.now);
-    let arrivals = choice.places.iter().map(behind_all);
+    let indexes = choice.places.iter().map(|(index, _)| *index);
+    let by_arrival = indexes.filter(|index| admit.rules[*index].ticket().is_none());
+    let arrivals = by_arrival.map(|index| opened[index].line().next_arrival(txn.now));
     arrivals.fold(txn.now, Micros::max)
 }
 

@@ -39,3 +39,14 @@ pub(super) fn once<T: Serialize + DeserializeOwned>(
     txn.put(&name, &result, txn.now + RECEIPT_LIFE);
     result
 }
+
+/// As [`once`], but each repeat makes the receipt last anew.
+pub(super) fn once_while_repeated<T: Serialize + DeserializeOwned>(
+    txn: &mut Txn,
+    id: &str,
+    effect: impl FnOnce(&mut Txn) -> T,
+) -> T {
+    let result = once(txn, id, effect);
+    txn.put(&Kind::Receipt.of(id), &result, txn.now + RECEIPT_LIFE);
+    result
+}

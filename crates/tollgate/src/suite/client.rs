@@ -135,6 +135,10 @@ impl Client {
         self.token.set_note(note)
     }
 
+    pub fn set_result(&self, result: &[u8]) {
+        self.token.set_result(result);
+    }
+
     pub async fn succeed(self) -> Finish {
         self.end(async |token, gate| token.succeed(gate).await)
             .await

@@ -68,6 +68,9 @@ fn most_rows_in_a_step(kind: PermitKind, crowd: u64) -> usize {
     let _tickets = Vec::from_iter((0..crowd).map(|_| doomed.issue::<1>(&ordered)));
     let [ticket] = world.issue(&ordered);
     world.denied(&slots, Reason::SemaphoreFull);
+    let latest = Latest::new().on("k");
+    let _requests = Vec::from_iter((0..crowd).map(|_| doomed.issue::<1>(&latest)));
+    world.succeed(&latest);
 
     doomed.kill();
     world.advance(600);
@@ -106,8 +109,14 @@ fn check_what_is_synced(kind: PermitKind) {
     assert!(was_synced());
     world.succeed(world.gate.resume(&paused.unwrap()));
     assert!(was_synced());
-    world.succeed(&daily().on("k"));
-    assert!(was_synced());
+    for marking in [
+        daily().on("k"),
+        Once::new(secs(60)).on("k"),
+        Latest::new().on("k"),
+    ] {
+        world.succeed(&marking);
+        assert!(was_synced());
+    }
 
     let ordered = OrderedLock::new().on("k");
     let [first, second] = world.issue(&ordered);

@@ -47,7 +47,9 @@ settings!(
     Semaphore => with_semaphore,
     RateLimit => with_rate_limit,
     Period => with_period,
-    OrderedLock => with_ordered_lock
+    OrderedLock => with_ordered_lock,
+    Once => with_once,
+    Latest => with_latest
 );
 
 impl Guard {

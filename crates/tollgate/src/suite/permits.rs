@@ -87,6 +87,10 @@ impl AnyPermit {
         on_either!(self, permit => permit.set_note(note))
     }
 
+    pub fn set_result(&self, result: &[u8]) {
+        on_either!(self, permit => permit.set_result(result));
+    }
+
     pub fn is_degraded(&self) -> bool {
         on_either!(self, permit => permit.is_degraded())
     }

@@ -304,16 +304,21 @@ fn denial(decision: Acquired, reason: Reason) -> Objection {
     let objection = match (decision, reason) {
         (
             Ok(Admission::Skipped(objection)),
-            PeriodDone | TicketDone | AlreadyResumed | OrderedLockChainFailed,
+            PeriodDone
+            | TicketDone
+            | AlreadyResumed
+            | OrderedLockChainFailed
+            | OnceDone
+            | Superseded,
         )
         | (
             Err(Error::Refused(objection)),
             LockHeld | SemaphoreFull | RateLimited | PeriodRunning | NotYourTurn | TicketRunning
-            | Paused | Suspended,
+            | Paused | Suspended | OnceRunning | LatestRunning | Debouncing,
         )
         | (
             Err(Error::Rejected(objection)),
-            CostOverLimit | TicketExpired | TicketFailed | PauseExpired,
+            CostOverLimit | TicketExpired | TicketFailed | PauseExpired | FingerprintMismatch,
         ) => objection,
         (other, _) => panic!("expected {reason}, got {other:?}"),
     };

@@ -1,5 +1,7 @@
 //! The fuzzer's way in to the rules. Only a build with `--cfg fuzzing` has it.
 
+use std::time::Duration;
+
 use crate::base::{FOREVER, Micros, SECOND};
 use crate::guard::NamedLimits;
 use crate::protocol::{
@@ -7,7 +9,9 @@ use crate::protocol::{
 };
 use crate::rules::{self, Record, Row, Set, State};
 use crate::status::KeyStatus;
-use crate::{Algorithm, Every, Guard, Lock, OrderedLock, Period, RateLimit, Semaphore};
+use crate::{
+    Algorithm, Every, Guard, Latest, Lock, Once, OrderedLock, Period, RateLimit, Semaphore,
+};
 
 /// Small, so that the fuzzer's short numbers fall on both sides of it.
 const NOW: Micros = 4_000;
@@ -63,6 +67,7 @@ fn one_rule_of_each_kind() -> Vec<KeyedRule> {
     let rate = |algorithm| RateLimit::new(5, Every::Second).algorithm(algorithm);
     let guard = Guard::builder("fuzz")
         .with_ordered_lock(OrderedLock::new(), |()| "k")
+        .with_once(Once::new(Duration::from_secs(1)), |()| "k")
         .with_period(Period::new(Every::Day), |()| "k")
         .with_rate_limit(rate(Algorithm::Fixed), |()| "fixed")
         .with_rate_limit(rate(Algorithm::Sliding), |()| "sliding")
@@ -77,6 +82,11 @@ fn one_rule_of_each_kind() -> Vec<KeyedRule> {
         .unwrap();
     let mut rules = plan.rules.to_vec();
     rules.push(plan.after_pause("pause".into()).rules[0].clone());
+    let latest = Latest::new().max_delay(Duration::from_secs(1));
+    let guard = Guard::builder("fuzz").with_latest(latest, |()| "k").build();
+    let mut request = guard.unwrap().plan_ticket(&()).unwrap();
+    request.ticket = request.ticket.issued_as(1, 1);
+    rules.push(KeyedRule::Ticket(request));
     rules.iter_mut().for_each(|rule| rule.move_to(NOW));
     rules
 }
@@ -120,8 +130,7 @@ fn step_on(rule: &KeyedRule, choice: u8) -> Step {
         },
         (5, KeyedRule::Ticket(rule)) => Step::Issue {
             receipt,
-            key: name.key,
-            terms: rule.ticket.terms,
+            blank: rule.ticket,
         },
         (6, KeyedRule::Ticket(rule)) => Step::Cancel {
             request: call,

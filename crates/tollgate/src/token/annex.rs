@@ -1,12 +1,13 @@
 //! What a permit or a paused run needs for its history, its observed rules and its priority.
 //!
-//! It follows a payload of format 1, where release 0.1 does not look. That is safe, since no rule
+//! It follows the payload, where release 0.1 does not look. That is safe, since no rule
 //! needs it to hold. It is laid out by position, so fields may only be added at its end.
 
 use serde::{Deserialize, Serialize};
 
 use super::bounds;
-use super::format1::{RuleV1, read_rule, write_rule};
+use super::format1::RuleV1;
+use super::text::Wire;
 use crate::base::Micros;
 use crate::protocol::{HistoryTerms, Plan};
 
@@ -25,7 +26,7 @@ impl Annex {
         let (history, head_start) = (plan.conduct.history, plan.conduct.head_start);
         (history.is_some() || !plan.observed.is_empty() || head_start > 0).then(|| Annex {
             history: history.map(|it| (it.keep, it.is_default, it.follows_period)),
-            observed: plan.observed.iter().map(write_rule).collect(),
+            observed: plan.observed.iter().filter_map(RuleV1::write).collect(),
             observed_at,
             head_start,
         })
@@ -41,7 +42,7 @@ impl Annex {
                 });
         plan.conduct.head_start = self.head_start;
         for rule in self.observed {
-            let mut rule = read_rule(rule)?;
+            let mut rule = rule.read()?;
             rule.set_observed(true);
             plan.observed.push(rule);
         }

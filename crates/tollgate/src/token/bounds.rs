@@ -17,6 +17,9 @@ pub(super) fn is_valid_ticket(ticket: &TicketRef) -> bool {
         && (1..FOREVER).contains(&ticket.number)
         && is_length(ticket.terms.poison_pill_timeout)
         && is_length(ticket.terms.ttl)
+        && ticket.latest.is_none_or(|terms| {
+            (0..=MAX_LENGTH).contains(&terms.debounce) && terms.max_delay.is_none_or(is_length)
+        })
 }
 
 pub(super) fn is_valid_plan(plan: &Plan) -> bool {
@@ -53,6 +56,9 @@ pub(super) fn is_valid_grant(granted: &Granted) -> bool {
 fn is_valid_rule(rule: &KeyedRule) -> bool {
     let has_valid_terms = match rule {
         KeyedRule::Resume(_) | KeyedRule::Ticket(_) | KeyedRule::Lock(_) => true,
+        KeyedRule::Once(rule) => {
+            is_length(rule.retain) && (rule.fingerprint.is_empty() || is_key(&rule.fingerprint))
+        }
         KeyedRule::Rate(rule) => {
             // An override may have added as many as the caller has.
             rule.windows.len() <= 2 * MAX_WINDOWS && rule.windows.iter().all(is_valid_window)

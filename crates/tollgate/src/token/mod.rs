@@ -6,7 +6,9 @@
 mod annex;
 mod bounds;
 mod format1;
+mod format2;
 mod paused;
+mod payloads;
 mod text;
 mod ticket;
 

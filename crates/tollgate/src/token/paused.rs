@@ -17,12 +17,10 @@ impl Paused {
         &self.0.guard
     }
 
-    /// The ticket whose turn the run keeps, if its guard has an ordered lock.
+    /// The ticket whose turn the run keeps, if its guard has an ordered lock or a `latest`.
     pub fn ticket(&self) -> Option<Ticket> {
-        self.0.rules.iter().find_map(|rule| match rule {
-            KeyedRule::Ticket(rule) => Some(Ticket(rule.ticket.clone())),
-            _ => None,
-        })
+        let ticket = self.0.rules.iter().find_map(KeyedRule::ticket)?;
+        Some(Ticket(ticket.clone()))
     }
 }
 

@@ -9,23 +9,40 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::annex::Annex;
+use super::format1::Format1;
+use super::format2::Format2;
 use crate::base::{InvalidInput, invalid};
-
-const FORMAT: &str = "1";
+use crate::protocol::{KeyedRule, TicketRef};
 
 /// Room for the most rules with the longest keys.
 const MAX_BYTES: usize = 64 * 1_024;
+
+pub(crate) trait Format {
+    const NUMBER: &str;
+    type Ticket: Wire<TicketRef>;
+    type Rule: Wire<KeyedRule>;
+}
+
+/// One format's own struct for the working type `T`.
+pub(crate) trait Wire<T>: Serialize + DeserializeOwned {
+    /// `None` if the format cannot hold the value.
+    fn write(value: &T) -> Option<Self>;
+
+    /// `None` if a value is outside the input limits.
+    fn read(self) -> Option<T>;
+}
 
 /// A working type that travels as a token.
 pub(crate) trait Token: Sized {
     const NOUN: &str;
     const PREFIX: &str;
-    type V1: Serialize + DeserializeOwned;
+    type Payload<F: Format>: Serialize + DeserializeOwned;
 
-    fn write(&self) -> Self::V1;
+    /// As [`Wire::write`].
+    fn write<F: Format>(&self) -> Option<Self::Payload<F>>;
 
-    /// `None` if a value is outside the input limits.
-    fn read(payload: Self::V1) -> Option<Self>;
+    /// As [`Wire::read`].
+    fn read<F: Format>(payload: Self::Payload<F>) -> Option<Self>;
 
     /// What follows the payload, if anything.
     fn annex(&self) -> Option<Annex> {
@@ -38,12 +55,8 @@ pub(crate) trait Token: Sized {
     }
 
     fn print(&self) -> String {
-        let mut bytes = postcard::to_stdvec(&self.write()).expect("payloads always serialize");
-        if let Some(annex) = self.annex() {
-            bytes = postcard::to_extend(&annex, bytes).expect("an annex always serializes");
-        }
-        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-        format!("{}{FORMAT}_{}", Self::PREFIX, URL_SAFE_NO_PAD.encode(bytes))
+        let printed = print_in::<Self, Format1>(self).or_else(|| print_in::<Self, Format2>(self));
+        printed.expect("the newest format holds every value")
     }
 
     fn parse(text: &str) -> Result<Self, InvalidInput> {
@@ -59,24 +72,40 @@ pub(crate) trait Token: Sized {
             .strip_prefix(Self::PREFIX)
             .and_then(|rest| rest.split_once('_'))
             .filter(|(format, _)| format.parse::<u32>().is_ok())
-            .ok_or_else(|| error(&format!("it must begin with {}{FORMAT}_", Self::PREFIX)))?;
-        if format != FORMAT {
-            return Err(error("it was made by a newer version of tollgate"));
-        }
-        let garbled = || error("it is cut short or garbled");
-        let bytes = URL_SAFE_NO_PAD.decode(payload).map_err(|_| garbled())?;
-        let (body, checksum) = bytes.split_last_chunk::<4>().ok_or_else(garbled)?;
-        if crc32fast::hash(body).to_le_bytes() != *checksum {
-            return Err(garbled());
-        }
-        let (payload, rest) = postcard::take_from_bytes(body).map_err(|_| garbled())?;
-        let mut token = Self::read(payload);
-        if !rest.is_empty() {
-            let annex = postcard::from_bytes(rest).map_err(|_| garbled())?;
-            token = token.and_then(|token| token.with_annex(annex));
-        }
-        token.ok_or_else(|| error("it carries a value outside the limits"))
+            .ok_or_else(|| error(&format!("it must begin with {0}1_ or {0}2_", Self::PREFIX)))?;
+        let token = match format {
+            Format1::NUMBER => parse_in::<Self, Format1>(payload),
+            Format2::NUMBER => parse_in::<Self, Format2>(payload),
+            _ => Err("it was made by a newer version of tollgate"),
+        };
+        token.map_err(error)
     }
+}
+
+fn print_in<T: Token, F: Format>(token: &T) -> Option<String> {
+    let mut bytes = postcard::to_stdvec(&token.write::<F>()?).expect("payloads always serialize");
+    if let Some(annex) = token.annex() {
+        bytes = postcard::to_extend(&annex, bytes).expect("an annex always serializes");
+    }
+    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    let payload = URL_SAFE_NO_PAD.encode(bytes);
+    Some(format!("{}{}_{payload}", T::PREFIX, F::NUMBER))
+}
+
+fn parse_in<T: Token, F: Format>(payload: &str) -> Result<T, &'static str> {
+    const GARBLED: &str = "it is cut short or garbled";
+    let bytes = URL_SAFE_NO_PAD.decode(payload).map_err(|_| GARBLED)?;
+    let (body, checksum) = bytes.split_last_chunk::<4>().ok_or(GARBLED)?;
+    if crc32fast::hash(body).to_le_bytes() != *checksum {
+        return Err(GARBLED);
+    }
+    let (payload, rest) = postcard::take_from_bytes(body).map_err(|_| GARBLED)?;
+    let mut token = T::read::<F>(payload);
+    if !rest.is_empty() {
+        let annex = postcard::from_bytes(rest).map_err(|_| GARBLED)?;
+        token = token.and_then(|token| token.with_annex(annex));
+    }
+    token.ok_or("it carries a value outside the limits")
 }
 
 /// Makes a public type print, parse and serialize as the [`Token`] that it wraps.

@@ -2,9 +2,13 @@
 
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
+use super::status::Control;
 use super::{Objection, Verdict, Window};
+use crate::base::{Reason, RuleKind};
+use crate::token::Ticket;
 
 /// Rounded up, so that whoever waits for that long is never early.
 pub(super) fn millis_up(length: Duration) -> u64 {
@@ -24,22 +28,48 @@ impl Serialize for Window {
     }
 }
 
+#[derive(serde::Serialize)]
+#[serde(rename = "Objection")]
+struct ObjectionFields<'a> {
+    reason: Reason,
+    rule: RuleKind,
+    key: &'a str,
+    holder: Option<&'a str>,
+    bucket: Option<&'a str>,
+    retry_after_ms: Option<u64>,
+    windows: &'a [Window],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    control: Option<&'a Control>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ticket: Option<&'a Ticket>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    result: Option<&'a str>,
+    /// In place of a `result` that is not UTF-8.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    result_base64: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    result_too_large: bool,
+}
+
 impl Serialize for Objection {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let mut fields =
-            to.serialize_struct("Objection", 7 + usize::from(self.control().is_some()))?;
-        fields.serialize_field("reason", &self.reason())?;
-        fields.serialize_field("rule", &self.rule())?;
-        fields.serialize_field("key", self.key())?;
-        fields.serialize_field("holder", &self.holder())?;
-        fields.serialize_field("bucket", &self.bucket())?;
-        fields.serialize_field("retry_after_ms", &self.retry_after().map(millis_up))?;
-        fields.serialize_field("windows", self.windows())?;
-        match self.control() {
-            Some(control) => fields.serialize_field("control", control)?,
-            None => fields.skip_field("control")?,
-        }
-        fields.end()
+        let text = self.result().and_then(|bytes| str::from_utf8(bytes).ok());
+        let other_bytes = self.result().filter(|_| text.is_none());
+        let fields = ObjectionFields {
+            reason: self.reason(),
+            rule: self.rule(),
+            key: self.key(),
+            holder: self.holder(),
+            bucket: self.bucket(),
+            retry_after_ms: self.retry_after().map(millis_up),
+            windows: self.windows(),
+            control: self.control(),
+            ticket: self.ticket(),
+            result: text,
+            result_base64: other_bytes.map(|bytes| BASE64_STANDARD.encode(bytes)),
+            result_too_large: self.is_result_too_large(),
+        };
+        fields.serialize(to)
     }
 }
 

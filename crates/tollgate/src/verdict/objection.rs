@@ -6,7 +6,8 @@ use std::time::Duration;
 use super::Window;
 use super::status::Control;
 use crate::base::{Micros, Reason, RuleKind, Text, duration, micros};
-use crate::protocol::{Denial, KeyedRule, KnownControl, TicketRef, shown_caller};
+use crate::protocol::{Denial, KeyedRule, KnownControl, StoredResult, TicketRef, shown_caller};
+use crate::token::Ticket;
 
 /// The first rule that would not pass a call, and why.
 ///
@@ -27,6 +28,8 @@ struct Details {
     window: Option<usize>,
     windows: Vec<Window>,
     control: Option<Control>,
+    result: StoredResult,
+    ticket: Option<Ticket>,
 }
 
 impl Details {
@@ -43,6 +46,8 @@ impl Details {
             window: None,
             windows: Vec::new(),
             control: None,
+            result: StoredResult::Absent,
+            ticket: None,
         }
     }
 }
@@ -64,15 +69,17 @@ impl Objection {
                 KeyedRule::Period(period) => Some(period.bucket.clone()),
                 _ => None,
             },
-            ticket_number: match rule {
-                KeyedRule::Ticket(rule) => Some(rule.ticket.number),
-                _ => None,
-            },
+            ticket_number: rule
+                .ticket()
+                .filter(|it| it.is_issued())
+                .map(|it| it.number),
             retry_after: obstacle.retry_at.map(|at| (at - now).max(1)),
             place: denial.standing.as_ref().and_then(|standing| standing.place),
             window: obstacle.window.map(|index| earlier_windows + index),
             windows: Window::list(rules, &denial.readings, now),
             control: None,
+            result: obstacle.result.clone(),
+            ticket: None,
         }))
     }
 
@@ -80,11 +87,7 @@ impl Objection {
         Objection(Box::new(Details {
             holder: Some(shown_caller(&holder)),
             ticket_number: Some(ticket.number),
-            ..Details::new(
-                Reason::TicketRunning,
-                RuleKind::OrderedLock,
-                ticket.key.clone(),
-            )
+            ..Details::new(Reason::TicketRunning, ticket.kind(), ticket.key.clone())
         }))
     }
 
@@ -104,6 +107,12 @@ impl Objection {
             None => None,
         };
         details.control = Some(control);
+    }
+
+    /// Hands a refused caller the request that its call issued.
+    pub(crate) fn carry(&mut self, own_request: Option<&TicketRef>) {
+        let is_alive = self.reason().is_refusal();
+        self.0.ticket = own_request.filter(|_| is_alive).cloned().map(Ticket);
     }
 
     /// Why the call did not pass.
@@ -133,8 +142,8 @@ impl Objection {
 
     /// How long until every window of the guard has room. Never zero.
     ///
-    /// It is known for rate limits, and for a control that bars the call until it expires. Behind a
-    /// line of waiters it is a lower bound.
+    /// It is known for rate limits, for a debounce, and for a control that bars the call until it
+    /// expires. Behind a line of waiters it is a lower bound.
     pub fn retry_after(&self) -> Option<Duration> {
         self.0.retry_after.map(duration)
     }
@@ -159,19 +168,44 @@ impl Objection {
         self.0.control.as_ref()
     }
 
+    /// For `once_done`, the [result](crate::Context::set_result) of the success, if it stored one.
+    pub fn result(&self) -> Option<&[u8]> {
+        match &self.0.result {
+            StoredResult::Bytes(bytes) => Some(bytes),
+            StoredResult::Absent | StoredResult::TooLarge => None,
+        }
+    }
+
+    /// Whether there is no [`result`](Objection::result) because it was over 64 KiB.
+    pub fn is_result_too_large(&self) -> bool {
+        self.0.result == StoredResult::TooLarge
+    }
+
+    /// The request that a refused call issued for its [`Latest`](crate::Latest), having no ticket.
+    ///
+    /// It has superseded the earlier ones, so [present](crate::Call::ticket) it later or cancel it.
+    pub fn ticket(&self) -> Option<&Ticket> {
+        self.0.ticket.as_ref()
+    }
+
     fn predicate(&self) -> &'static str {
         match self.reason() {
-            Reason::PeriodDone | Reason::TicketDone => "is already done",
+            Reason::OnceDone if self.is_result_too_large() => {
+                "is already done, and its result was too large to keep"
+            }
+            Reason::PeriodDone | Reason::OnceDone | Reason::TicketDone => "is already done",
             Reason::AlreadyResumed => "has already been resumed",
             Reason::OrderedLockChainFailed => "comes after a ticket that failed",
-            Reason::LockHeld | Reason::PeriodRunning if self.holder().is_none() => {
+            Reason::LockHeld | Reason::PeriodRunning | Reason::OnceRunning
+                if self.holder().is_none() =>
+            {
                 "is awaited by earlier callers"
             }
             Reason::LockHeld => "is held",
             Reason::SemaphoreFull => "is full",
             Reason::RateLimited if self.window().is_some() => "has no room",
             Reason::RateLimited => "is cooling down or awaited by earlier callers",
-            Reason::PeriodRunning | Reason::TicketRunning => "is running",
+            Reason::PeriodRunning | Reason::OnceRunning | Reason::TicketRunning => "is running",
             Reason::NotYourTurn => "must wait for an earlier ticket",
             Reason::Paused if self.rule() == RuleKind::Pause => "is being resumed",
             Reason::Paused => "is paused",
@@ -180,6 +214,11 @@ impl Objection {
             Reason::TicketFailed => "has already failed",
             Reason::PauseExpired => "has expired",
             Reason::Suspended => "is suspended",
+            Reason::FingerprintMismatch => "has been used with another fingerprint",
+            Reason::Superseded => "is superseded by a newer one",
+            Reason::LatestRunning if self.holder().is_none() => "must wait for a paused run",
+            Reason::LatestRunning => "must wait for a run to end",
+            Reason::Debouncing => "is debouncing",
         }
     }
 }
@@ -193,6 +232,9 @@ impl fmt::Display for Objection {
             return control.fmt(f);
         }
         match self.0.ticket_number {
+            Some(number) if self.rule() == RuleKind::Latest => {
+                write!(f, "request {number} of {:?}", self.key())?;
+            }
             Some(number) => write!(f, "ticket {number} of {:?}", self.key())?,
             None => write!(f, "{} {:?}", self.rule(), self.key())?,
         }

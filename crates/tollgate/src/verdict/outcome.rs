@@ -30,7 +30,7 @@ pub enum Outcome<T> {
 }
 
 impl<T> Outcome<T> {
-    /// The work's value, unless it was skipped. Only a period, a ticket or a resume can skip it.
+    /// The work's value, unless it was skipped. Locks and limits never skip it.
     pub fn into_value(self) -> Option<T> {
         match self {
             Outcome::Done(done) => Some(done.value),

@@ -47,7 +47,7 @@ fn a_wrong_token_gets_a_message_that_names_the_cause() {
     for (text, cause) in [
         (String::new(), "it is empty"),
         (paused.to_string(), "must begin with tgt1_"),
-        (ticket.to_string().replace("tgt1", "tgt2"), "newer version"),
+        (ticket.to_string().replace("tgt1", "tgt3"), "newer version"),
         ("tgt1_".repeat(20_000), "longer than 64 KiB"),
     ] {
         let message = text.parse::<Ticket>().unwrap_err().to_string();

@@ -288,6 +288,16 @@ impl WaitLine {
         txn.wakes.append(&mut wakes);
     }
 
+    /// Wakes any in the first page that `is_wanted` picks, whichever key they wait for.
+    pub fn wake_where(&mut self, txn: &mut Txn, is_wanted: impl Fn(&Row<WaiterRow>) -> bool) {
+        let mut wakes = Vec::new();
+        self.walk(txn, |row| {
+            wakes.extend(is_wanted(row).then(|| row.wake()));
+            true
+        });
+        txn.wakes.append(&mut wakes);
+    }
+
     /// Has the waiter that was first until `call` came give up its alarm. It would otherwise sleep
     /// until then, even if quota is given back while it is second.
     pub fn wake_displaced(&mut self, txn: &mut Txn, call: &str) {

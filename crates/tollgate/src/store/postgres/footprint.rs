@@ -40,7 +40,7 @@ pub(super) fn lock_of(namespace: &str, name: &Name) -> Option<Address> {
             name
         }
         Kind::ObservedRate | Kind::RateRefusals | Kind::History | Kind::Controls => name,
-        Kind::ObservedSemaphore | Kind::SemaphoreRefusals => name,
+        Kind::ObservedSemaphore | Kind::SemaphoreRefusals | Kind::Once | Kind::Latest => name,
         Kind::Marker => &Kind::Claim.of(name.key.clone()),
         Kind::Ending => &Kind::Ordered.of(name.key.split_once(':')?.1),
         // All the steps that carry one id name the same keys, whose locks put them in order.

@@ -96,8 +96,8 @@ impl Wanted {
                         self.expect_front((record, Set::Holders));
                     }
                 }
-                Kind::Ordered => self.expect_front((record, Set::Tickets)),
-                Kind::Rate | Kind::Claim | Kind::Pause => {}
+                Kind::Ordered | Kind::Latest => self.expect_front((record, Set::Tickets)),
+                Kind::Rate | Kind::Claim | Kind::Once | Kind::Pause => {}
                 Kind::ObservedRate | Kind::RateRefusals | Kind::SemaphoreRefusals => {}
             }
             if name.kind == Kind::Lock {
@@ -109,10 +109,7 @@ impl Wanted {
 
         let ticket = match step {
             Step::Snooze { ticket, .. } | Step::Cancel { ticket, .. } => Some(ticket),
-            _ => step.rules().iter().find_map(|rule| match rule {
-                KeyedRule::Ticket(rule) => Some(&rule.ticket),
-                _ => None,
-            }),
+            _ => step.rules().iter().find_map(KeyedRule::ticket),
         };
         if let Some(ticket) = ticket {
             let line = Address::of(&request.namespace, &ticket.line());

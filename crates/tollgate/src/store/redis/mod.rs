@@ -8,6 +8,7 @@ mod batch;
 mod connection;
 mod extra_keys;
 mod fault;
+mod handlers;
 mod handshake;
 mod keys;
 mod listing;

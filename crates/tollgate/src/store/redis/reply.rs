@@ -10,9 +10,9 @@ use serde::de::value::{Error, StrDeserializer};
 use super::extra_keys::Key;
 use crate::base::{Algorithm, Micros, Reason, Text};
 use crate::protocol::{
-    Answer, Denial, Grant, HolderView, KeyedRule, Mode, Obstacle, Reading, Reply, Shape, Standing,
-    Step, StoredControl, StoredHistory, StoredRun, TicketRef, TicketTerms, TicketView, View,
-    WaiterView,
+    Answer, Denial, Grant, HolderView, KeyedRule, LatestTerms, Mode, Obstacle, Reading, Reply,
+    Shape, Standing, Step, StoredControl, StoredHistory, StoredResult, StoredRun, TicketRef,
+    TicketTerms, TicketView, View, WaiterView,
 };
 
 /// The replies to the first of `steps`, since the script may leave the rest for another call.
@@ -116,6 +116,7 @@ impl Reader<'_> {
             (b'C', _) => Answer::Controls(self.list(Self::control)?),
             (b'L', _) => Answer::Late,
             (b'X', _) => Answer::Lost(self.number()?),
+            (b'S', _) => Answer::Superseded,
             (b'U', _) => Answer::Upgrade(self.index()?),
             (b'G', _) => Answer::Granted(Grant {
                 at: self.number()?,
@@ -176,6 +177,7 @@ impl Reader<'_> {
                 window: self.optional_number()?.map(|index| index as usize),
                 retry_at: self.optional_number()?,
                 look_again_at: self.optional_number()?,
+                result: self.result()?,
             },
             readings: self.list(Self::reading)?,
             standing: match self.optional_number()? {
@@ -204,6 +206,12 @@ impl Reader<'_> {
             ticket_count: self.number()?,
             tickets: self.list(|reader| reader.queued_ticket(key))?,
             failures: self.list(|reader| reader.ticket(key))?,
+            done_until: self.optional_number()?,
+            unserved_since: self.optional_number()?,
+            newest: match self.flag()? {
+                true => Some((self.request(key)?, self.number()?)),
+                false => None,
+            },
         })
     }
 
@@ -255,6 +263,29 @@ impl Reader<'_> {
                 ttl: self.number()?,
                 mode: self.one_of([Mode::Lenient, Mode::Strict, Mode::Halt])?,
             },
+            latest: None,
+        })
+    }
+
+    fn request(&mut self, key: &Text) -> Option<TicketRef> {
+        let (id, number, ttl) = (self.number()?, self.number()?, self.number()?);
+        let terms = LatestTerms {
+            debounce: self.number()?,
+            max_delay: self.optional_number()?,
+            stop_older: self.flag()?,
+        };
+        Some(TicketRef::request(key.clone(), ttl, terms).issued_as(id, number))
+    }
+
+    /// As `request.rs` packed it.
+    fn result(&mut self) -> Option<StoredResult> {
+        let length = u32::from_le_bytes(self.take()?);
+        let (packed, rest) = self.0.split_at_checked(length as usize)?;
+        self.0 = rest;
+        Some(match packed {
+            [] => StoredResult::Absent,
+            [1, bytes @ ..] => StoredResult::Bytes(bytes.into()),
+            _ => StoredResult::TooLarge,
         })
     }
 

@@ -3,11 +3,12 @@
 //! A number is a little-endian double, a text ends in NUL, and a key is the number of its slot.
 //! Other bytes follow their length.
 
+use super::handlers::{file_of, handler_of};
 use super::keys::Keys;
-use crate::base::{Algorithm, FOREVER, RuleKind, Text};
+use crate::base::{FOREVER, RuleKind, Text};
 use crate::protocol::{
-    AdmitStep, Cancel, Ending, FinishStep, KeyedRule, Kind, Name, Patience, RateRule, Request,
-    RunStep, Steering, Step, Tenure, TicketRef,
+    AdmitStep, Cancel, Ending, FinishStep, KeyedRule, Kind, LatestTerms, Name, Patience, RateRule,
+    Request, RunStep, Steering, Step, StoredResult, Tenure, TicketRef,
 };
 
 /// The slot of a key that a step does not have.
@@ -114,26 +115,24 @@ impl<'a> Packed<'a> {
             }
             Step::CoolDown { key, length } => self.key(Kind::Rate, key).number(*length),
             Step::EndCoolDown { receipt, key } => self.receipt(receipt).key(Kind::Rate, key),
-            Step::Issue {
-                receipt,
-                key,
-                terms,
-            } => {
-                self.receipt(receipt).key(Kind::Ordered, key);
-                self.number(terms.poison_pill_timeout).number(terms.ttl);
-                self.byte(terms.mode as u8)
-            }
+            Step::Issue { receipt, blank } => self.issue(receipt, blank),
             Step::Snooze { ticket, delay } => {
-                self.key(Kind::Ordered, &ticket.key);
-                self.number(ticket.id).number(*delay)
+                self.key(ticket.line().kind, &ticket.key);
+                self.number(ticket.id)
+                    .number(*delay)
+                    .number(ticket.terms.ttl)
             }
             Step::Cancel {
                 request,
                 ticket,
                 how,
             } => {
-                self.key(Kind::Ordered, &ticket.key);
-                self.key(Kind::Ending, &ticket.ending().key).ticket(ticket);
+                self.key(ticket.line().kind, &ticket.key);
+                match ticket.latest {
+                    Some(_) => self.receipt(request),
+                    None => self.key(Kind::Ending, &ticket.ending().key),
+                };
+                self.ticket(ticket);
                 self.text(request).text(match how {
                     Cancel::Done => "done",
                     Cancel::Failed => "failed",
@@ -175,6 +174,18 @@ impl<'a> Packed<'a> {
         // No guard's name is empty, so that stands for a step that heeds no control.
         self.steering(admit.steering.as_ref().unwrap_or(&Steering::default()));
         self.rules(&admit.rules, &admit.patience)
+    }
+
+    fn issue(&mut self, receipt: &Text, blank: &TicketRef) -> &mut Self {
+        let terms = blank.terms;
+        self.receipt(receipt).key(blank.line().kind, &blank.key);
+        match blank.latest {
+            Some(latest) => self.text(receipt).number(terms.ttl).latest(latest),
+            None => {
+                self.number(terms.poison_pill_timeout).number(terms.ttl);
+                self.byte(terms.mode as u8)
+            }
+        }
     }
 
     fn steering(&mut self, steering: &Steering) -> &mut Self {
@@ -223,7 +234,9 @@ impl<'a> Packed<'a> {
             let name = rule.name();
             self.key(name.kind, &name.key);
             match rule {
-                KeyedRule::Ticket(rule) => self.key(Kind::Ending, &rule.ticket.ending().key),
+                KeyedRule::Ticket(rule) if rule.ticket.latest.is_none() => {
+                    self.key(Kind::Ending, &rule.ticket.ending().key)
+                }
                 KeyedRule::Period(_) => self.key(Kind::Marker, &name.key),
                 _ => self.bytes(&NO_KEY),
             };
@@ -239,7 +252,14 @@ impl<'a> Packed<'a> {
         }
         match rule {
             KeyedRule::Resume(_) => self,
-            KeyedRule::Ticket(rule) => self.ticket(&rule.ticket),
+            KeyedRule::Ticket(rule) => match rule.ticket.latest {
+                Some(terms) => self.ticket(&rule.ticket).latest(terms),
+                None => self.ticket(&rule.ticket),
+            },
+            KeyedRule::Once(rule) => {
+                self.number(rule.retain).text(&rule.fingerprint);
+                self.result(&rule.result)
+            }
             KeyedRule::Period(rule) => {
                 self.byte(rule.pinned).number(rule.bounds.start);
                 self.number(rule.bounds.end).number(rule.retain)
@@ -266,6 +286,25 @@ impl<'a> Packed<'a> {
 
     fn ticket(&mut self, ticket: &TicketRef) -> &mut Self {
         self.number(ticket.id).number(ticket.terms.ttl)
+    }
+
+    fn latest(&mut self, terms: LatestTerms) -> &mut Self {
+        self.number(terms.debounce);
+        self.number(terms.max_delay.unwrap_or(-1))
+            .byte(terms.stop_older)
+    }
+
+    /// After a length of four bytes: nothing, or a byte that says whether it was kept and then itself.
+    fn result(&mut self, result: &StoredResult) -> &mut Self {
+        let (is_kept, bytes): (&[u8], &[u8]) = match result {
+            StoredResult::Absent => (&[], &[]),
+            StoredResult::TooLarge => (&[0], &[]),
+            StoredResult::Bytes(bytes) => (&[1], bytes),
+        };
+        let length = (is_kept.len() + bytes.len()) as u32;
+        self.bytes(&length.to_le_bytes())
+            .bytes(is_kept)
+            .bytes(bytes)
     }
 
     fn name(&mut self, name: &Name) -> &mut Self {
@@ -310,103 +349,5 @@ impl<'a> Packed<'a> {
     fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
         self.terms.bytes.extend_from_slice(bytes);
         self
-    }
-}
-
-/// How the script goes about a step. `lua/run.lua` has the same numbers.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Way {
-    FullRules = 0,
-    ShortCut = 1,
-    /// Its record is a hash, which it reads and writes in place.
-    InPlace = 2,
-}
-
-pub(super) fn way_of(step: &Step) -> Way {
-    match handler_of(step).0 {
-        "controls" | "history" => Way::InPlace,
-        _ if has_shortcut(step) => Way::ShortCut,
-        _ => Way::FullRules,
-    }
-}
-
-/// The keys that a step touches beside its records and the hash of the controls.
-pub(super) fn index_keys(step: &Step, names: &Keys) -> Vec<String> {
-    match step {
-        Step::SetControl { .. } | Step::LiftControl { .. } => {
-            vec![names.control_ids(), names.control_expiries()]
-        }
-        Step::NoteRun(run) => vec![names.run_order(&run.name)],
-        Step::ReadHistory { name, .. } => vec![names.run_order(name)],
-        _ => Vec::new(),
-    }
-}
-
-/// Whether the files in `lua/shortcut/` know the step and all of its rules.
-fn has_shortcut(step: &Step) -> bool {
-    let is_known = |rule: &KeyedRule| match rule {
-        KeyedRule::Resume(_) | KeyedRule::Ticket(_) => false,
-        KeyedRule::Period(_) | KeyedRule::Semaphore(_) => true,
-        KeyedRule::Lock(rule) => !rule.shared,
-        KeyedRule::Rate(rule) => {
-            let mut algorithms = rule.windows.iter().map(|window| window.shape.algorithm);
-            !rule.windows.is_empty() && algorithms.all(|it| it == Algorithm::Fixed)
-        }
-    };
-    let is_leased = |rule: &KeyedRule| rule.lease().is_some();
-    match step {
-        Step::Admit(admit) => {
-            let needs_receipt = admit.remember && !admit.rules.iter().any(is_leased);
-            let mut steering = admit.steering.iter();
-            let is_held_back = steering.any(|it| it.is_suspended() || it.regroups);
-            !admit.check && !needs_receipt && !is_held_back && admit.rules.iter().all(is_known)
-        }
-        Step::Finish(finish) => {
-            let is_pause = matches!(finish.ending, Ending::Pause { .. });
-            let is_plain = !is_pause && !finish.leaves_receipt && finish.tenure.is_none();
-            let mut rules = finish.rules.iter();
-            is_plain && rules.all(|it| is_known(it) && is_leased(it))
-        }
-        _ => false,
-    }
-}
-
-/// The Lua file and function that carry a step out.
-fn handler_of(step: &Step) -> (&'static str, &'static str) {
-    match step {
-        Step::Admit(_) => ("admit", "admit"),
-        Step::Renew { .. } => ("finish", "renew"),
-        Step::Finish(_) => ("finish", "finish"),
-        Step::Watch { .. } => ("operate", "watch"),
-        Step::WatchControls => ("operate", "watch_controls"),
-        Step::Settle { .. } => ("rate", "settle"),
-        Step::EndCoolDown { .. } => ("rate", "end_cool_down"),
-        Step::CoolDown { .. } => ("rate", "cool_down"),
-        Step::Issue { .. } => ("ordered", "issue"),
-        Step::Snooze { .. } => ("ordered", "snooze"),
-        Step::Cancel { .. } => ("ordered", "cancel"),
-        Step::Release { .. } => ("operate", "release"),
-        Step::Reset { .. } => ("operate", "reset"),
-        Step::Inspect { .. } => ("operate", "inspect"),
-        Step::SetControl { .. } => ("controls", "set"),
-        Step::LiftControl { .. } => ("controls", "lift"),
-        Step::ReadControls { .. } => ("controls", "read"),
-        Step::NoteRun(_) => ("history", "note"),
-        Step::ReadHistory { .. } => ("history", "read"),
-        Step::Ping => ("operate", "ping"),
-    }
-}
-
-/// The Lua file of the rule whose state a record holds.
-fn file_of(kind: Kind) -> &'static str {
-    match kind {
-        Kind::Lock => "lock",
-        Kind::Semaphore | Kind::ObservedSemaphore => "semaphore",
-        Kind::Rate | Kind::ObservedRate | Kind::RateRefusals | Kind::SemaphoreRefusals => "rate",
-        Kind::Claim => "period",
-        Kind::Ordered => "ordered",
-        Kind::Pause => "pause",
-        Kind::Marker | Kind::Ending | Kind::Receipt | Kind::Presence => "",
-        Kind::Controls | Kind::History => "",
     }
 }

@@ -9,8 +9,9 @@ use foldhash::{HashSet, HashSetExt};
 use redis::Cmd;
 
 use super::extra_keys::Key;
+use super::handlers::{Way, index_keys, way_of};
 use super::keys::Keys;
-use super::request::{Packed, Way, index_keys, way_of};
+use super::request::Packed;
 use crate::protocol::Request;
 
 pub(super) struct ScriptCall<'a> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{millis, optional_millis, text};
+use super::{LatestStatus, OnceStatus, millis, optional_millis, text};
 use crate::base::{Algorithm, Every, Micros, RuleKind, duration};
 use crate::protocol::{
     HolderView, Kind, Mode, Name, TicketView, View, WaiterView, caller_and_awaited_key,
@@ -40,6 +40,12 @@ pub struct KeyStatus {
     /// For an ordered lock.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ordered_lock: Option<Line>,
+    /// For a once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub once: Option<OnceStatus>,
+    /// For a latest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub latest: Option<LatestStatus>,
 }
 
 /// A lease.
@@ -227,7 +233,7 @@ impl KeyStatus {
     pub(super) fn order(&self) -> (&str, u8, Option<(&str, bool)>) {
         let bucket = self.period.as_ref();
         let bucket = bucket.map(|period| (period.bucket.as_str(), period.done));
-        (&self.key, self.rule as u8, bucket)
+        (&self.key, self.rule.order(), bucket)
     }
 
     pub(crate) fn new(name: &Name, view: View, now: Micros) -> KeyStatus {
@@ -248,6 +254,8 @@ impl KeyStatus {
             rate_limit: None,
             period: None,
             ordered_lock: None,
+            once: None,
+            latest: None,
         };
         match name.kind {
             Kind::Semaphore | Kind::ObservedSemaphore => {
@@ -282,6 +290,8 @@ impl KeyStatus {
                     paused: view.paused_until.map(from_now),
                 });
             }
+            Kind::Once => status.once = Some(OnceStatus::new(&view, now)),
+            Kind::Latest => status.latest = Some(LatestStatus::new(view, now)),
             Kind::Ordered => {
                 let tickets = view.tickets.into_iter();
                 status.ordered_lock = Some(Line {

@@ -7,7 +7,9 @@
 mod control;
 mod history;
 mod keys;
+mod latest;
 mod observed;
+mod once;
 
 use std::time::{Duration, SystemTime};
 
@@ -16,7 +18,9 @@ use serde::{Serialize, Serializer};
 pub use control::*;
 pub use history::*;
 pub use keys::*;
+pub use latest::*;
 pub use observed::*;
+pub use once::*;
 
 use super::json::millis_up;
 use crate::base::Every;

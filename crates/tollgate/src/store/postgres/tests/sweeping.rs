@@ -10,7 +10,7 @@ use super::super::{Postgres, sql};
 use super::{SERVER, new_schema};
 use crate::ManualClock;
 use crate::base::{Clock, HOUR, Micros, SECOND, Text};
-use crate::protocol::{Answer, Kind, Mode, Request, Step, TicketTerms};
+use crate::protocol::{Answer, Kind, Mode, Request, Step, TicketRef, TicketTerms};
 use crate::store::{Attachment, Store};
 
 const START: Duration = Duration::from_secs(1_800_000_000);
@@ -68,14 +68,14 @@ fn cool_down(key: &str, length: Micros) -> Step {
 
 /// A ticket whose line is kept for a second.
 fn issue(receipt: usize) -> Step {
+    let terms = TicketTerms {
+        poison_pill_timeout: SECOND,
+        ttl: SECOND,
+        mode: Mode::Strict,
+    };
     Step::Issue {
         receipt: receipt.to_string().into(),
-        key: "line".into(),
-        terms: TicketTerms {
-            poison_pill_timeout: SECOND,
-            ttl: SECOND,
-            mode: Mode::Strict,
-        },
+        blank: TicketRef::new("line".into(), 0, 0, terms),
     }
 }
 

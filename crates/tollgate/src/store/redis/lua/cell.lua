@@ -22,9 +22,10 @@ local SOLE_LEASE_BODY = '<sssdd'
 -- The cells that have been opened. Each is newer than its key's value.
 local by_key, keys = {}, {}
 
-local function set_of(tag)
-  local file = tag == 1 and 'holders' or tag == 2 and 'lock' or tag == 3 and 'line' or 'ordered'
-  return require(file).ROWS
+local function set_of(tag, kind)
+  local file = tag == 1 and 'holders' or tag == 2 and 'lock' or tag == 3 and 'line'
+  -- Each rule that has tickets keeps them in its own way.
+  return (file and require(file) or kind).ROWS
 end
 
 local function decode(kind, key, value, keep_until, at)
@@ -37,10 +38,10 @@ local function decode(kind, key, value, keep_until, at)
     local tag = value:byte(at)
     if tag <= SETS then
       local rows = cell[tag] or {}
-      rows[#rows + 1], at = set_of(tag).decode(value, at)
+      rows[#rows + 1], at = set_of(tag, kind).decode(value, at)
       cell[tag] = rows
     elseif tag < LINE_TAG then
-      local set = set_of(tag - SETS)
+      local set = set_of(tag - SETS, kind)
       -- Without its keys the set seems empty, which does no harm to a step that is never written.
       if declared.ask_for_spill(key, set.name) then
         cell[tag - SETS] = require('spill').open(key, set.name, set)
@@ -116,7 +117,7 @@ function cells.close(cell)
   cell.stirred, cell.keep_until = false, needed_until(cell)
   for tag = 1, SETS do
     if cell[tag] and #cell[tag] > meta.MOST_INLINE_ROWS then
-      declared.ask_for_spill(cell.key, set_of(tag).name)
+      declared.ask_for_spill(cell.key, set_of(tag, cell.kind).name)
     end
   end
 end
@@ -149,13 +150,13 @@ local function encode(cell)
   for tag = 1, SETS do
     local rows = cell[tag]
     if rows and (rows.is_spilled or #rows > meta.MOST_INLINE_ROWS) then
-      local spill = rows.is_spilled and rows or require('spill').begin(key, set_of(tag), rows)
+      local spill = rows.is_spilled and rows or require('spill').begin(key, set_of(tag, kind), rows)
       if spill:save(cell.keep_until) then
         value = value .. string.char(tag + SETS)
         drop_at = cell.keep_until + spill.GRACE
       end
     elseif rows and rows[1] then
-      local set = set_of(tag)
+      local set = set_of(tag, kind)
       for index = 1, #rows do
         value = value .. set.encode(rows[index])
       end
@@ -194,7 +195,7 @@ end
 
 -- The key that the caller gave a rule.
 function cells.key_of(rule)
-  local key = rule.key:match('^%l+:(.*)$', #ARGV[1] + 1)
+  local _, key = meta.split_key(rule.key)
   return rule.marker and key:match('^(.*):') or key
 end
 

@@ -1,4 +1,4 @@
--- One run's hold on a bucket, a ticket or a pause: a lease while it runs, a pause in between.
+-- One run's hold on a bucket, a key, a ticket or a pause: a lease while it runs, a pause in between.
 --
 -- It is five fields of the cell or row that has it. With no lease, `call` is '' and `expires` 0.
 
@@ -46,6 +46,29 @@ function claim.judge(of, admit, running)
   end
 end
 
+-- As `judge`, for a cell's own claim, which its waiters get in their order.
+function claim.judge_in_line(cell, admit, running)
+  local objection = claim.judge(cell, admit, running)
+  if cell.waiting > 0 then
+    local fits, is_first = require('line').fit(cell, admit, 1, 1)
+    if objection then
+      objection.look_again_at = is_first and objection.look_again_at
+    elseif not fits then
+      return { reason = running }
+    end
+  end
+  return objection
+end
+
+-- Wakes the next waiter if the cell's claim is free, or all of them to be skipped.
+function claim.wake_line(cell, is_done)
+  if is_done then
+    require('line').wake_all(cell)
+  elseif claim.busy_until(cell) <= now then
+    require('line').wake_fitting(cell, 0)
+  end
+end
+
 function claim.take(of, admit, ttl)
   of.since = claim.taken_at(of, admit.call) or now
   of.call, of.label, of.expires = admit.call, admit.label, now + ttl
@@ -71,7 +94,13 @@ function claim.holder(of)
     and struct.pack('<ssddddBB', of.label, of.call, of.since, of.expires, 1, 0, 0, 0)
 end
 
--- What a call waits for in the line of a period, a ticket or a pause.
+function claim.show(of, view)
+  view.holders[1] = claim.holder(of) or nil
+  view.holder_count = #view.holders
+  view.paused_until = of.paused_until > now and of.paused_until
+end
+
+-- What a call waits for in the line of any rule that has a claim.
 function claim.demand()
   return 1, 1
 end

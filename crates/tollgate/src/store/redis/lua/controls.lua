@@ -16,7 +16,10 @@ local CONTROL = '<dddHc0'
 local TOTALS_FIELD, TOTALS = 'totals', '<c3ddddd'
 
 -- The words of the records whose keys can be suspended, and the ending of an override's id.
-local OVERRIDES = { lock = '', claim = '', ordered = '', rate = ':rate', semaphore = ':semaphore' }
+local OVERRIDES = {
+  lock = '', claim = '', ordered = '', once = '', latest = '',
+  rate = ':rate', semaphore = ':semaphore',
+}
 
 local controls = {}
 
@@ -143,7 +146,7 @@ function controls.unless_assumed(guard, assumed, offset)
   local ids = { guard .. ':guard' }
   for slot = 1, run.slots do
     local index, is_own = run.key(slot)
-    local word, key = KEYS[is_own and index + offset or index]:match('^(%l+):(.*)$', #ARGV[1] + 1)
+    local word, key = meta.split_key(KEYS[is_own and index + offset or index])
     local override = OVERRIDES[word]
     if override then
       -- A period's claim ends with its bucket.

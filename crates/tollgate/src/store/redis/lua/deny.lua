@@ -1,12 +1,18 @@
 -- The other half of admit.lua: what happens to a call that a rule objects to.
 --
 -- An objection has a `reason`, and `is_final` if it is a skip or a rejection. It may have a
--- `holder`, a `window`, a `retry_at` and a `look_again_at`.
+-- `holder`, a `window`, a `retry_at`, a `look_again_at` and a `result`.
 
 local state = require('state')
 
 local NONE = -1
 local deny = {}
+
+-- How a ticket ends when another rule skips or rejects its call.
+local VERDICT_ON_TICKET = {
+  period_done = 'done', once_done = 'done',
+  cost_over_limit = 'failed', fingerprint_mismatch = 'failed',
+}
 
 -- A call that can never fit must not be told to come back later.
 local function first_oversize(rules)
@@ -19,8 +25,9 @@ local function first_oversize(rules)
 end
 
 function deny.answer(index, objection, windows, standing)
+  local result = objection.result or ''
   return struct.pack(
-    '<c1dssdddHc0c0',
+    '<c1dssdddI4c0Hc0c0',
     'D',
     index - 1,
     objection.reason,
@@ -28,6 +35,8 @@ function deny.answer(index, objection, windows, standing)
     objection.window and objection.window - 1 or NONE,
     objection.retry_at or NONE,
     objection.look_again_at or NONE,
+    #result,
+    result,
     #windows / 16,
     windows,
     standing or struct.pack('<d', NONE)
@@ -57,7 +66,7 @@ function deny.deny(admit, rules, index, objection, leave_lines, readings)
   elseif not admit.check then
     for _, rule in ipairs(rules) do
       if rule.kind.conclude then
-        rule.kind.conclude(rule, admit.call, objection.reason)
+        rule.kind.conclude(rule, admit.call, objection.reason, VERDICT_ON_TICKET[objection.reason])
       end
     end
   end

@@ -26,6 +26,15 @@ function steps.holds_all(rules, call, max_hold)
   return true
 end
 
+-- Whether a newer request stops the call, which holds these rules.
+function steps.is_superseded(rules)
+  for _, rule in ipairs(rules) do
+    if rule.kind.is_superseded and rule.kind.is_superseded(rule) then
+      return true
+    end
+  end
+end
+
 -- Also gives the id to act under: none, if the call's leases are those of a later grant.
 local function open_all(step, at, call)
   local max_hold, taken_by, rules_at = struct.unpack('<dd', step, at)
@@ -44,13 +53,14 @@ end
 function steps.renew(step, at)
   local call, tenure_at = struct.unpack('<s', step, at)
   local rules, is_held = open_all(step, tenure_at, call)
+  local answer = not is_held and 'N' or steps.is_superseded(rules) and 'S' or 'Y'
   for _, rule in ipairs(rules) do
-    if is_held and rule.auto_extend then
+    if answer == 'Y' and rule.auto_extend then
       rule.kind.renew(rule, call)
     end
     cells.close(rule.cell)
   end
-  return is_held and 'Y' or 'N'
+  return answer
 end
 
 function steps.finish(step, at)

@@ -258,6 +258,16 @@ function line.wake_all(cell)
   end)
 end
 
+-- Wakes any in the first page that `is_wanted` picks, whichever key they wait for.
+function line.wake_where(cell, is_wanted)
+  line.walk(cell, function(row)
+    if is_wanted(row) then
+      wake(row)
+    end
+    return true
+  end)
+end
+
 -- Has the waiter that was first until `call` came give up its alarm.
 function line.wake_displaced(cell, call)
   line.walk(cell, function(row)

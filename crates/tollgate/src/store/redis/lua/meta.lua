@@ -35,6 +35,15 @@ function meta.has_controls()
   return meta.control_hashes == 1
 end
 
+-- Gives the word for a record's kind, without any `meta:`, and the key that follows it.
+function meta.split_key(key)
+  local word, rest = key:match('^([%l_]+):(.*)$', #ARGV[1] + 1)
+  if word == 'meta' then
+    return rest:match('^([%l_]+):(.*)$')
+  end
+  return word, rest
+end
+
 function meta.give_up(key, value)
   local is_newer = value and value:sub(1, 2) == 'tg' and (value:byte(3) or 0) > FORMAT:byte(3)
   meta.unreadable = { is_newer and value:byte(3) < 32 and 'newer' or 'foreign', key }

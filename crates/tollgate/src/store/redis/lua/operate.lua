@@ -135,11 +135,12 @@ function steps.inspect(step, at)
     return 'E'
   end
   return struct.pack(
-    '<c1ddc0dddc0ddc0dc0c0', 'V', view.keep_until,
+    '<c1ddc0dddc0ddc0dc0c0ddBc0', 'V', view.keep_until,
     view.holder_count or 0, list(view.holders), view.in_use or 0, view.limit or 0,
     view.waiter_count or 0, list(view.waiters),
     view.paused_until or NONE, view.cool_until or NONE, list(view.usage),
-    view.ticket_count or 0, list(view.tickets), list(view.failures)
+    view.ticket_count or 0, list(view.tickets), list(view.failures),
+    view.done_until or NONE, view.unserved_since or NONE, view.newest and 1 or 0, view.newest or ''
   )
 end
 

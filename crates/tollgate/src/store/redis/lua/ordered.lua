@@ -316,14 +316,10 @@ function ordered.judge(rule, admit)
 end
 
 -- Learns that the call was skipped or rejected, by this rule or another.
-function ordered.conclude(rule, call, reason)
-  local hows = {
-    period_done = 'done',
-    ordered_lock_chain_failed = 'chain_failed',
-    cost_over_limit = 'failed',
-  }
-  if hows[reason] and rule.row and claim.busy_until(rule.row) <= now then
-    end_ticket(rule.cell, rule.row, rule.ending_key, hows[reason], call)
+function ordered.conclude(rule, call, reason, verdict)
+  local how = reason == 'ordered_lock_chain_failed' and 'chain_failed' or verdict
+  if how and rule.row and claim.busy_until(rule.row) <= now then
+    end_ticket(rule.cell, rule.row, rule.ending_key, how, call)
   end
 end
 

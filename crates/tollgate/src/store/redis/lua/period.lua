@@ -12,6 +12,7 @@ local period = {
   encode = claim.encode,
   needed_until = claim.busy_until,
   reset = claim.clear,
+  describe = claim.show,
   demand = claim.demand,
 }
 
@@ -45,17 +46,7 @@ function period.sole_lease(cell)
 end
 
 function period.wake(cell)
-  if is_done(cell) then
-    require('line').wake_all(cell)
-  elseif claim.busy_until(cell) <= now then
-    require('line').wake_fitting(cell, 0)
-  end
-end
-
-function period.describe(cell, view)
-  view.holders[1] = claim.holder(cell) or nil
-  view.holder_count = #view.holders
-  view.paused_until = cell.paused_until > now and cell.paused_until
+  claim.wake_line(cell, is_done(cell))
 end
 
 function period.read(step, at, key, marker)
@@ -79,22 +70,13 @@ function period.taken_at(rule, call)
 end
 
 function period.judge(rule, admit)
-  local cell = rule.cell
-  local objection = claim.judge(cell, admit, 'period_running')
   if admit.is_resume then
     -- The bucket has been this run's all along, so neither marker nor line applies.
-    return objection
-  elseif is_done(cell) then
+    return claim.judge(rule.cell, admit, 'period_running')
+  elseif is_done(rule.cell) then
     return { reason = 'period_done', is_final = true }
-  elseif cell.waiting > 0 then
-    local fits, is_first = require('line').fit(cell, admit, 1, 1)
-    if objection then
-      objection.look_again_at = is_first and objection.look_again_at
-    elseif not fits then
-      return { reason = 'period_running' }
-    end
   end
-  return objection
+  return claim.judge_in_line(rule.cell, admit, 'period_running')
 end
 
 function period.take(rule, admit)

@@ -94,10 +94,10 @@ function places.choose(admit, rules, objector, objection)
     return nil
   elseif awaited.limit == 0 then
     choice.places = { [choice.blocker] = awaited }
-    return choice
   end
   for index = 1, objector - 1 do
-    if rules[index].kind.is_lock then
+    local kind = rules[index].kind
+    if kind.is_latest or (kind.is_lock and awaited.limit > 0) then
       choice.places[index] = place_at(rules[index], admit)
     end
   end
@@ -141,7 +141,9 @@ local function first_arrival(admit, rules, choice)
   end
   local arrival = now
   for index in pairs(choice.places) do
-    arrival = math.max(arrival, line.next_arrival(rules[index].cell))
+    if not rules[index].ticket then
+      arrival = math.max(arrival, line.next_arrival(rules[index].cell))
+    end
   end
   return arrival
 end

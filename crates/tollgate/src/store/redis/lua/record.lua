@@ -82,4 +82,11 @@ function record.once(receipt, effect)
   return first, second
 end
 
+-- As `once`, but each repeat makes the receipt last anew.
+function record.once_while_repeated(receipt, effect)
+  local first, second = record.once(receipt, effect)
+  record.put(receipt, struct.pack('<dd', first, second), now + RECEIPT_LIFE)
+  return first, second
+end
+
 return record

@@ -162,3 +162,21 @@ fn the_lua_agrees_on_controls_and_histories() {
 fn the_lua_agrees_on_where_calls_with_several_semaphores_stand() {
     assert_came_up(&compare(Theme::Pools).1, "Granted semaphore_full");
 }
+
+#[test]
+fn the_lua_agrees_on_which_request_runs() {
+    assert_came_up(
+        &compare(Theme::Requests).1,
+        "Granted Superseded Running superseded latest_running debouncing ticket_running paused
+         ticket_done ticket_failed ticket_expired",
+    );
+}
+
+#[test]
+fn the_lua_agrees_on_results_and_fingerprints() {
+    let (_, seen) = compare(Theme::Once);
+    assert_came_up(
+        &seen,
+        "Granted once_done once_running fingerprint_mismatch paused",
+    );
+}

@@ -1,5 +1,6 @@
 //! Seeded steps that follow on from each other's answers, in any order a network could give them.
 
+mod rules;
 mod runs;
 mod steering;
 
@@ -9,10 +10,7 @@ use std::sync::Arc;
 use compact_str::format_compact;
 use fastrand::Rng;
 
-use crate::Algorithm;
-use crate::base::{
-    Bounds, DAY, FOREVER, HOUR, MAX_COUNT, MAX_LENGTH, MILLISECOND, MINUTE, Micros, SECOND, Text,
-};
+use crate::base::{DAY, FOREVER, HOUR, MAX_COUNT, MILLISECOND, MINUTE, Micros, SECOND, Text};
 use crate::protocol::*;
 
 /// What a run dwells on.
@@ -30,6 +28,10 @@ pub(super) enum Theme {
     Steered,
     /// Calls that need several small semaphores.
     Pools,
+    /// Mostly a `latest`, with other rules beside it.
+    Requests,
+    /// Mostly a `once`.
+    Once,
 }
 
 #[derive(Clone)]
@@ -48,7 +50,7 @@ pub(super) struct RandomSteps {
     tickets: Vec<TicketRef>,
     pauses: Vec<(Text, Arc<[KeyedRule]>)>,
     sent: Vec<Request>,
-    /// In a crowd, the kind of rule that it gathers at.
+    /// In a crowd, the kind of rule that it gathers at. The last two are those of tickets.
     favourite: u8,
     /// The controls that have been set, by id, or `None` if the theme has none.
     controls: Option<BTreeMap<Text, StoredControl>>,
@@ -69,7 +71,7 @@ impl RandomSteps {
             tickets: Vec::new(),
             pauses: Vec::new(),
             sent: Vec::new(),
-            favourite: (seed % 5) as u8,
+            favourite: (seed % 6) as u8,
         }
     }
 
@@ -122,13 +124,8 @@ impl RandomSteps {
     pub fn learn(&mut self, step: &Step, answer: &Answer) {
         self.learn_of_controls(step, answer);
         match (step, answer) {
-            (Step::Issue { key, terms, .. }, &Answer::Issued { id, number }) => {
-                self.tickets.push(TicketRef {
-                    key: key.clone(),
-                    id,
-                    number,
-                    terms: *terms,
-                });
+            (Step::Issue { blank, .. }, &Answer::Issued { id, number }) => {
+                self.tickets.push(blank.issued_as(id, number));
             }
             (Step::Admit(admit), _) => {
                 let mut calls = self.calls.iter_mut();
@@ -151,7 +148,8 @@ impl RandomSteps {
         }
         let is_crowd = self.theme == Theme::Crowd;
         let issues = match self.theme {
-            Theme::Crowd if self.favourite == 4 => self.odds(3),
+            Theme::Crowd if self.favourite >= 4 => self.odds(3),
+            Theme::Requests => self.odds(8),
             _ => self.odds(15),
         };
         if issues {
@@ -232,20 +230,6 @@ impl RandomSteps {
         }
     }
 
-    fn issue(&mut self) -> Step {
-        let halts = self.odds(if self.theme == Theme::Crowd { 150 } else { 6 });
-        let mode = self.pick(&[Mode::Lenient, Mode::Strict]);
-        Step::Issue {
-            receipt: self.id(),
-            key: self.key(),
-            terms: TicketTerms {
-                poison_pill_timeout: self.pick(&[SECOND, 3 * SECOND + 7]),
-                ttl: self.pick(&[10 * SECOND, HOUR]),
-                mode: if halts { Mode::Halt } else { mode },
-            },
-        }
-    }
-
     fn finish(&mut self, call: Text, rules: Arc<[KeyedRule]>) -> Step {
         let ending = match self.rng.u8(..7) {
             0..2 => Ending::Success,
@@ -293,7 +277,8 @@ impl RandomSteps {
             Theme::Quiet => self.odds(4),
             _ => !self.odds(4),
         };
-        let check = self.odds(12);
+        let is_unissued = |rule: &KeyedRule| rule.ticket().is_some_and(|it| !it.is_issued());
+        let check = self.odds(12) || rules.iter().any(is_unissued);
         AdmitStep {
             owner: match self.odds(4) {
                 true => self.pick(&["ann", "bob"]).into(),
@@ -316,163 +301,6 @@ impl RandomSteps {
                 ..Steering::default()
             }),
         }
-    }
-
-    fn rules(&mut self) -> Vec<KeyedRule> {
-        let mut rules = Vec::new();
-        if !self.pauses.is_empty() && self.odds(10) {
-            let index = self.recent(self.pauses.len());
-            let (pause, held) = self.pauses[index].clone();
-            let lease = self.lease();
-            rules.push(KeyedRule::Resume(ResumeRule { pause, lease }));
-            let is_taken_again =
-                |rule: &&KeyedRule| !matches!(rule, KeyedRule::Resume(_) | KeyedRule::Rate(_));
-            rules.extend(held.iter().filter(is_taken_again).cloned());
-        } else {
-            let counts = match self.theme {
-                Theme::Pools => [1, 3, 3, 4],
-                _ => [1, 1, 2, 4],
-            };
-            for _ in 0..self.pick(&counts) {
-                let rule = self.rule();
-                let is_single = matches!(rule, KeyedRule::Ticket(_) | KeyedRule::Period(_));
-                if !(is_single && rules.iter().any(|other| other.kind() == rule.kind())) {
-                    rules.push(rule);
-                }
-            }
-        }
-        rules.sort_by(|a, b| a.order().cmp(&b.order()));
-        rules.dedup_by(|a, b| a.order() == b.order());
-        rules
-    }
-
-    fn rule(&mut self) -> KeyedRule {
-        let (theme, is_crowd) = (self.theme, self.theme == Theme::Crowd);
-        let kind = match theme {
-            Theme::Crowd if !self.odds(20) => self.favourite,
-            Theme::Extremes if !self.odds(5) => 2,
-            Theme::Pools if !self.odds(8) => 1,
-            Theme::Quiet if !self.odds(10) => self.rng.u8(..4),
-            _ => self.rng.u8(..5),
-        };
-        let (mut key, lease) = (self.key(), self.lease());
-        if theme == Theme::Quiet && matches!(kind, 1 | 2) {
-            key = self.pick(&["k", "k", "k", "l"]).into();
-        }
-        let is_roomy = is_crowd || (theme == Theme::Quiet && !self.odds(10));
-        match kind {
-            1 if theme == Theme::Pools && !self.odds(20) => KeyedRule::Semaphore(SemaphoreRule {
-                record: Kind::Semaphore,
-                key: self.pick(&["all", "k", "l", "whole:é"]).into(),
-                limit: self.pick(&[2, 2, 3, 4, 6]),
-                weight: self.pick(&[1, 1, 2]),
-                lease,
-            }),
-            1 => KeyedRule::Semaphore(SemaphoreRule {
-                record: Kind::Semaphore,
-                key,
-                limit: match is_roomy {
-                    true => self.pick(&[150, 150, 150, 12]),
-                    false => self.count(),
-                },
-                weight: if self.odds(3) { self.count().max(1) } else { 1 },
-                lease,
-            }),
-            2 if theme == Theme::Quiet && !self.odds(40) => KeyedRule::Rate(self.fixed_rate(key)),
-            2 => KeyedRule::Rate(self.rate(key)),
-            3 => {
-                let bounds = self.bounds(10 * SECOND, 0);
-                KeyedRule::Period(PeriodRule {
-                    key,
-                    bucket: format_compact!("i{}", bounds.start),
-                    bounds,
-                    pinned: self.rng.bool(),
-                    retain: self.pick(&[SECOND + 1, 20 * SECOND]),
-                    lease,
-                    calendar: None,
-                    due: None,
-                })
-            }
-            4 if !self.tickets.is_empty() => {
-                let index = self.recent(self.tickets.len());
-                let ticket = self.tickets[index].clone();
-                KeyedRule::Ticket(TicketRule { ticket, lease })
-            }
-            _ => KeyedRule::Lock(LockRule {
-                key,
-                shared: self.odds(3) || (is_crowd && !self.odds(60)),
-                lease,
-            }),
-        }
-    }
-
-    fn rate(&mut self, key: Text) -> RateRule {
-        let cost = if self.rng.bool() { self.count() } else { 1 };
-        let mut windows: Vec<WindowRule> = Vec::new();
-        for _ in 0..self.pick(&[1, 1, 3]) {
-            let algorithm = self.pick(&[Algorithm::Fixed, Algorithm::Sliding, Algorithm::Paced]);
-            let span = match self.theme {
-                Theme::Extremes => self.pick(&[MILLISECOND, SECOND + 1, 31 * DAY, MAX_LENGTH]),
-                _ => self.pick(&[SECOND, 7 * SECOND]),
-            };
-            let shape = Shape {
-                algorithm,
-                period: span,
-                span,
-                limit: self.count() + if self.odds(20) { 0 } else { cost },
-                burst: self.count().max(1),
-            };
-            let is_on_calendar = algorithm == Algorithm::Fixed && span > 2 * SECOND;
-            if !windows
-                .iter()
-                .any(|other| other.shape.shares_usage_with(&shape))
-            {
-                windows.push(WindowRule {
-                    shape: Shape {
-                        limit: shape.limit.min(MAX_COUNT),
-                        ..shape
-                    },
-                    cost,
-                    bounds: is_on_calendar.then(|| self.bounds(span, SECOND)),
-                    calendar: None,
-                });
-            }
-        }
-        RateRule {
-            record: Kind::Rate,
-            key,
-            windows,
-        }
-    }
-
-    fn fixed_rate(&mut self, key: Text) -> RateRule {
-        let cost = self.pick(&[0, 1, 1, 2]);
-        let scale = self.pick(&[1, 10]);
-        let limits = [(SECOND, 3 * scale), (7 * SECOND, 9 * scale)];
-        let window = |(span, limit): (Micros, i64)| WindowRule {
-            shape: Shape {
-                algorithm: Algorithm::Fixed,
-                period: span,
-                span,
-                limit,
-                burst: 1,
-            },
-            cost,
-            bounds: (span > 2 * SECOND).then(|| self.bounds(span, SECOND)),
-            calendar: None,
-        };
-        let windows = limits.map(window).into();
-        RateRule {
-            record: Kind::Rate,
-            key,
-            windows,
-        }
-    }
-
-    fn bounds(&self, span: Micros, offset: Micros) -> Bounds {
-        let start = self.now - (self.now + offset) % span;
-        let end = start + span;
-        Bounds { start, end }
     }
 
     fn count(&mut self) -> i64 {

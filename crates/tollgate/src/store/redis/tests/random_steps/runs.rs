@@ -52,6 +52,7 @@ impl RandomSteps {
         for (index, rule) in rules.iter_mut().enumerate() {
             let key = match rule {
                 KeyedRule::Period(rule) => &mut rule.key,
+                KeyedRule::Once(rule) => &mut rule.key,
                 KeyedRule::Rate(rule) => &mut rule.key,
                 KeyedRule::Lock(rule) => &mut rule.key,
                 KeyedRule::Semaphore(rule) => &mut rule.key,

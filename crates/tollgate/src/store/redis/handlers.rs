@@ -1,0 +1,105 @@
+//! Which part of the script carries a step out.
+
+use super::keys::Keys;
+use crate::base::Algorithm;
+use crate::protocol::{Ending, KeyedRule, Kind, Step};
+
+/// How the script goes about a step. `lua/run.lua` has the same numbers.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Way {
+    FullRules = 0,
+    ShortCut = 1,
+    /// Its record is a hash, which it reads and writes in place.
+    InPlace = 2,
+}
+
+pub(super) fn way_of(step: &Step) -> Way {
+    match handler_of(step).0 {
+        "controls" | "history" => Way::InPlace,
+        _ if has_shortcut(step) => Way::ShortCut,
+        _ => Way::FullRules,
+    }
+}
+
+/// The keys that a step touches beside its records and the hash of the controls.
+pub(super) fn index_keys(step: &Step, names: &Keys) -> Vec<String> {
+    match step {
+        Step::SetControl { .. } | Step::LiftControl { .. } => {
+            vec![names.control_ids(), names.control_expiries()]
+        }
+        Step::NoteRun(run) => vec![names.run_order(&run.name)],
+        Step::ReadHistory { name, .. } => vec![names.run_order(name)],
+        _ => Vec::new(),
+    }
+}
+
+/// Whether the files in `lua/shortcut/` know the step and all of its rules.
+fn has_shortcut(step: &Step) -> bool {
+    let is_known = |rule: &KeyedRule| match rule {
+        KeyedRule::Resume(_) | KeyedRule::Ticket(_) | KeyedRule::Once(_) => false,
+        KeyedRule::Period(_) | KeyedRule::Semaphore(_) => true,
+        KeyedRule::Lock(rule) => !rule.shared,
+        KeyedRule::Rate(rule) => {
+            let mut algorithms = rule.windows.iter().map(|window| window.shape.algorithm);
+            !rule.windows.is_empty() && algorithms.all(|it| it == Algorithm::Fixed)
+        }
+    };
+    let is_leased = |rule: &KeyedRule| rule.lease().is_some();
+    match step {
+        Step::Admit(admit) => {
+            let needs_receipt = admit.remember && !admit.rules.iter().any(is_leased);
+            let mut steering = admit.steering.iter();
+            let is_held_back = steering.any(|it| it.is_suspended() || it.regroups);
+            !admit.check && !needs_receipt && !is_held_back && admit.rules.iter().all(is_known)
+        }
+        Step::Finish(finish) => {
+            let is_pause = matches!(finish.ending, Ending::Pause { .. });
+            let is_plain = !is_pause && !finish.leaves_receipt && finish.tenure.is_none();
+            let mut rules = finish.rules.iter();
+            is_plain && rules.all(|it| is_known(it) && is_leased(it))
+        }
+        _ => false,
+    }
+}
+
+/// The Lua file and function that carry a step out.
+pub(super) fn handler_of(step: &Step) -> (&'static str, &'static str) {
+    match step {
+        Step::Admit(_) => ("admit", "admit"),
+        Step::Renew { .. } => ("finish", "renew"),
+        Step::Finish(_) => ("finish", "finish"),
+        Step::Watch { .. } => ("operate", "watch"),
+        Step::WatchControls => ("operate", "watch_controls"),
+        Step::Settle { .. } => ("rate", "settle"),
+        Step::EndCoolDown { .. } => ("rate", "end_cool_down"),
+        Step::CoolDown { .. } => ("rate", "cool_down"),
+        Step::Issue { blank, .. } => (file_of(blank.line().kind), "issue"),
+        Step::Snooze { ticket, .. } => (file_of(ticket.line().kind), "snooze"),
+        Step::Cancel { ticket, .. } => (file_of(ticket.line().kind), "cancel"),
+        Step::Release { .. } => ("operate", "release"),
+        Step::Reset { .. } => ("operate", "reset"),
+        Step::Inspect { .. } => ("operate", "inspect"),
+        Step::SetControl { .. } => ("controls", "set"),
+        Step::LiftControl { .. } => ("controls", "lift"),
+        Step::ReadControls { .. } => ("controls", "read"),
+        Step::NoteRun(_) => ("history", "note"),
+        Step::ReadHistory { .. } => ("history", "read"),
+        Step::Ping => ("operate", "ping"),
+    }
+}
+
+/// The Lua file of the rule whose state a record holds.
+pub(super) fn file_of(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Lock => "lock",
+        Kind::Semaphore | Kind::ObservedSemaphore => "semaphore",
+        Kind::Rate | Kind::ObservedRate | Kind::RateRefusals | Kind::SemaphoreRefusals => "rate",
+        Kind::Claim => "period",
+        Kind::Ordered => "ordered",
+        Kind::Once => "once",
+        Kind::Latest => "latest",
+        Kind::Pause => "pause",
+        Kind::Marker | Kind::Ending | Kind::Receipt | Kind::Presence => "",
+        Kind::Controls | Kind::History => "",
+    }
+}
