@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use indexmap::IndexMap;
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -102,5 +103,28 @@ impl Instant {
 impl<'de> Deserialize<'de> for Instant {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Instant, D::Error> {
         Instant::at(f64::deserialize(from)?).map_err(Error::custom)
+    }
+}
+
+/// Bytes, as their text or as `{"base64": "…"}`.
+#[derive(Deserialize)]
+#[serde(try_from = "BinaryForm")]
+pub(crate) struct Binary(pub Vec<u8>);
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a string or bytes")]
+enum BinaryForm {
+    Text(String),
+    Encoded { base64: String },
+}
+
+impl TryFrom<BinaryForm> for Binary {
+    type Error = base64::DecodeError;
+
+    fn try_from(form: BinaryForm) -> Result<Binary, Self::Error> {
+        match form {
+            BinaryForm::Text(text) => Ok(Binary(text.into_bytes())),
+            BinaryForm::Encoded { base64 } => BASE64_STANDARD.decode(base64).map(Binary),
+        }
     }
 }

@@ -82,6 +82,7 @@ pub(crate) fn cause_of(loss: LeaseLost) -> &'static str {
         LeaseLost::Expired => "expired",
         LeaseLost::MaxHold => "max_hold",
         LeaseLost::Forked => "forked",
+        LeaseLost::Superseded => "superseded",
         _ => "revoked",
     }
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 use tollgate::{Admission, Call, Inputs, Paused, RuleKind, Ticket, Verdict};
 use tollgate_http::adapter::Cooling;
 
-use crate::data::{self, Length, Wait};
+use crate::data::{self, Binary, Length, Wait};
 use crate::failure::objection_with_message;
 use crate::operation::{start, start_dialogue};
 use crate::permit::Terms;
@@ -31,6 +31,7 @@ struct Options {
     wait: Option<Wait>,
     priority: Option<Length>,
     ticket: Option<Ticket>,
+    fingerprint: Option<Binary>,
     owner: Option<String>,
     label: Option<String>,
     /// Gives a refusal as data about each second, for as long as the call waits.
@@ -74,8 +75,17 @@ impl Guard {
 
     /// Whether it has an ordered lock, so that its calls need tickets.
     pub fn is_ordered(&self) -> bool {
-        let is_ordered = |rule: &tollgate::Rule| rule.kind() == RuleKind::OrderedLock;
-        self.rules().is_ok_and(|it| it.rules().any(is_ordered))
+        self.has(RuleKind::OrderedLock)
+    }
+
+    /// Whether it has an ordered lock or a latest, so that it can issue tickets.
+    pub fn has_tickets(&self) -> bool {
+        self.is_ordered() || self.has(RuleKind::Latest)
+    }
+
+    fn has(&self, kind: RuleKind) -> bool {
+        let mut rules = self.rules().into_iter().flat_map(tollgate::Guard::rules);
+        rules.any(|rule| rule.kind() == kind)
     }
 
     fn call(&self, inputs: &Inputs, options: &Options) -> (Call, Option<Cooling>) {
@@ -97,6 +107,9 @@ impl Guard {
         if let Some(ticket) = &options.ticket {
             call = call.ticket(ticket);
         }
+        if let Some(Binary(fingerprint)) = &options.fingerprint {
+            call = call.fingerprint(fingerprint);
+        }
         if let Some(owner) = &options.owner {
             call = call.owner(owner);
         }
@@ -117,7 +130,7 @@ impl Guard {
     }
 
     /// Gives a permit. Its options are
-    /// `{"wait", "priority", "ticket", "owner", "label", "reports", "cool_downs"}`.
+    /// `{"wait", "priority", "ticket", "fingerprint", "owner", "label", "reports", "cool_downs"}`.
     pub fn acquire(&self, inputs: &Inputs, options: Option<&str>) -> Reply {
         let options: Options = options.map(data::read).transpose()?.unwrap_or_default();
         let (call, cooling) = self.call(inputs, &options);
@@ -150,7 +163,7 @@ impl Guard {
         start(async move { Ok(verdict_data(&call.check().await?)) })
     }
 
-    /// Gives the next ticket of its ordered lock.
+    /// Gives the next ticket of its ordered lock or latest.
     pub fn issue(&self, inputs: &Inputs) -> Reply {
         let ticket = self.gate.inner().issue(self.rules()?, inputs);
         start(async move { Ok(Answer::Data(json!(ticket.await?))) })

@@ -10,9 +10,10 @@ use tollgate::{Context, Finish, OnLost};
 use tollgate_http::adapter::{Cooling, Ending};
 use tollgate_jobs::{PauseError, Run};
 
-use crate::data::{self, Length};
+use crate::data::{self, Binary, Length};
 use crate::exit::{Stage, UntilExit};
 use crate::failure::{cause_of, objection_with_message};
+use crate::idempotency::Served;
 use crate::operation::{NOTHING, start};
 use crate::web::Head;
 use crate::{Answer, Failure, Gate, Reply};
@@ -61,6 +62,11 @@ enum Request {
     SetExitCode {
         code: i32,
     },
+    SetResult {
+        result: Binary,
+    },
+    /// The whole response to a request that has an `Idempotency-Key`. See [`Served::keep`].
+    Served(Served),
     /// The head of the response to the permit's request. See [`Head::answer`].
     Answered(Head),
 }
@@ -195,6 +201,11 @@ impl Permit {
                 context.set_exit_code(code);
                 NOTHING
             }
+            Request::SetResult { result } => {
+                context.set_result(result.0);
+                NOTHING
+            }
+            Request::Served(response) => response.keep(&context),
             Request::Answered(head) => start(head.answer(context, self.cooling.clone())),
         }
     }

@@ -2,6 +2,8 @@
 
 use std::net::{IpAddr, SocketAddr};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -37,26 +39,20 @@ pub(crate) struct Head {
 }
 
 impl Head {
+    pub fn into_parts(self) -> (StatusCode, HeaderMap) {
+        let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::BAD_GATEWAY);
+        (status, header_map(self.headers))
+    }
+
     /// Cools down if an upstream server asks for it. Gives how the permit is to end, and the
     /// rate-limit headers that a server is to set.
     pub async fn answer(self, permit: Context, cooling: Option<Box<Cooling>>) -> Reply {
-        let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::BAD_GATEWAY);
-        let mut headers = HeaderMap::new();
-        for (name, value) in self.headers {
-            if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), value.parse()) {
-                // A map that is full has all that could matter here.
-                let _ = headers.try_insert(name, value);
-            }
-        }
+        let (status, mut headers) = self.into_parts();
         match cooling {
             Some(cooling) => cooling.heed(&permit, status, &headers).await,
             None => write_rate_limit_headers(&permit.windows(), &mut headers),
         }
-        let ending = match Ending::from(status) {
-            Ending::Success => "success",
-            Ending::Failure => "failure",
-            Ending::Retry => "retry",
-        };
+        let ending = name_of(Ending::from(status));
         let limits = headers.iter();
         let limits = limits.filter(|(name, _)| name.as_str().starts_with("ratelimit-"));
         let data = json!({ "ending": ending, "headers": pairs(limits) });
@@ -64,14 +60,45 @@ impl Head {
     }
 }
 
-fn pairs<'a>(headers: impl IntoIterator<Item = (&'a HeaderName, &'a HeaderValue)>) -> Value {
-    let pair = |(name, value): (&HeaderName, &HeaderValue)| {
-        Some(json!([name.as_str(), value.to_str().ok()?]))
-    };
-    headers.into_iter().filter_map(pair).collect()
+pub(crate) fn name_of(ending: Ending) -> &'static str {
+    match ending {
+        Ending::Success => "success",
+        Ending::Failure => "failure",
+        Ending::Retry => "retry",
+    }
 }
 
-/// The response to a request that did not pass, as `{"status", "headers", "body"}`.
+/// A header's value travels as Latin-1, in which each character is one of its bytes.
+pub(crate) fn header_map(pairs: Vec<(String, String)>) -> HeaderMap {
+    let mut headers = HeaderMap::new();
+    for (name, value) in pairs {
+        let value = Vec::from_iter(value.chars().map(|it| it as u8));
+        if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), value.try_into()) {
+            // A map that is full has all that could matter here.
+            let _ = headers.try_append(name, value);
+        }
+    }
+    headers
+}
+
+fn pairs<'a>(headers: impl IntoIterator<Item = (&'a HeaderName, &'a HeaderValue)>) -> Value {
+    let pair = |(name, value): (&HeaderName, &HeaderValue)| {
+        let value = String::from_iter(value.as_bytes().iter().copied().map(char::from));
+        json!([name.as_str(), value])
+    };
+    headers.into_iter().map(pair).collect()
+}
+
+/// As `{"status", "headers", "body_base64"}`.
+pub(crate) fn response_data(response: &Response<Bytes>) -> Value {
+    json!({
+        "status": response.status().as_u16(),
+        "headers": pairs(response.headers()),
+        "body_base64": BASE64_STANDARD.encode(response.body()),
+    })
+}
+
+/// The response to a request that did not pass, as `{"status", "headers", "body_base64"}`.
 ///
 /// There is none for a fault in tollgate itself, which the host should raise.
 pub fn response_to(failure: &Failure) -> Option<Value> {
@@ -82,12 +109,7 @@ pub fn response_to(failure: &Failure) -> Option<Value> {
         Failure::Invalid(cause) => ErrorResponse::invalid(cause),
         Failure::Bug(_) => return None,
     };
-    let response: Response<String> = response.into_http();
-    Some(json!({
-        "status": response.status().as_u16(),
-        "headers": pairs(response.headers()),
-        "body": response.body(),
-    }))
+    Some(response_data(&response.into_http()))
 }
 
 /// A client's address as a key, in which an IPv6 client counts by its /64. Other text is kept.

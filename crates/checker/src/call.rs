@@ -27,6 +27,8 @@ pub(crate) struct Call<'a> {
     pub admitted_at: Option<Time>,
     pub denial: Option<Denial<'a>>,
     pub gave_up: bool,
+    /// The call whose result its skip gave it.
+    pub replayed: Option<Id>,
     pub fences: &'a [(String, u64)],
     pub bucket: Option<i64>,
     remaining: &'a [(String, u64)],
@@ -127,6 +129,15 @@ impl<'a> Call<'a> {
     pub fn has_period(&self) -> bool {
         let mut rules = self.rules.iter();
         rules.any(|rule| matches!(rule, Rule::Period { .. }))
+    }
+
+    /// Whether a period or a once skipped it, which ends its ticket whether or not it heard so.
+    pub fn may_be_done_already(&self) -> bool {
+        let has_once = self.rules.iter().any(|it| matches!(it, Rule::Once { .. }));
+        let has_heard = self
+            .denied_at("period_done")
+            .or(self.denied_at("once_done"));
+        has_heard.is_some() || (self.is_in_doubt && (has_once || self.has_period()))
     }
 
     /// In a period's next bucket its request id names another request, which the grant of the
@@ -240,6 +251,7 @@ impl<'a> Call<'a> {
                 self.denial = Some(Denial { at, reason, key });
                 self.bucket = *bucket;
             }
+            Event::Replayed { result, .. } => self.replayed = *result,
             Event::GaveUp { .. } => self.gave_up = true,
             Event::Holds { until, .. } => {
                 self.promised_until = self.promised_until.max(Some(*until));

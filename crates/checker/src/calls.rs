@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::call::{Call, Releases};
 use crate::controls::Controls;
 use crate::disturbances::Disturbances;
-use crate::{Entry, Event, Id, Rule, Terms, Time};
+use crate::{Entry, Event, Id, Rule, Terms, Time, Timing};
 
 pub(crate) struct Calls<'a> {
     by_id: BTreeMap<Id, Call<'a>>,
@@ -28,6 +28,7 @@ impl<'a> Calls<'a> {
                 | Event::StoreFailed { call }
                 | Event::Admitted { call, .. }
                 | Event::Denied { call, .. }
+                | Event::Replayed { call, .. }
                 | Event::GaveUp { call }
                 | Event::Holds { call, .. }
                 | Event::Lost { call, .. }
@@ -116,6 +117,30 @@ impl<'a> Calls<'a> {
     pub fn by_ticket(&'a self) -> Groups<'a, &'a str, ()> {
         self.group(|_, rule| match rule {
             Rule::Ticket { ticket, .. } => Some((ticket.as_str(), ())),
+            _ => None,
+        })
+    }
+
+    /// The calls of each once, with its `retain` and their fingerprints.
+    pub fn by_once(&'a self) -> Groups<'a, &'a str, (Time, Option<u8>)> {
+        self.group(|_, rule| match rule {
+            Rule::Once {
+                key,
+                retain,
+                fingerprint,
+            } => Some((key.as_str(), (*retain, *fingerprint))),
+            _ => None,
+        })
+    }
+
+    /// The calls of each latest, with their tickets.
+    pub fn by_latest(&'a self) -> Groups<'a, &'a str, (Option<&'a str>, Timing)> {
+        self.group(|_, rule| match rule {
+            Rule::Latest {
+                key,
+                ticket,
+                timing,
+            } => Some((key.as_str(), (ticket.as_deref(), *timing))),
             _ => None,
         })
     }

@@ -23,6 +23,7 @@ impl Rule {
     pub(crate) fn key(&self) -> &str {
         match self {
             Rule::Lock { key, .. } | Rule::Semaphore { key, .. } | Rule::Period { key, .. } => key,
+            Rule::Once { key, .. } | Rule::Latest { key, .. } => key,
             Rule::Rate(rate) => &rate.key,
             Rule::Ticket { line, .. } => line,
         }

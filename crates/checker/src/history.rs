@@ -63,6 +63,11 @@ pub enum Event {
         key: String,
         bucket: Option<i64>,
     },
+    /// The call was skipped by a once, with this result. A run's result is its call's id.
+    Replayed {
+        call: Id,
+        result: Option<Id>,
+    },
     /// The caller goes without a verdict, after a store error or by its own choice.
     GaveUp {
         call: Id,
@@ -123,6 +128,20 @@ pub enum Event {
         line: String,
         ticket: String,
         as_failed: bool,
+    },
+
+    Requesting {
+        issue: Id,
+        key: String,
+    },
+    /// `issue` is a call's id if that was refused, and handed the request that it had issued.
+    Requested {
+        issue: Id,
+        ticket: String,
+    },
+    /// The store has confirmed that a request is cancelled, and not as failed.
+    Cancelled {
+        ticket: String,
     },
 
     /// The store has confirmed an operator's release, which ends the renewal of a lock's holders.
@@ -216,6 +235,8 @@ pub enum Loss {
     Revoked,
     /// The gate said that it was past `max_hold`.
     MaxHold,
+    /// The gate said that a newer request stops it.
+    Superseded,
     /// The gate said nothing, but the holder of a detached permit had no renewal in time.
     Unrenewed,
 }
@@ -275,6 +296,27 @@ pub enum Rule {
         line: String,
         ticket: String,
     },
+    /// Every call gives a key the same `retain`.
+    Once {
+        key: String,
+        retain: Time,
+        fingerprint: Option<u8>,
+    },
+    /// A call with no ticket issues its own request.
+    Latest {
+        key: String,
+        ticket: Option<String>,
+        timing: Timing,
+    },
+}
+
+/// When a latest's requests start and stop. It is the same for every request of a key.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[expect(missing_docs)]
+pub struct Timing {
+    pub debounce: Time,
+    pub max_delay: Option<Time>,
+    pub stop_older: bool,
 }
 
 /// A rate limit of one window. Every call gives a key the same window, and a cost within its burst.

@@ -11,12 +11,13 @@ mod controls;
 mod disturbances;
 mod history;
 mod report;
+mod requests;
 #[cfg(test)]
 mod tests;
 
 pub use history::{
     Algorithm, Answer, Ask, Control, Entry, Event, How, Id, Lease, Loss, Mode, PermitKind, Rate,
-    Rule, Target, Time,
+    Rule, Target, Time, Timing,
 };
 pub use report::{Finding, Guarantee, Report};
 

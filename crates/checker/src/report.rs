@@ -11,7 +11,7 @@ const FINDINGS_SHOWN: usize = 10;
 /// Something that tollgate promises.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Guarantee {
-    /// Valid leases on a lock, a bucket, a line or a pause do not overlap.
+    /// Valid leases on a lock, a bucket, a once, a line, a latest or a pause do not overlap.
     NoOverlap,
     /// The weights of a semaphore's valid leases are within its limit.
     SemaphoreLimit,
@@ -28,8 +28,14 @@ pub enum Guarantee {
     FencesRise,
     /// A resource that checks fences takes no write from a holder after one from its successor.
     NoStaleWrite,
-    /// A bucket, a ticket or a pause that has ended does not run again.
+    /// A bucket, a ticket or a pause that has ended does not run again, nor a once within `retain`.
     Once,
+    /// A once's skips get the result of its first success, and only with that one's fingerprint.
+    SameResult,
+    /// A request starts only after its debounce, and not once it is superseded.
+    LatestWins,
+    /// Once the faults stop, a key's newest live request runs.
+    NewestRuns,
     /// A run gets the bucket of the store's time.
     RightBucket,
     /// Work is skipped or rejected only for the reason that is given.
@@ -40,7 +46,8 @@ pub enum Guarantee {
     TicketOrder,
     /// An issue makes one ticket at most.
     IssuedOnce,
-    /// A lease that is released, past `max_hold` or not renewable is never prolonged, and ends.
+    /// A lease that is released, stopped, past `max_hold` or not renewable is never prolonged,
+    /// and ends.
     LeaseEnds,
     /// An ending that follows a loss reports it.
     LossIsReported,
@@ -94,6 +101,7 @@ impl Report {
                 Event::GaveUp { .. } => report.count("without a verdict"),
                 Event::Finished { was_lost: true, .. } => report.count("ended after a loss"),
                 Event::Flood { .. } => add(&mut report.faults, "flood", 1),
+                Event::Requesting { .. } => report.count("requests"),
                 Event::Issued { .. } => report.count("tickets"),
                 Event::Wrote { is_accepted, .. } if *is_accepted => report.count("writes accepted"),
                 Event::Wrote { .. } => report.count("writes fenced off"),

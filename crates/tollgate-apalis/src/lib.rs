@@ -56,7 +56,7 @@ where
         self
     }
 
-    /// Pushes a task, or bare arguments, with a new ticket if the guard has an ordered lock.
+    /// Pushes a task, or bare arguments, with a new ticket under an ordered lock or a latest.
     ///
     /// If the push fails, or this is cancelled, the ticket is cancelled.
     pub async fn enqueue(
@@ -65,8 +65,8 @@ where
     ) -> Result<Option<Ticket>, EnqueueError> {
         let task = task.into();
         let may_be_dropped = task.idempotency_key().is_some() || task.task_id().is_some();
-        if may_be_dropped && self.dispatcher.is_ordered() {
-            let why = "an ordered task cannot have an idempotency key or an id of its own: \
+        if may_be_dropped && self.dispatcher.has_tickets() {
+            let why = "a task with a ticket cannot have an idempotency key or an id of its own: \
                 apalis drops a repeat in silence, and its ticket would block the line";
             return Err(EnqueueError::Invalid(why.into()));
         }

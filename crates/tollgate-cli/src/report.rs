@@ -136,7 +136,15 @@ impl Report {
             format!("{word} ({}): {objection}", objection.reason()),
         );
         report.why.extend(known_fields(objection));
+        if let Some(ticket) = objection.ticket() {
+            report.message += &format!("; to take it up again, give --ticket {ticket}");
+        }
         report
+    }
+
+    pub fn with_reason(mut self, reason: Option<Reason>) -> Self {
+        self.why["reason"] = json!(reason);
+        self
     }
 
     pub fn with_key(mut self, key: Option<String>) -> Self {
@@ -150,6 +158,8 @@ fn known_fields(objection: &Objection) -> Map<String, Value> {
         unreachable!("an objection is a JSON object");
     };
     fields.retain(|_, value| !value.is_null() && *value != json!([]));
+    // A verdict often ends up in a log, where another program's result does not belong.
+    fields.retain(|name, _| !name.starts_with("result"));
     fields
 }
 

@@ -8,6 +8,7 @@ use tollgate::Window;
 
 pub use crate::cool_down::{CoolDowns, Cooling};
 use crate::refusal::Allowance;
+pub use crate::replay::Idempotency;
 
 /// How a response ends its request's permit. It is exhaustive, since middleware must carry out each.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -10,7 +10,7 @@ use tollgate::Slot;
 
 use crate::permit::RequestPermit;
 
-type BoxError = Box<dyn std::error::Error + Send + Sync>;
+pub(crate) type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 pin_project_lite::pin_project! {
     /// The inner service's body, which frees the request's slot or permit when it ends or is

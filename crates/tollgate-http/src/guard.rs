@@ -51,7 +51,7 @@ impl GuardLayer {
         self
     }
 
-    /// Names the header in which requests carry their ticket for the guard's ordered lock.
+    /// Names the header in which requests carry their ticket for an ordered lock or a latest.
     pub fn ticket_header(mut self, header: HeaderName) -> GuardLayer {
         self.ticket_header = Some(header);
         self

@@ -24,8 +24,7 @@ where
     type Key = K;
 
     fn key(&self, request: &Parts) -> Result<K, NoKey> {
-        let detail = "the request lacks what this route is limited by";
-        self(request).ok_or_else(|| NoKey::new(StatusCode::BAD_REQUEST, detail))
+        self(request).ok_or_else(NoKey::lacking)
     }
 }
 
@@ -41,6 +40,11 @@ impl NoKey {
     pub fn new(status: StatusCode, detail: impl Into<String>) -> NoKey {
         let detail = detail.into();
         NoKey { status, detail }
+    }
+
+    pub(crate) fn lacking() -> NoKey {
+        let detail = "the request lacks what this route is limited by";
+        NoKey::new(StatusCode::BAD_REQUEST, detail)
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! - [`ThrottleLayer`] bounds one process, with no store.
 //! - [`GuardLayer`] puts each request through any guard.
+//! - [`IdempotencyLayer`] answers a repeated request with its first response.
 //! - `GuardMiddleware`, with the `reqwest` feature, waits for a guard before each outgoing request.
 //!
 //! ```
@@ -15,6 +16,7 @@
 
 pub mod adapter;
 mod body;
+mod buffered;
 #[cfg(feature = "reqwest")]
 mod client;
 mod client_ip;
@@ -22,16 +24,20 @@ mod cool_down;
 mod coolable;
 mod guard;
 mod hops;
+mod idempotency;
 mod key;
 mod permit;
 mod refusal;
+mod replay;
 mod throttle;
 
 pub use body::GuardedBody;
+pub use buffered::BufferedBody;
 #[cfg(feature = "reqwest")]
 pub use client::{GuardMiddleware, NotSent};
 pub use client_ip::{ClientIp, InvalidNetwork};
 pub use guard::{GuardLayer, GuardService};
+pub use idempotency::{IdempotencyLayer, IdempotencyService};
 pub use key::{NoKey, RequestKey};
 pub use refusal::ErrorResponse;
 pub use throttle::{ThrottleFuture, ThrottleLayer, ThrottleService};

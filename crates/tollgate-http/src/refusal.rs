@@ -98,7 +98,10 @@ impl ErrorResponse {
 
     /// The 409 for a call that was skipped.
     pub fn skipped(objection: &Objection) -> ErrorResponse {
-        let detail = "this work is not to be run again";
+        let detail = match objection.reason() {
+            Reason::Superseded => "a newer request has taken this one's place",
+            _ => "this work is not to be run again",
+        };
         ErrorResponse::objecting(StatusCode::CONFLICT, objection, detail)
     }
 

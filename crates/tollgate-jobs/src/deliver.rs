@@ -6,7 +6,7 @@ use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use tollgate::{Admission, Error, Objection, Permit, Reason, RuleKind};
+use tollgate::{Admission, Error, LeaseLost, Objection, Permit, Reason, RuleKind};
 
 use crate::Run;
 use crate::admit::Asked;
@@ -48,7 +48,12 @@ impl<I: Sync> Dispatcher<I> {
     ) -> Fate<D::Output> {
         if let (true, Some(ticket)) = (envelope.succeeded, &envelope.ticket) {
             // Once the ticket has ended, the gate skips this job as it would any duplicate.
-            if let Err(error) = self.gate.cancel(ticket).await {
+            let ended = match ticket.rule() {
+                // Cancelling would restore an older request.
+                RuleKind::Latest => self.gate.skip(ticket).await,
+                _ => self.gate.cancel(ticket).await,
+            };
+            if let Err(error) = ended {
                 return self.snooze_in_outage(envelope, error);
             }
             envelope.paused = None;
@@ -60,9 +65,9 @@ impl<I: Sync> Dispatcher<I> {
             .filter(|runs| *runs > 0)
             .and_then(|_| delivery.id());
         let label = id.filter(|id| is_fit_for_a_label(id));
-        match self.ask(input, &envelope, label.as_deref()).await {
+        match self.ask(input, &mut envelope, label.as_deref()).await {
             Ok(Asked::Admission(Admission::Admitted(permit))) => {
-                self.run(permit, envelope, delivery).await
+                self.run(input, permit, envelope, delivery).await
             }
             Ok(Asked::Admission(Admission::Skipped(objection))) => Fate::Skipped(objection),
             Ok(Asked::NotItsTurn(objection, place)) => {
@@ -82,6 +87,7 @@ impl<I: Sync> Dispatcher<I> {
 
     async fn run<D: Delivery>(
         &self,
+        input: &I,
         permit: Permit,
         mut envelope: Envelope,
         mut delivery: D,
@@ -105,6 +111,10 @@ impl<I: Sync> Dispatcher<I> {
             (Err(error), hold) => (error, hold),
         };
 
+        let is_superseded = run.0.lost().now_or_never() == Some(LeaseLost::Superseded);
+        if is_superseded {
+            return self.make_way(input, hold, envelope).await;
+        }
         if let Some(back_off) = delivery.back_off(&error) {
             self.announce_absence(&envelope, back_off).await;
             if let PermitState::Permit(permit) = hold {
@@ -128,6 +138,19 @@ impl<I: Sync> Dispatcher<I> {
             return self.snooze_in_outage(envelope, "the store did not renew the job's lease");
         }
         self.give_up(envelope, Fate::Failed(error)).await
+    }
+
+    /// Ends a job that a newer one has stopped. Only the gate's skip acknowledges it, since the
+    /// newer one may have been cancelled meanwhile.
+    async fn make_way<T>(&self, input: &I, hold: PermitState, envelope: Envelope) -> Fate<T> {
+        if let PermitState::Permit(permit) = hold {
+            permit.retry().await;
+        }
+        let call = self.call(input, &envelope).wait(Duration::ZERO);
+        match call.acquire().await {
+            Ok(Admission::Skipped(objection)) => Fate::Skipped(objection),
+            _ => self.snooze_in_outage(envelope, "it was stopped for a newer request"),
+        }
     }
 
     /// Runs the handler. A panic or a lost lease is an error like any other.
@@ -155,8 +178,8 @@ impl<I: Sync> Dispatcher<I> {
             let held = envelope.held;
             envelope.held = held.saturating_add(1);
             self.delay_when_held(input, &objection, control, held)
-        } else if is_behind_itself(&objection) {
-            self.policy.delay(None, 0)
+        } else if awaits_its_own_key(&objection) {
+            self.policy.delay(objection.retry_after(), 0)
         } else {
             return self.snooze_counted(input, envelope, objection).await;
         };
@@ -278,10 +301,10 @@ impl Snooze {
     }
 }
 
-/// Whether another delivery of the same job is in the way, which is waiting for a turn too.
-fn is_behind_itself(objection: &Objection) -> bool {
-    matches!(objection.rule(), RuleKind::OrderedLock | RuleKind::Pause)
-        && objection.reason() != Reason::NotYourTurn
+/// Whether a latest or another delivery of the same job is in the way, which is waiting for a turn too.
+fn awaits_its_own_key(objection: &Objection) -> bool {
+    let rules = [RuleKind::OrderedLock, RuleKind::Latest, RuleKind::Pause];
+    rules.contains(&objection.rule()) && objection.reason() != Reason::NotYourTurn
 }
 
 /// The gate takes any other for bad input, and no job should die of its id.

@@ -55,10 +55,18 @@ impl<I> Dispatcher<I> {
         self
     }
 
-    /// Whether the guard has an ordered lock, so that its jobs carry tickets.
+    /// Whether the guard has an ordered lock.
     pub fn is_ordered(&self) -> bool {
-        let mut rules = self.guard.rules();
-        rules.any(|rule| rule.kind() == RuleKind::OrderedLock)
+        self.has(RuleKind::OrderedLock)
+    }
+
+    /// Whether the guard has an ordered lock or a latest, so that its jobs carry tickets.
+    pub fn has_tickets(&self) -> bool {
+        self.is_ordered() || self.has(RuleKind::Latest)
+    }
+
+    pub(crate) fn has(&self, kind: RuleKind) -> bool {
+        self.guard.rules().any(|rule| rule.kind() == kind)
     }
 }
 

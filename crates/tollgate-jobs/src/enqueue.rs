@@ -49,8 +49,8 @@ impl Drop for Unpushed<'_> {
 }
 
 impl<I: Sync> Dispatcher<I> {
-    /// Issues a ticket if the guard has an ordered lock, and has `push` enqueue the job with it.
-    /// `delay` is how long the engine will hold the job back.
+    /// Issues a ticket if the guard has an ordered lock or a latest, and has `push` enqueue the job
+    /// with it. `delay` is how long the engine will hold the job back.
     ///
     /// If the push fails, or this is cancelled, the ticket is cancelled.
     pub async fn enqueue<F>(
@@ -62,7 +62,7 @@ impl<I: Sync> Dispatcher<I> {
     where
         F: Future<Output = Result<(), BoxError>>,
     {
-        if !self.is_ordered() {
+        if !self.has_tickets() {
             let pushed = push(Envelope::default()).await;
             return pushed.map(|()| None).map_err(EnqueueError::Push);
         }

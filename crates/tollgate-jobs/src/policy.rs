@@ -35,7 +35,8 @@ impl JobPolicy {
 
     /// After how many snoozes a job goes to the dead set. The default is 20, and `None` is never.
     ///
-    /// Waiting for a ticket's turn does not count, nor does a refusal by a suspension or an override.
+    /// Waiting for a ticket's turn does not count, nor does a refusal by a latest, a suspension or
+    /// an override.
     pub fn max_snoozes(mut self, max: impl Into<Option<u32>>) -> JobPolicy {
         self.max_snoozes = max.into();
         self

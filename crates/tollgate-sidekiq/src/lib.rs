@@ -117,7 +117,7 @@ where
         tokio::spawn(async move { poller.run_until(class, || stop.is_cancelled()).await });
     }
 
-    /// Pushes a job, with a new ticket if the guard has an ordered lock.
+    /// Pushes a job, with a new ticket under an ordered lock or a latest.
     ///
     /// If the push fails, or this is cancelled, the ticket is cancelled.
     pub async fn enqueue(&self, args: &Args) -> Result<Option<Ticket>, EnqueueError> {
@@ -150,8 +150,8 @@ where
     fn job(&self, args: &Args) -> Result<Job, EnqueueError> {
         let job = self.opts.create_job(W::class_name(), args);
         let job = job.map_err(|error| EnqueueError::Invalid(error.into()))?;
-        if job.unique_for.is_some() && self.dispatcher.is_ordered() {
-            let why = "an ordered job cannot use unique_for: its ticket makes every job unique";
+        if job.unique_for.is_some() && self.dispatcher.has_tickets() {
+            let why = "a job with a ticket cannot use unique_for: that makes every job unique";
             return Err(EnqueueError::Invalid(why.into()));
         }
         Ok(job)

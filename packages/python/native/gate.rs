@@ -7,7 +7,7 @@ use tollgate_bridge as bridge;
 use crate::convert::{Object, checked, follow_log_level, give, inputs_from};
 
 #[pyclass(frozen, module = "tollgate._native")]
-pub struct Gate(bridge::Gate);
+pub struct Gate(pub bridge::Gate);
 
 #[pymethods]
 impl Gate {
@@ -57,6 +57,10 @@ impl Guard {
 
     fn is_ordered(&self) -> bool {
         self.0.is_ordered()
+    }
+
+    fn has_tickets(&self) -> bool {
+        self.0.has_tickets()
     }
 
     fn acquire<'py>(

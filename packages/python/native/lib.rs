@@ -2,6 +2,7 @@
 
 mod convert;
 mod gate;
+mod idempotency;
 mod permit;
 mod throttle;
 mod waiting;
@@ -21,6 +22,8 @@ mod _native {
     use crate::convert::{Failure, client_key, log_events, read_paused, read_ticket};
     #[pymodule_export]
     use crate::gate::{Clock, Gate, Guard, Jobs, check_options};
+    #[pymodule_export]
+    use crate::idempotency::Idempotency;
     #[pymodule_export]
     use crate::permit::Permit;
     #[pymodule_export]

@@ -44,6 +44,8 @@ def matches(pattern, actual):
         return all(map(matches, pattern.values(), fields))
     if isinstance(pattern, list):
         return len(pattern) == len(actual) and all(map(matches, pattern, actual))
+    if isinstance(actual, bytes):
+        return pattern == actual.decode()
     return pattern == actual and isinstance(pattern, bool) == isinstance(actual, bool)
 
 
@@ -82,7 +84,7 @@ def call_of(gate, arguments):
     if "paused" in arguments:
         return gate.resume(arguments["paused"])
     call = gate.guard(arguments["guard"])(**arguments.get("inputs", {}))
-    for option in arguments.keys() & {"wait", "priority", "ticket", "owner", "label"}:
+    for option in arguments.keys() & {"wait", "priority", "ticket", "fingerprint", "owner", "label"}:
         call = getattr(call, option)(arguments[option])
     return call
 
@@ -99,7 +101,7 @@ async def carry_out(style, gate, step):
             return await style.ask(gate.guard(step["guard"]), method, step.get("inputs", {}))
         case "look":
             return SimpleNamespace(**{name: getattr(step["permit"], name) for name in PROPERTIES})
-        case "fence_of" | "set_note" | "set_exit_code":
+        case "fence_of" | "set_note" | "set_result" | "set_exit_code":
             return getattr(step["permit"], method)(**arguments)
         case "leave":
             return await leave(style, step["permit"], step["by"])

@@ -18,6 +18,8 @@ pub(super) fn check<'a>(calls: &'a Calls<'a>, linger: Time, report: &mut Report)
     no_overlap("lock", &locks, lock_conflict, report);
     no_overlap("bucket", &calls.by_bucket(), |_, _| true, report);
     no_overlap("line", &lines, |_, _| true, report);
+    no_overlap("once", &calls.by_once(), |_, _| true, report);
+    no_overlap("latest", &calls.by_latest(), |_, _| true, report);
     no_overlap("pause", &calls.by_pause(), |_, _| true, report);
     for (key, group) in &semaphores {
         within_limit(key, group, report);

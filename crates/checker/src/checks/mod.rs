@@ -1,8 +1,10 @@
 //! The checks, one file to a family of guarantees.
 
 mod controls;
+mod endings;
 mod fences;
 mod floods;
+mod latest;
 mod leases;
 mod losses;
 mod once;
@@ -24,7 +26,9 @@ pub(crate) fn all<'a>(
     leases::check(calls, terms.linger, report);
     fences::check(history, calls, report);
     rates::check(calls, report);
-    once::check(calls, report);
+    endings::check(calls, report);
+    once::check(calls, terms, report);
+    latest::check(history, calls, terms, report);
     tickets::check(history, calls, report);
     losses::check(calls, report);
     repeats::check(calls, report);

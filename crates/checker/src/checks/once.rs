@@ -1,144 +1,141 @@
-//! What has ended stays ended, and what is paused stays kept: buckets, tickets and pauses.
-
-use std::fmt::Debug;
+//! A once's key succeeds once while leases hold, and its skips hear of that success.
 
 use crate::call::Call;
-use crate::calls::{Calls, Groups};
-use crate::{Guarantee, How, Report, Time};
+use crate::calls::Calls;
+use crate::{Guarantee, How, Report, Terms, Time};
 
-pub(super) fn check<'a>(calls: &'a Calls<'a>, report: &mut Report) {
-    let (buckets, tickets, pauses) = (calls.by_bucket(), calls.by_ticket(), calls.by_pause());
-    stays_ended("bucket", &buckets, |how| how == How::Success, report);
-    stays_ended("ticket", &tickets, |how| how == How::Success, report);
-    stays_ended("pause", &pauses, |how| how != How::Retry, report);
-    stays_paused("bucket", &buckets, report);
-    stays_paused("ticket", &tickets, report);
-    for (bucket, group) in &buckets {
-        check_bucket(*bucket, group, report);
-    }
-    for (paused, resumes) in &pauses {
-        check_resumes(calls.get(*paused), resumes, report);
-    }
+/// A call with the key's `retain` and its own fingerprint.
+type Caller<'a> = (&'a Call<'a>, (Time, Option<u8>));
+
+struct Key<'a> {
+    name: &'a str,
+    callers: Vec<Caller<'a>>,
+    /// The calls that began to succeed, with when they did, in that order.
+    successes: Vec<(Time, Caller<'a>)>,
+    retain: Time,
 }
 
-fn stays_ended<K: Debug, T>(
-    noun: &str,
-    groups: &Groups<K, T>,
-    ends_it: impl Fn(How) -> bool,
-    report: &mut Report,
-) {
-    for (key, group) in groups {
-        let endings = group.iter().filter_map(|(call, _)| {
-            let (at, how) = call.certain_ending()?;
-            ends_it(how).then_some((at, *call))
-        });
-        let Some((ended_at, ender)) = endings.min_by_key(|(at, _)| *at) else {
-            continue;
+pub(super) fn check<'a>(calls: &'a Calls<'a>, terms: Terms, report: &mut Report) {
+    for (name, callers) in calls.by_once() {
+        let began = |caller: &Caller<'a>| Some((caller.0.began(How::Success)?, *caller));
+        let mut successes: Vec<_> = callers.iter().filter_map(began).collect();
+        successes.sort_by_key(|(at, _)| *at);
+        let (_, (retain, _)) = callers[0];
+        let key = Key {
+            name,
+            callers,
+            successes,
+            retain,
         };
-        report.count("endings checked");
-        for (call, _) in group {
-            if call.last_known_hold() > Some(ended_at) {
-                let (id, by) = (call.id, ender.id);
-                report.violated_unless_lost(
-                    Guarantee::Once,
-                    ender.called_at.min(call.called_at)
-                        ..=call.admitted_at.unwrap_or(0).max(ended_at),
-                    format!("call {id} ran the {noun} {key:?} after call {by} had ended it"),
-                );
-            }
+        key.runs_once(report);
+        key.first_result_stands(report);
+        for caller in &key.callers {
+            key.check_skip(caller, calls, terms, report);
+            key.check_mismatch(caller, report);
         }
     }
 }
 
-fn stays_paused<K: Debug, T>(noun: &str, groups: &Groups<K, T>, report: &mut Report) {
-    for (key, group) in groups {
-        for (paused, _) in group {
-            let (Some(from), Some((began_at, How::Pause { max }))) =
-                (paused.recorded_at, paused.ending)
-            else {
+fn differ(one: Option<u8>, other: Option<u8>) -> bool {
+    one.zip(other).is_some_and(|(one, other)| one != other)
+}
+
+impl Key<'_> {
+    fn runs_once(&self, report: &mut Report) {
+        for (began_at, (success, _)) in &self.successes {
+            let Some(recorded_at) = success.recorded_at else {
                 continue;
             };
-            let resumes = group.iter().filter(|it| it.0.resumes == Some(paused.id));
-            let endings = resumes.filter_map(|(resume, _)| resume.ending);
-            let until = endings
-                .filter(|(_, how)| *how != How::Retry)
-                .fold(began_at + max, |until, (at, _)| until.min(at));
-            report.count("pauses checked");
-            for (call, _) in group.iter().filter(|(call, _)| call.resumes.is_none()) {
-                let Some(at) = call.admitted_at else { continue };
-                if call.called_at > from && at < until {
-                    let (id, by) = (call.id, paused.id);
+            report.count("successes of a once checked");
+            let had_its_lease = success.certain_ending().is_some();
+            // A late success counts too, but does not prolong an earlier one.
+            let from = if had_its_lease {
+                *began_at
+            } else {
+                self.successes[0].0
+            };
+            for (call, _) in &self.callers {
+                let Some(at) = call.admitted_at.filter(|at| *at < from + self.retain) else {
+                    continue;
+                };
+                let ran_after = match had_its_lease {
+                    true => call.last_known_hold() > Some(recorded_at),
+                    false => call.called_at > recorded_at && call.resumes.is_none(),
+                };
+                if ran_after {
+                    let (id, name, by) = (call.id, self.name, success.id);
                     report.violated_unless_lost(
-                        Guarantee::PauseKeepsPlace,
-                        began_at..=at,
-                        format!("call {id} took the {noun} {key:?}, which call {by} had paused"),
+                        Guarantee::Once,
+                        from.min(success.called_at).min(call.called_at)..=at.max(recorded_at),
+                        format!("call {id} ran {name:?} within retain of call {by}'s success"),
                     );
                 }
             }
         }
     }
-}
 
-fn check_bucket((key, bucket): (&str, i64), group: &[(&Call, Time)], report: &mut Report) {
-    let successes = group.iter().filter_map(|(call, _)| {
-        let began_at = call.began(How::Success)?;
-        Some((began_at, call.recorded_at))
-    });
-    let first_began_at = successes.clone().map(|(at, _)| at).min();
-    // Even work that lost its lease marks its bucket.
-    let marked_at = successes.clone().filter_map(|(_, at)| at).min();
-    if successes.count() > 1 {
-        report.count("buckets with a second success");
+    fn first_result_stands(&self, report: &mut Report) {
+        let Some(&(first_at, _)) = self.successes.first() else {
+            return;
+        };
+        let skips = self.callers.iter().filter_map(|(call, _)| {
+            let at = call.denied_at("once_done")?;
+            (at < first_at + self.retain).then_some((at, *call))
+        });
+        let skips: Vec<_> = skips.collect();
+        for ((at, one), (other_at, other)) in skips.iter().zip(skips.iter().skip(1)) {
+            if one.replayed != other.replayed {
+                report.violated_unless_lost(
+                    Guarantee::SameResult,
+                    first_at..=*at.max(other_at),
+                    format!("calls {} and {} got different results", one.id, other.id),
+                );
+            }
+        }
     }
 
-    for (call, span) in group {
-        let id = call.id;
-        if let Some(at) = call.denied_at("period_done")
-            && first_began_at.is_none_or(|began_at| began_at > at)
-        {
-            let detail = format!("call {id} was skipped, but {key:?} had not run in {bucket}");
+    fn check_skip(&self, caller: &Caller, calls: &Calls, terms: Terms, report: &mut Report) {
+        let &(call, (_, fingerprint)) = caller;
+        let Some(at) = call.denied_at("once_done") else {
+            return;
+        };
+        let (id, name) = (call.id, self.name);
+        let earlier = &self.successes[..self.successes.partition_point(|(began, _)| *began <= at)];
+        let source = earlier
+            .iter()
+            .find(|(_, (it, _))| Some(it.id) == call.replayed);
+        match source {
+            Some((_, (_, (_, stored)))) if !differ(fingerprint, *stored) => {}
+            _ => report.violated(
+                Guarantee::SameResult,
+                format!("call {id} got the result {:?} of {name:?}", call.replayed),
+            ),
+        }
+        let may_be_retained = |(began_at, (success, _)): &(Time, Caller)| {
+            let disturbances = &calls.disturbances(success).all;
+            let until = success.recorded_at.unwrap_or(*began_at);
+            disturbances.end_of_calm(*began_at, until, terms.linger) + self.retain >= call.called_at
+        };
+        if !earlier.iter().any(may_be_retained) {
+            let detail = format!("call {id} was skipped, but {name:?} had no success to retain");
             report.violated(Guarantee::SkipHasCause, detail);
         }
-        let (Some(at), None) = (call.admitted_at, call.resumes) else {
-            continue;
-        };
-        if !(call.called_at / span..=at / span).contains(&bucket) {
-            let detail = format!("call {id} got the bucket {bucket} of {key:?} at {at}");
-            report.violated(Guarantee::RightBucket, detail);
-        }
-        if marked_at.is_some_and(|marked_at| marked_at < call.called_at) {
-            report.violated_unless_lost(
-                Guarantee::Once,
-                first_began_at.unwrap_or(0)..=at,
-                format!("call {id} ran {key:?} in {bucket}, which was marked done"),
-            );
-        }
     }
-}
 
-fn check_resumes(paused: &Call, resumes: &[(&Call, ())], report: &mut Report) {
-    let Some((began_at, How::Pause { max })) = paused.ending else {
-        return;
-    };
-    let endings = resumes.iter().filter_map(|(resume, _)| resume.ending);
-    let ended_from = endings.filter(|(_, how)| *how != How::Retry).map(|it| it.0);
-    let ended_from = ended_from.min().unwrap_or(Time::MAX);
-    for (resume, ()) in resumes {
-        let Some(denial) = resume.denial else {
-            continue;
+    fn check_mismatch(&self, &(call, (_, fingerprint)): &Caller, report: &mut Report) {
+        let Some(at) = call.denied_at("fingerprint_mismatch") else {
+            return;
         };
-        let has_cause = match denial.reason {
-            "already_resumed" => ended_from <= denial.at,
-            "pause_expired" => began_at + max <= denial.at,
-            "period_done" | "ordered_lock_chain_failed" | "rate_limited" => false,
-            _ => true,
+        let may_have_taken_it = |(other, (_, its)): &Caller| {
+            let may_have_run = other.admitted_at.is_some() || other.is_in_doubt;
+            differ(fingerprint, *its) && other.called_at <= at && may_have_run
         };
-        if !has_cause {
-            report.violated_unless_lost(
-                Guarantee::SkipHasCause,
-                began_at..=denial.at,
-                format!("the resume {} got {}", resume.id, denial.reason),
+        if !self.callers.iter().any(may_have_taken_it) {
+            let detail = format!(
+                "call {} met no other fingerprint at {:?}",
+                call.id, self.name
             );
+            report.violated(Guarantee::SkipHasCause, detail);
         }
     }
 }

@@ -12,11 +12,12 @@ const COMPARED: usize = 64;
 const NEVER: Time = Time::MAX;
 
 /// The verdicts by which a delivery learns that its ticket is over.
-const LAST_WORDS: [&str; 5] = [
+const LAST_WORDS: [&str; 6] = [
     "ticket_done",
     "ticket_failed",
     "ticket_expired",
     "period_done",
+    "once_done",
     "ordered_lock_chain_failed",
 ];
 
@@ -148,9 +149,9 @@ impl Ticket<'_> {
 
     /// A skip ends a ticket, whether or not its caller hears of it.
     fn may_have_been_skipped(&self, call: &Call) -> bool {
-        call.denied_at("period_done").is_some()
+        call.may_be_done_already()
             || call.denied_at("ordered_lock_chain_failed").is_some()
-            || (call.is_in_doubt && (call.has_period() || self.mode == Mode::Strict))
+            || (call.is_in_doubt && self.mode == Mode::Strict)
     }
 
     /// From when it may have been passed over.

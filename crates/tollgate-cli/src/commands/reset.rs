@@ -39,6 +39,10 @@ enum Kind {
     /// Every ticket in line expires
     #[value(alias = "ordered_lock", alias = "ordered-lock")]
     Ordered,
+    /// It is open again, and its result is forgotten
+    Once,
+    /// Every request expires, and a run in progress loses its lease
+    Latest,
 }
 
 pub fn main(Args { rule, key }: Args, settings: Settings) -> Result<u8, Failure> {
@@ -48,6 +52,8 @@ pub fn main(Args { rule, key }: Args, settings: Settings) -> Result<u8, Failure>
         Kind::Rate => RuleKind::RateLimit,
         Kind::Period => RuleKind::Period,
         Kind::Ordered => RuleKind::OrderedLock,
+        Kind::Once => RuleKind::Once,
+        Kind::Latest => RuleKind::Latest,
     };
     let had_state = pollster::block_on(settings.gate()?.reset(rule, &key))?;
     output::print_line(&match (had_state, rule) {

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use clap::ArgMatches;
 use nix::unistd::{getpgrp, tcgetpgrp};
-use tollgate::{Admission, Error, Gate, LeaseLost, Objection, Permit, parse};
+use tollgate::{Admission, Error, Gate, LeaseLost, Objection, Permit, Reason, parse};
 
 use crate::output;
 use crate::report::{Failure, Headline, Report, Reporting, exit};
@@ -26,16 +26,18 @@ Examples:
   tollgate run --semaphore builds=4 --wait forever -- make
   tollgate run --rate api=10/s --algorithm paced --wait 1m -- ./fetch
   tollgate run --rate api=100/min --observe --label trial -- ./fetch
+  tollgate run --once event:evt_1=30d -- ./handle evt_1
+  tollgate run --latest deploy --stop-older -- ./deploy
   tollgate run --guard refund --input order_id=42 -- ./refund 42
 
 The command gets TOLLGATE_FENCE, TOLLGATE_BUCKET and TOLLGATE_OWNER. Its exit 0 is a success, its
 exit 75 or an interruption is a retry, and anything else is a failure.
 
 Exit codes, if not the command's own:
-  0   skipped: already done      69  store error
-  75  refused: not now           76  lease lost
-  77  rejected: never            2   bad usage or policy
-  126 cannot run the command     127 no such command";
+  0   skipped: done or superseded  69  store error
+  75  refused: not now             76  lease lost
+  77  rejected: never              2   bad usage or policy
+  126 cannot run the command       127 no such command";
 
 const CLEAR_LINE: &str = "\r\x1b[K";
 
@@ -46,7 +48,7 @@ pub struct Args {
     #[arg(last = true, required = true, value_hint = clap::ValueHint::CommandName)]
     command: Vec<OsString>,
 
-    /// Wait in line for this long, such as 30s, 1h 30m or forever [default: 0]
+    /// Wait in line for this long, such as 30s, 1h 30m or forever [default: 0, or forever with --latest]
     #[arg(long, value_name = "DURATION", value_parser = parse::wait, allow_negative_numbers = true)]
     wait: Option<Duration>,
 
@@ -190,7 +192,8 @@ impl Run {
 
     fn report_loss(&self, loss: LeaseLost, fate: &str) -> u8 {
         let message = format!("lease lost: {loss}; the command {fate}");
-        let report = Report::new(Headline::LeaseLost, message);
+        let reason = (loss == LeaseLost::Superseded).then_some(Reason::Superseded);
+        let report = Report::new(Headline::LeaseLost, message).with_reason(reason);
         self.reporting
             .say(&report.with_key(self.request.leased_key()))
     }

@@ -1,8 +1,11 @@
 //! `tollgate status`
 
+use std::time::Duration;
+
 use tollgate::RuleKind;
 use tollgate::status::{
-    Bucket, Holder, KeyStatus, Line, Observed, Slots, Status, TicketState, Usage,
+    Bucket, Holder, KeyStatus, LatestStatus, Line, Observed, OnceStatus, Slots, Status,
+    TicketState, Usage,
 };
 
 use crate::output::{self, duration};
@@ -90,11 +93,10 @@ fn observed_facts(rule: &Observed) -> Vec<String> {
 fn facts(key: &KeyStatus) -> Vec<String> {
     let mut facts = Vec::from_iter(key.semaphore.iter().map(slots));
     facts.extend(key.rate_limit.iter().flat_map(usage));
-    facts.extend(
-        key.period
-            .iter()
-            .map(|period| bucket(period, key.holder_count > 0)),
-    );
+    let is_held = key.holder_count > 0;
+    facts.extend(key.period.iter().map(|period| bucket(period, is_held)));
+    facts.extend(key.once.iter().map(|it| once(it, is_held)));
+    facts.extend(key.latest.iter().flat_map(latest));
     facts.extend(key.ordered_lock.iter().flat_map(line));
 
     facts.extend(key.holders.iter().map(holder));
@@ -152,14 +154,46 @@ fn usage(usage: &Usage) -> Vec<String> {
     cool_down.into_iter().chain(windows).collect()
 }
 
-fn bucket(bucket: &Bucket, is_held: bool) -> String {
-    let name = &bucket.bucket;
-    match (bucket.retained, bucket.paused) {
-        (Some(retained), _) => format!("{name} is done, remembered for {}", duration(retained)),
-        (None, Some(paused)) => format!("{name} is paused for up to {}", duration(paused)),
-        (None, None) if is_held => format!("{name} is running"),
-        (None, None) => format!("{name} is open"),
+/// Of a period's bucket, or a once.
+fn progress(retained: Option<Duration>, paused: Option<Duration>, is_held: bool) -> String {
+    match (retained, paused) {
+        (Some(retained), _) => format!("done, remembered for {}", duration(retained)),
+        (None, Some(paused)) => format!("paused for up to {}", duration(paused)),
+        (None, None) if is_held => "running".to_owned(),
+        (None, None) => "open".to_owned(),
     }
+}
+
+fn bucket(it: &Bucket, is_held: bool) -> String {
+    format!(
+        "{} is {}",
+        it.bucket,
+        progress(it.retained, it.paused, is_held)
+    )
+}
+
+fn once(it: &OnceStatus, is_held: bool) -> String {
+    progress(it.retained, it.paused, is_held)
+}
+
+fn latest(it: &LatestStatus) -> Vec<String> {
+    let state = match it.pending.map(duration) {
+        Some(age) if it.unserved => format!("unserved for {age}"),
+        Some(age) => format!("requested {age} ago"),
+        None => "served".to_owned(),
+    };
+    let newest = it.newest.as_ref().map(|ticket| {
+        let debounce = it
+            .debouncing
+            .map(|left| format!(", debouncing for {}", duration(left)));
+        let (number, debounce) = (ticket.number(), debounce.unwrap_or_default());
+        format!("request {number} is the newest{debounce}: {ticket}")
+    });
+    let paused = it.paused.map(|left| progress(None, Some(left), false));
+    [Some(state), newest, paused]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 fn line(line: &Line) -> Vec<String> {

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use tollgate::{Lock, NamedRateLimit, OrderedLock, Period, RateLimit, Rule, Semaphore, parse};
+use tollgate::{
+    Latest, Lock, NamedRateLimit, Once, OrderedLock, Period, RateLimit, Rule, Semaphore, parse,
+};
 
 use super::values::Keyed;
 use super::{RuleFlags, lease_ttl};
@@ -11,6 +13,7 @@ use crate::report::Failure;
 impl RuleFlags {
     pub(super) fn adjust(&self, rules: &mut [Keyed]) -> Result<(), Failure> {
         self.check_targets(rules)?;
+        self.latest.adjust(rules.iter_mut().map(|(_, rule)| rule))?;
         for (_, rule) in rules {
             *rule = self.adjusted(rule.clone())?;
         }
@@ -62,7 +65,7 @@ impl RuleFlags {
             (
                 self.max_hold.is_some(),
                 "--max-hold",
-                "lock, semaphore, period or ticket",
+                "lock, semaphore, period, once, latest or ticket",
                 leases,
             ),
         ];
@@ -118,6 +121,8 @@ impl RuleFlags {
             Rule::OrderedLock(ordered) => {
                 Rule::OrderedLock(set(ordered, self.ttl, OrderedLock::lease_ttl))
             }
+            Rule::Once(once) => Rule::Once(set(once, self.ttl, Once::lease_ttl)),
+            Rule::Latest(latest) => Rule::Latest(set(latest, self.ttl, Latest::lease_ttl)),
             other => other,
         })
     }

@@ -1,6 +1,8 @@
 //! The rules that `run` and `check` take as flags, and the guard that they add up to.
 
 mod adjust;
+mod call;
+mod latest;
 mod named;
 pub mod values;
 
@@ -8,12 +10,14 @@ use std::time::Duration;
 
 use clap::ArgMatches;
 use tollgate::{
-    Algorithm, Call, Gate, Guard, GuardBuilder, Lock, OnLost, OrderedLock, Policy, Rule, RuleKind,
+    Algorithm, Guard, GuardBuilder, Latest, Lock, OnLost, OrderedLock, Policy, Rule, RuleKind,
     Ticket, parse,
 };
 
 use crate::report::Failure;
 use crate::{settings, warnings};
+pub use call::FlaggedCall;
+pub use latest::LatestFlags;
 use values::Keyed;
 
 /// How many runs are kept for a run that has a period, unless a flag or its guard says.
@@ -70,7 +74,14 @@ pub struct RuleFlags {
     #[arg(long)]
     zone: Option<String>,
 
-    /// Run after all earlier tickets of this one's line
+    /// After a success, skip KEY for this long, as in KEY=30d
+    #[arg(long, value_name = "KEY=RETAIN", value_parser = values::once)]
+    once: Option<Keyed>,
+
+    #[command(flatten)]
+    latest: LatestFlags,
+
+    /// Run after all earlier tickets of this one's line, or as this request of a latest
     #[arg(long)]
     ticket: Option<Ticket>,
 
@@ -87,7 +98,7 @@ pub struct RuleFlags {
     #[arg(long, value_name = "NAME=VALUE", value_parser = values::input, requires = "guard")]
     input: Vec<(String, String)>,
 
-    /// How long each lease outlives a holder that has died [default: 60s]
+    /// How long each lease outlives a holder that has died [default: 60s, or 6s with --stop-older]
     #[arg(long, value_name = "DURATION", value_parser = parse::duration)]
     #[arg(allow_negative_numbers = true, help_heading = "Leases")]
     ttl: Option<Duration>,
@@ -128,15 +139,6 @@ pub struct RuleFlags {
 enum LostAction {
     Stop,
     Continue,
-}
-
-/// What the flags ask of a gate.
-pub struct FlaggedCall {
-    guard: Guard,
-    rules: Vec<Keyed>,
-    ticket: Option<Ticket>,
-    owner: Option<String>,
-    label: Option<String>,
 }
 
 impl RuleFlags {
@@ -207,24 +209,37 @@ impl RuleFlags {
     fn add_rules(&self, rules: &mut Vec<Keyed>, matches: &ArgMatches) -> Result<(), Failure> {
         rules.extend(self.locks_as_typed(matches));
         rules.extend(self.limits()?);
-        if let Some(period) = &self.period {
-            rules.retain(|(_, rule)| rule.kind() != RuleKind::Period);
-            rules.push(period.clone());
+        let singles = [self.period.clone(), self.once.clone(), self.latest.rule()];
+        for (key, single) in singles.into_iter().flatten() {
+            rules.retain(|(_, rule)| rule.kind() != single.kind());
+            rules.push((key, single));
         }
-        let is_ordered = rules
-            .iter()
-            .any(|(_, rule)| rule.kind() == RuleKind::OrderedLock);
-        if let Some(ticket) = self.ticket.as_ref().filter(|_| !is_ordered) {
-            rules.push((
-                ticket.key().to_owned(),
-                Rule::OrderedLock(OrderedLock::new()),
-            ));
+        if let Some(ticket) = &self.ticket {
+            self.add_rule_of(ticket, rules)?;
         }
         if rules.is_empty() {
             return Err(Failure::usage(
                 "give at least one rule: --lock, --shared-lock, --semaphore, --rate, --period, \
-                 --ticket or --guard",
+                 --once, --latest, --ticket or --guard",
             ));
+        }
+        Ok(())
+    }
+
+    /// A ticket brings its key and its settings.
+    fn add_rule_of(&self, ticket: &Ticket, rules: &mut Vec<Keyed>) -> Result<(), Failure> {
+        if let Some(flag) = self.latest.first_setting() {
+            return Err(Failure::usage(format!(
+                "a ticket keeps the settings that it was issued with, so give {flag} to tollgate ticket"
+            )));
+        }
+        let its_rule = Latest::of(ticket).map_or(OrderedLock::new().into(), Rule::from);
+        match rules.iter_mut().find(|(_, rule)| has_tickets(rule)) {
+            None => rules.push((ticket.key().to_owned(), its_rule)),
+            Some((_, rule)) if self.latest.rule().is_some() && ticket.rule() == rule.kind() => {
+                *rule = its_rule;
+            }
+            Some(_) => {}
         }
         Ok(())
     }
@@ -268,6 +283,10 @@ fn declare(builder: GuardBuilder<()>, (key, rule): Keyed) -> GuardBuilder<()> {
     builder.with_rule(rule, move |()| key.clone())
 }
 
+pub fn has_tickets(rule: &Rule) -> bool {
+    matches!(rule, Rule::OrderedLock(_) | Rule::Latest(_))
+}
+
 fn observed(rule: Rule) -> Rule {
     match rule {
         Rule::Semaphore(rule) => rule.observe(true).into(),
@@ -284,47 +303,8 @@ fn lease_ttl(rule: &Rule) -> Option<Duration> {
         Rule::Semaphore(rule) => Some(rule.get_ttl()),
         Rule::Period(rule) => Some(rule.get_lease_ttl()),
         Rule::OrderedLock(rule) => Some(rule.get_lease_ttl()),
+        Rule::Once(rule) => Some(rule.get_lease_ttl()),
+        Rule::Latest(rule) => Some(rule.get_lease_ttl()),
         _ => None,
-    }
-}
-
-/// An observed semaphore has a ttl too, but the command's life never hangs on it.
-fn enforced_ttl(rule: &Rule) -> Option<Duration> {
-    match rule {
-        Rule::Semaphore(rule) if rule.get_observe() => None,
-        _ => lease_ttl(rule),
-    }
-}
-
-impl FlaggedCall {
-    pub fn call(&self, gate: &Gate) -> Call {
-        let mut call = gate.call(&self.guard, &());
-        if let Some(ticket) = &self.ticket {
-            call = call.ticket(ticket);
-        }
-        if let Some(owner) = &self.owner {
-            call = call.owner(owner);
-        }
-        if let Some(label) = &self.label {
-            call = call.label(label);
-        }
-        call
-    }
-
-    pub fn on_lost(&self) -> OnLost {
-        self.guard.on_lost()
-    }
-
-    pub fn shortest_ttl(&self) -> Option<Duration> {
-        self.guard.rules().filter_map(enforced_ttl).min()
-    }
-
-    /// The key of the first rule that holds a lease.
-    pub fn leased_key(&self) -> Option<String> {
-        let leased = self
-            .rules
-            .iter()
-            .find(|(_, rule)| enforced_ttl(rule).is_some());
-        leased.map(|(key, _)| key.clone())
     }
 }

@@ -3,7 +3,7 @@
 use std::error::Error;
 
 use tollgate::{
-    Every, Inputs, NamedRateLimit, NamedSemaphore, Period, RateLimit, Rule, Semaphore, parse,
+    Every, Inputs, NamedRateLimit, NamedSemaphore, Once, Period, RateLimit, Rule, Semaphore, parse,
 };
 
 use crate::report::Failure;
@@ -40,6 +40,13 @@ pub fn bare_period(text: &str) -> Parsed<(String, Period)> {
         .ok_or("give a key and a period, as in KEY=day")?;
     let period = Period::new(every.parse::<Every>()?);
     Ok((self::key(key)?, period))
+}
+
+pub fn once(text: &str) -> Parsed<Keyed> {
+    let (key, retain) = text
+        .rsplit_once('=')
+        .ok_or("give a key and how long to remember its success, as in KEY=30d")?;
+    Ok((self::key(key)?, Once::new(parse::duration(retain)?).into()))
 }
 
 pub fn rate(text: &str) -> Parsed<Keyed> {

@@ -15,6 +15,7 @@ pub struct Admit {
     #[serde(default, deserialize_with = "request::inputs")]
     inputs: Inputs,
     ticket: Option<Ticket>,
+    fingerprint: Option<String>,
     owner: Option<String>,
     label: Option<String>,
     priority_ms: Option<u64>,
@@ -51,6 +52,7 @@ enum Work {
         guard: String,
         inputs: Inputs,
         ticket: Option<Ticket>,
+        fingerprint: Option<String>,
     },
     Paused(Paused),
 }
@@ -62,6 +64,7 @@ impl Ask {
                 guard: body.guard,
                 inputs: body.inputs,
                 ticket: body.ticket,
+                fingerprint: body.fingerprint,
             },
             owner: body.owner,
             label: body.label,
@@ -96,10 +99,18 @@ impl Ask {
             Work::New { guard, inputs, .. } => gate.call(request::guard(policy, guard)?, inputs),
             Work::Paused(paused) => gate.resume(paused),
         };
-        if let Work::New { ticket, .. } = &self.work
-            && let Some(ticket) = ticket
+        if let Work::New {
+            ticket,
+            fingerprint,
+            ..
+        } = &self.work
         {
-            call = call.ticket(ticket);
+            if let Some(ticket) = ticket {
+                call = call.ticket(ticket);
+            }
+            if let Some(fingerprint) = fingerprint {
+                call = call.fingerprint(fingerprint);
+            }
         }
         if let Some(owner) = &self.owner {
             call = call.owner(owner);

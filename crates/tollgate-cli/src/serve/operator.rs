@@ -55,6 +55,8 @@ enum Kind {
     Period,
     #[serde(alias = "ordered")]
     OrderedLock,
+    Once,
+    Latest,
 }
 
 pub async fn reset(gate: &Gate, Reset { rule, key }: Reset) -> Reply {
@@ -64,6 +66,8 @@ pub async fn reset(gate: &Gate, Reset { rule, key }: Reset) -> Reply {
         Kind::RateLimit => RuleKind::RateLimit,
         Kind::Period => RuleKind::Period,
         Kind::OrderedLock => RuleKind::OrderedLock,
+        Kind::Once => RuleKind::Once,
+        Kind::Latest => RuleKind::Latest,
     };
     let found = gate.reset(rule, &key).await?;
     tracing::info!(?rule, ?key, found, "an operator reset a key");

@@ -41,6 +41,7 @@ pub async fn settle(caller: Caller<'_>, body: Settle) -> Reply {
 pub struct FinishBody {
     permit: String,
     outcome: WorkResult,
+    result: Option<String>,
     exit_code: Option<i32>,
     note: Option<String>,
 }
@@ -56,6 +57,9 @@ enum WorkResult {
 pub async fn finish(caller: Caller<'_>, body: FinishBody) -> Reply {
     let permit: PermitToken = caller.verify(&body.permit)?;
     add_remarks(&permit, body.exit_code, body.note)?;
+    if let Some(result) = &body.result {
+        permit.set_result(result.as_bytes());
+    }
     let gate = &caller.service.gate;
     let loss = match body.outcome {
         WorkResult::Success => permit.succeed(gate).await?,

@@ -5,7 +5,7 @@ use hyper::StatusCode;
 use hyper::body::Bytes;
 use hyper::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
 use serde::Serialize;
-use tollgate::{Error, InvalidInput, Objection};
+use tollgate::{Error, InvalidInput, LeaseLost, Objection, Reason};
 
 pub type Response = hyper::Response<Full<Bytes>>;
 pub type Reply = Result<Response, Problem>;
@@ -154,6 +154,10 @@ impl From<Error> for Problem {
             Error::AlreadyEnded => {
                 Problem::new(StatusCode::CONFLICT, "already_ended", error.to_string())
             }
+            Error::LeaseLost(LeaseLost::Superseded) => Problem {
+                reason: Reason::Superseded.as_str(),
+                ..verdict(StatusCode::GONE, "lease_lost")
+            },
             Error::LeaseLost(_) => verdict(StatusCode::GONE, "lease_lost"),
             _ => verdict(StatusCode::SERVICE_UNAVAILABLE, "store_error"),
         }

@@ -19,7 +19,9 @@ use super::reply::Problem;
 use super::service::Service;
 use crate::settings;
 
-const MAX_BODY_BYTES: usize = 128 * 1_024;
+pub const MAX_BODY_KIB: usize = 128;
+/// Room for the largest result that is kept, however JSON escapes it.
+pub const MAX_FINISH_KIB: usize = 512;
 /// A client that is still sending when its connection closes may never read the 413.
 const MAX_DISCARDED_BYTES: usize = 16 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
@@ -48,10 +50,10 @@ pub fn guard<'a>(policy: &'a Policy, name: &str) -> Result<&'a Guard<Inputs>, Pr
     guard.map_err(|why| Problem::new(StatusCode::NOT_FOUND, "unknown_guard", why.message()))
 }
 
-pub async fn receive(body: Incoming) -> Result<Vec<u8>, Problem> {
+pub async fn receive(body: Incoming, max_kib: usize) -> Result<Vec<u8>, Problem> {
     tokio::select! {
         biased;
-        bytes = read(body) => bytes,
+        bytes = read(body, max_kib) => bytes,
         () = async { tokio::time::sleep(BODY_TIMEOUT).await } => {
             let detail = format!("the body did not arrive within {BODY_TIMEOUT:?}");
             Err(Problem::new(StatusCode::REQUEST_TIMEOUT, "timeout", detail))
@@ -77,12 +79,12 @@ pub fn json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Problem> {
     })
 }
 
-async fn read(mut body: Incoming) -> Result<Vec<u8>, Problem> {
+async fn read(mut body: Incoming, max_kib: usize) -> Result<Vec<u8>, Problem> {
     let is_worth_reading = |length| length <= MAX_DISCARDED_BYTES as u64;
     let (mut bytes, mut length) = (Vec::new(), 0);
     while is_worth_reading(length as u64 + body.size_hint().lower().min(u64::MAX / 2)) {
         let Some(frame) = body.frame().await else {
-            if length <= MAX_BODY_BYTES {
+            if length <= max_kib * 1_024 {
                 return Ok(bytes);
             }
             break;
@@ -90,11 +92,11 @@ async fn read(mut body: Incoming) -> Result<Vec<u8>, Problem> {
         let broken = |error| Problem::invalid(format!("the body cannot be read: {error}"));
         let data = frame.map_err(broken)?.into_data().unwrap_or_default();
         length += data.len();
-        if length <= MAX_BODY_BYTES {
+        if length <= max_kib * 1_024 {
             bytes.extend_from_slice(&data);
         }
     }
-    let detail = "the body is larger than 128 KiB";
+    let detail = format!("the body is larger than {max_kib} KiB");
     Err(Problem::new(
         StatusCode::PAYLOAD_TOO_LARGE,
         "too_large",

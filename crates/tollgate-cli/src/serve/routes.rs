@@ -163,7 +163,10 @@ async fn handle(
     let (head, body) = request.into_parts();
     let role = service.access.check(&head.headers, needed)?;
     let body = match head.method {
-        Method::POST => request::receive(body).await?,
+        Method::POST if matches!(route, Route::Finish) => {
+            request::receive(body, request::MAX_FINISH_KIB).await?
+        }
+        Method::POST => request::receive(body, request::MAX_BODY_KIB).await?,
         _ => Vec::new(),
     };
     visit.mark_busy();

@@ -472,7 +472,7 @@ impl Applicant {
     /// As [`Applicant::leftover`], for its own request if no caller has had a verdict on that.
     pub fn stray_request(&self, new_id: impl FnOnce() -> Text) -> Option<(Step, Micros)> {
         // Another copy may yet present it.
-        let withdrawal = self.own_request.withdrawal(new_id);
-        withdrawal.filter(|_| !self.has_copies())
+        let withdrawal = self.own_request.withdrawal(new_id)?;
+        (!self.has_copies()).then_some((withdrawal, RECEIPT_LIFE))
     }
 }

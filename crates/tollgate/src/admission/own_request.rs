@@ -1,23 +1,24 @@
 //! The request that a call issues for itself, when it comes to a `latest` with no ticket.
 
 use super::digest;
-use crate::base::{Micros, Text};
+use crate::base::Text;
 use crate::protocol::{Cancel, Plan, Step, TicketRef};
-use crate::rules::RECEIPT_LIFE;
 
 #[derive(Default)]
 pub(super) struct OwnRequest {
-    /// A step that went unanswered, and so may have issued it.
-    unanswered: Option<Step>,
+    /// Set while an issue has gone unanswered, and so may have taken effect.
+    recall: Option<Step>,
     ticket: Option<TicketRef>,
 }
 
-/// Every copy of a call sends the same step, and so gets the same ticket.
+/// Every copy of a call has the same, and so gets the same ticket.
+fn receipt(call: &str, blank: &TicketRef) -> Text {
+    digest(&(call, &blank.key))
+}
+
 pub(super) fn issuing(call: &str, blank: &TicketRef) -> Step {
-    Step::Issue {
-        receipt: digest(&(call, &blank.key)),
-        blank: blank.clone(),
-    }
+    let (receipt, blank) = (receipt(call, blank), blank.clone());
+    Step::Issue { receipt, blank }
 }
 
 impl OwnRequest {
@@ -26,11 +27,14 @@ impl OwnRequest {
     }
 
     pub fn doubt(&mut self, call: &str, plan: &Plan) {
-        self.unanswered = plan.unissued().map(|blank| issuing(call, blank));
+        self.recall = plan.unissued().map(|blank| Step::Recall {
+            receipt: receipt(call, blank),
+            blank: blank.clone(),
+        });
     }
 
     pub fn receive(&mut self, plan: &mut Plan, id: i64, number: i64) {
-        self.unanswered = None;
+        self.recall = None;
         self.ticket = plan.unissued().map(|blank| blank.issued_as(id, number));
         self.lend_to(plan);
     }
@@ -44,18 +48,13 @@ impl OwnRequest {
         }
     }
 
-    /// The step that takes it back, so that an earlier request can run, and for how long to try.
-    pub fn withdrawal(&self, new_id: impl FnOnce() -> Text) -> Option<(Step, Micros)> {
+    /// The step that takes it back, so that an earlier request can run.
+    pub fn withdrawal(&self, new_id: impl FnOnce() -> Text) -> Option<Step> {
         let cancel = |ticket: &TicketRef| Step::Cancel {
             request: new_id(),
             ticket: ticket.clone(),
             how: Cancel::Done,
         };
-        let step = self.unanswered.clone();
-        // Past its receipt's life, a resend would issue a second request.
-        Some((
-            step.or_else(|| self.ticket().map(cancel))?,
-            RECEIPT_LIFE / 2,
-        ))
+        self.recall.clone().or_else(|| self.ticket().map(cancel))
     }
 }

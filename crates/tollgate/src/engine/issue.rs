@@ -11,16 +11,24 @@ impl Scope {
     /// Numbers `blank`. Nothing is cancelled under a caller's own `receipt`, which it can repeat.
     pub async fn issue(&self, blank: TicketRef, receipt: Option<Text>) -> Answered<TicketRef> {
         let (scope, is_repeatable) = (self.clone(), receipt.is_some());
+        let receipt = receipt.unwrap_or_else(|| self.new_id());
         let step = Step::Issue {
-            receipt: receipt.unwrap_or_else(|| self.new_id()),
+            receipt: receipt.clone(),
             blank: blank.clone(),
         };
         let task = async move {
             let deadline = scope.step_deadline();
             let sent = scope.send(step.clone(), deadline, || true).await;
             if sent.reply.is_err() && sent.is_in_doubt && !is_repeatable {
+                let undoing = match blank.latest {
+                    Some(_) => Step::Recall {
+                        receipt,
+                        blank: blank.clone(),
+                    },
+                    None => step,
+                };
                 // Past its receipt's life, a resend would issue a second ticket.
-                scope.clean_up(step, RECEIPT_LIFE / 2);
+                scope.clean_up(undoing, RECEIPT_LIFE / 2);
             }
             let issued = match sent.reply?.answer {
                 Answer::Issued { id, number } => blank.issued_as(id, number),

@@ -34,7 +34,9 @@ impl Request {
             Step::EndCoolDown { receipt, key } => {
                 names.extend([Kind::Rate.of(key.clone()), receipt_of(receipt)]);
             }
-            Step::Issue { receipt, blank } => names.extend([blank.line(), receipt_of(receipt)]),
+            Step::Issue { receipt, blank } | Step::Recall { receipt, blank } => {
+                names.extend([blank.line(), receipt_of(receipt)]);
+            }
             Step::Snooze { ticket, .. } => names.push(ticket.line()),
             Step::Cancel {
                 request, ticket, ..

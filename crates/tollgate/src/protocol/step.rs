@@ -52,6 +52,12 @@ pub(crate) enum Step {
         receipt: Text,
         blank: TicketRef,
     },
+    /// Cancels the request that an unanswered `Issue` has made, or sees that it never makes one.
+    /// Sending the issue again to find out could supersede a newer request.
+    Recall {
+        receipt: Text,
+        blank: TicketRef,
+    },
     /// A ticket's sign of life, good for `delay` longer than usual.
     Snooze {
         ticket: TicketRef,
@@ -193,7 +199,7 @@ impl Step {
             Step::Issue { .. } | Step::Snooze { .. } | Step::Cancel { .. } | Step::Reset { .. } => {
                 true
             }
-            Step::SetControl { .. } | Step::LiftControl { .. } => true,
+            Step::Recall { .. } | Step::SetControl { .. } | Step::LiftControl { .. } => true,
             _ => false,
         }
     }

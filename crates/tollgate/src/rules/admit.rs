@@ -39,7 +39,7 @@ fn decide(
         let tenure = Some(Tenure { max_hold, taken_by });
         if !holds_all(txn, &admit.call, &admit.rules, opened, tenure) {
             return Answer::Lost(at);
-        } else if opened.iter_mut().any(|rule| rule.is_superseded(txn)) {
+        } else if opened.iter_mut().any(|rule| rule.stop_if_superseded(txn)) {
             return Answer::Superseded;
         }
         return grant(txn, admit, opened, at, |rule| rule.lease().is_some());

@@ -12,7 +12,7 @@ const NO_CALL: &str = "-";
 pub(super) fn renew(txn: &mut Txn, call: &str, rules: &[KeyedRule], tenure: Tenure) -> Answer {
     let mut opened = open_all(txn, rules);
     let is_held = holds_all(txn, call, rules, &mut opened, Some(tenure));
-    let answer = match is_held && opened.iter_mut().any(|rule| rule.is_superseded(txn)) {
+    let answer = match is_held && opened.iter_mut().any(|rule| rule.stop_if_superseded(txn)) {
         true => Answer::Superseded,
         false => Answer::Found(is_held),
     };
@@ -51,7 +51,8 @@ pub(super) fn finish(txn: &mut Txn, finish: &FinishStep) -> Answer {
         };
     }
     let (mut opened, mut call) = (open_all(txn, &finish.rules), &*finish.call);
-    let is_held = holds_all(txn, call, &finish.rules, &mut opened, finish.tenure);
+    let is_held = holds_all(txn, call, &finish.rules, &mut opened, finish.tenure)
+        && !(finish.tenure.is_some() && opened.iter().any(|rule| rule.was_stopped()));
     for (rule, open) in finish.rules.iter().zip(&mut opened) {
         if let Some(tenure) = finish.tenure.filter(|_| !is_held && rule.lease().is_some())
             && open.taken_at(txn, call) > Some(tenure.taken_by)

@@ -119,6 +119,7 @@ fn answer(txn: &mut Txn, step: &Step) -> Answer {
             };
             Answer::Issued { id, number }
         }
+        Step::Recall { receipt, blank } => Answer::Found(latest::recall(txn, receipt, blank)),
         Step::Snooze { ticket, delay } => Answer::Found(match ticket.latest {
             Some(_) => latest::snooze(txn, ticket, *delay),
             None => ordered::snooze(txn, ticket, *delay),

@@ -91,8 +91,12 @@ pub(super) trait Open: HasCell {
         false
     }
 
-    /// Whether a newer request stops the one that holds this rule.
-    fn is_superseded(&mut self, _txn: &mut Txn) -> bool {
+    /// Says whether a newer request stops the one that holds this rule, which is then told so.
+    fn stop_if_superseded(&mut self, _txn: &mut Txn) -> bool {
+        false
+    }
+
+    fn was_stopped(&self) -> bool {
         false
     }
 

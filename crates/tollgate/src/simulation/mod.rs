@@ -23,7 +23,15 @@ use crate as api;
 const DEFAULT_SEEDS: Range<u64> = 0..4;
 
 /// What the default seeds must have met between them, or their pass would say nothing about it.
-const SUBJECTS: [&str; 13] = [
+const SUBJECTS: [&str; 21] = [
+    "successes of a once checked",
+    "once_done",
+    "fingerprint_mismatch",
+    "superseded",
+    "debouncing",
+    "starts of a request checked",
+    "stopped runs checked",
+    "newest requests checked",
     "suspended",
     "controls checked",
     "calls admitted under a ceiling",

@@ -96,6 +96,21 @@ fn a_request_that_its_caller_never_heard_of_is_cancelled(world: &World) {
     world.succeed((&debounced(), &queued));
 }
 
+fn taking_back_a_request_that_never_arrived_supersedes_nothing(world: &World) {
+    let unheard = world.process();
+    unheard.link().is_hung = true;
+    let call = unheard.queue(&debounced());
+    let issue = unheard.start(unheard.gate.issue(&debounced(), &()));
+    world.advance(2);
+    assert!(call.value().is_err() && issue.value().is_err());
+
+    let waiter = world.queue(&debounced());
+    unheard.link().is_hung = false;
+    world.advance(10);
+    assert_eq!(newest_number(world), 1);
+    drop(waiter.admitted());
+}
+
 fn a_repeated_request_id_is_one_request_for_as_long_as_it_waits_or_runs(world: &World) {
     let latest = Latest::new().debounce(secs(600)).lease_ttl(secs(3_600));
     let guard = latest.stop_older(true).on("k");
@@ -132,6 +147,7 @@ on_every_store!(
     a_check_issues_nothing_and_gives_the_verdict_of_a_new_request,
     a_call_that_is_dropped_cancels_its_request,
     a_request_that_its_caller_never_heard_of_is_cancelled,
+    taking_back_a_request_that_never_arrived_supersedes_nothing,
     @detached_only
     a_repeated_request_id_is_one_request_for_as_long_as_it_waits_or_runs,
     a_revised_plan_keeps_its_request,

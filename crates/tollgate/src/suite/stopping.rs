@@ -57,6 +57,17 @@ fn a_request_that_is_cancelled_in_time_stops_nothing(world: &World) {
     assert_eq!(world.wait(running.succeed()).lease_lost(), None);
 }
 
+fn a_stopped_run_stays_stopped_and_its_failure_is_a_retry(world: &World) {
+    let guard = stopping().on("k");
+    let [older] = world.issue(&guard);
+    let running = world.admitted((&guard, &older));
+    let [newer] = world.issue(&guard);
+    world.advance(2);
+    world.wait(world.gate.cancel(&newer)).unwrap();
+    assert!(world.wait(running.fail()).lease_lost().is_some());
+    world.succeed((&guard, &older));
+}
+
 fn a_protected_run_and_one_that_stands_in_for_it_are_never_stopped(world: &World) {
     let guard = stopping().max_delay(secs(30)).on("k");
     for runs_the_newer in [false, true] {
@@ -104,6 +115,7 @@ on_every_store!(
     a_request_that_is_cancelled_in_time_stops_nothing,
     a_protected_run_and_one_that_stands_in_for_it_are_never_stopped,
     a_paused_run_makes_way_and_its_resume_is_skipped,
+    a_stopped_run_stays_stopped_and_its_failure_is_a_retry,
     @detached_only
     a_repeated_admission_does_not_renew_a_stopped_run,
 );

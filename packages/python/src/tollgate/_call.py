@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from tollgate import _native
 from tollgate._asyncio import wait_async
-from tollgate._data import encode, wrong_type
+from tollgate._data import binary, encode, wrong_type
 from tollgate._errors import InvalidInput, ending_of
 from tollgate._permit import Permit
 from tollgate._results import Verdict, read_verdict
@@ -85,8 +85,12 @@ class Call:
         return self._with(self._options.adding(priority=head_start))
 
     def ticket(self, ticket: str) -> "Call":
-        """Give a call that presents this ticket to the guard's ordered lock."""
+        """Give a call that presents this ticket to the guard's ordered lock or `latest`."""
         return self._with(self._options.adding(ticket=ticket))
+
+    def fingerprint(self, fingerprint: str | bytes) -> "Call":
+        """Give a call that a `once` rejects if its key has been used with another fingerprint."""
+        return self._with(self._options.adding(fingerprint=binary(fingerprint, "fingerprint")))
 
     def owner(self, owner: str) -> "Call":
         """Give a call that may enter the locks of the permit that has this `owner`."""

@@ -1,5 +1,6 @@
 """Turning Python's values into what the bridge takes. Every error names its field."""
 
+import base64
 import json
 import math
 import operator
@@ -44,6 +45,15 @@ def text(value: object, name: str) -> str:
         return value.encode().decode()
     except UnicodeEncodeError:
         raise InvalidInput(f"{name}: it is not valid Unicode") from None
+
+
+def binary(value: object, name: str) -> str | dict[str, str]:
+    """Give bytes, or a string that stands for its UTF-8, as the bridge takes them."""
+    if isinstance(value, bytes | bytearray | memoryview):
+        return {"base64": base64.b64encode(bytes(value)).decode()}
+    if not isinstance(value, str):
+        raise wrong_type(name, "a string or bytes", value)
+    return value
 
 
 def whole_number(value: object, name: str) -> int:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from tollgate import _native
 from tollgate._controls import Control
 from tollgate._results import Window, objection_fields
+from tollgate._tokens import Ticket
 
 Ending = Literal["success", "failure", "retry"]
 
@@ -32,7 +33,7 @@ class StoreError(Error):
 class LeaseLost(Error):
     """The permit's hold ended before the work did, so another run may have overlapped it."""
 
-    cause: Literal["expired", "revoked", "max_hold", "forked"] = "expired"
+    cause: Literal["expired", "revoked", "max_hold", "forked", "superseded"] = "expired"
 
 
 class Objection(Error):
@@ -49,13 +50,19 @@ class Objection(Error):
     bucket: str | None = None
     """The bucket, when a period objected."""
     retry_after: float | None = None
-    """The seconds until every window has room. It is known for rates and controls that end."""
+    """The seconds until every window has room. Rates, debounces and controls may know it."""
     window: Window | None = None
     """The window that objected."""
     windows: tuple[Window, ...] = ()
     """Every window of the guard."""
     control: Control | None = None
     """The suspension that refused the call, or the override that lowered the limit which did."""
+    result: bytes | None = None
+    """For `once_done`, the result that the success stored. A string is in UTF-8."""
+    result_too_large: bool = False
+    """Whether there is no `result` because it was over 64 KiB."""
+    ticket: Ticket | None = None
+    """The request that a refused call issued for a `latest`. Present it later, or cancel it."""
 
 
 class Refused(Objection):

@@ -59,7 +59,7 @@ class Guard:
 
     @blocking
     def issue(self, inputs: Mapping[str, Input] | None = None, /, **named: Input) -> Asked[Ticket]:
-        """Issue the next ticket of the guard's ordered lock, which needs only that lock's inputs.
+        """Issue the next ticket of the ordered lock or `latest`, which needs only its inputs.
 
         Do it when the work is enqueued, and cancel the ticket if the enqueueing fails.
         """
@@ -91,8 +91,8 @@ class Guard:
         """Decorate a `def` or an `async def`, so that each call of it runs under the guard.
 
         The inputs are its arguments of the same names, and `{order.id}` is an argument's attribute
-        or item. Under an ordered lock it must also take a `ticket`. Inside it, `current_permit`
-        gives the permit.
+        or item. Under an ordered lock it must also take a `ticket`, and under a `latest` it may.
+        Inside it, `current_permit` gives the permit.
         """
         options = NO_OPTIONS if wait is None else Options({"wait": wait})
         if function is None:
@@ -104,7 +104,11 @@ class Guard:
             raise wrong_type("wraps", "a function, or wait= as a keyword", function)
         refuse_generator(function)
         inputs = Arguments(function, self.inputs, self.name)
-        ticket = Arguments(function, ["ticket"], self.name) if self._native.is_ordered() else None
+        takes_ticket = self._native.is_ordered() or (
+            self._native.has_tickets()
+            and "ticket" in inspect.signature(function).parameters.keys() - self.inputs
+        )
+        ticket = Arguments(function, ["ticket"], self.name) if takes_ticket else None
 
         def call_for(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
             call = Call(self._native, inputs.read(args, kwargs), options)

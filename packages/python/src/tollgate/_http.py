@@ -54,13 +54,14 @@ def optional_function(function: R, name: str) -> R:
     return function
 
 
+def decoded(headers: Iterable[tuple[bytes, bytes]]) -> list[tuple[str, str]]:
+    """Give headers as the bridge takes them."""
+    return [(name.decode("latin-1"), value.decode("latin-1")) for name, value in headers]
+
+
 def answered(permit: Permit, status: int, headers: Iterable[tuple[bytes, bytes]]) -> Any:
     """Tell the bridge of a response's head. It answers with the `ending` and `headers` to set."""
     # Only these bear on a permit, and a response may have many others.
     wanted = (b"date", b"retry-after", b"ratelimit-")
-    pairs = [
-        (name.decode("latin-1"), value.decode("latin-1"))
-        for name, value in headers
-        if name.lower().startswith(wanted)
-    ]
+    pairs = decoded(pair for pair in headers if pair[0].lower().startswith(wanted))
     return permit._native.ask(request("answered", status=status, headers=pairs))

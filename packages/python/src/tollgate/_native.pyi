@@ -3,7 +3,7 @@
 A method that asks the store gives an `Operation` in place of its answer when it has to wait.
 """
 
-from typing import Any, Literal, Self, TypeAlias, final
+from typing import Any, ClassVar, Literal, Self, TypeAlias, final
 
 __all__ = [
     "Bell",
@@ -11,6 +11,7 @@ __all__ = [
     "Failure",
     "Gate",
     "Guard",
+    "Idempotency",
     "Jobs",
     "Operation",
     "Permit",
@@ -75,6 +76,7 @@ class Gate:
 class Guard:
     def inputs(self) -> list[str]: ...
     def is_ordered(self) -> bool: ...
+    def has_tickets(self) -> bool: ...
     def acquire(self, inputs: _Inputs, options: str | None) -> Any: ...
     def check(self, inputs: _Inputs, options: str | None) -> Any: ...
     def check_inputs(self, inputs: _Inputs) -> None: ...
@@ -111,6 +113,20 @@ class Jobs:
 
     def reject(self, why: str, arrival: str) -> Any:
         """Give the fate of a job whose arguments cannot be used."""
+
+@final
+class Idempotency:
+    """Decides which requests with an `Idempotency-Key` are run."""
+
+    LARGEST_RESPONSE: ClassVar[int]
+
+    def __new__(cls, gate: Gate, settings: str) -> Self: ...
+    def max_body(self) -> int: ...
+    def key_of(self, head: str) -> str | dict[str, Any] | None:
+        """Give the request's key, or None if it goes straight through, or else its response."""
+
+    def admit(self, caller: str, key: str, head: str, body: bytes) -> Any:
+        """Give a permit to run the handler, or else the response."""
 
 @final
 class Clock:

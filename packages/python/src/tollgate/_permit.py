@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from tollgate import _native
 from tollgate._asyncio import cover, wait_async
-from tollgate._data import request
+from tollgate._data import binary, request
 from tollgate._errors import InvalidInput, Objection, ending_of, read_objection
 from tollgate._records import build
 from tollgate._results import Finish, Window, read_windows
@@ -105,6 +105,10 @@ class Permit:
         """Give the run an exit code, for its guard's history."""
         self._native.ask(request("set_exit_code", code=code))
 
+    def set_result(self, result: str | bytes) -> None:
+        """Give the run's success a result of up to 64 KiB, which a `once` hands to later skips."""
+        self._native.ask(request("set_result", result=binary(result, "result")))
+
     @blocking
     def settle(self, key: str, actual: int) -> Asked[None]:
         """Correct the cost that was charged to the rate limit on `key`, up or down, once."""
@@ -112,7 +116,7 @@ class Permit:
 
     @blocking
     def succeed(self) -> Asked[Finish]:
-        """End in success: the period is marked done, and the line advances."""
+        """End in success: the period or `once` is marked done, and the line advances."""
         return Asked(self._native.ask(request("succeed")), _read_finish)
 
     @blocking

@@ -1,11 +1,13 @@
 """What checks, waits and endings give. Durations are in seconds."""
 
+import base64
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from tollgate._controls import Control
 from tollgate._records import build, seconds
+from tollgate._tokens import Ticket
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +45,9 @@ class Verdict:
     place: int | None = None
     """The call's place in line, from 1. Only `Call.on_wait` is told."""
     control: Control | None = None
+    result: bytes | None = None
+    result_too_large: bool = False
+    ticket: Ticket | None = None
 
     def __bool__(self) -> bool:
         return self.verdict == "admitted"
@@ -85,6 +90,12 @@ def objection_fields(data: dict[str, Any]) -> dict[str, Any]:
     fields["retry_after"] = seconds(fields.pop("retry_after_ms", None))
     if control := data.get("control"):
         fields["control"] = build(Control, control)
+    if "ticket" in fields:
+        fields["ticket"] = Ticket(fields["ticket"])
+    if "result" in fields:
+        fields["result"] = fields["result"].encode()
+    elif "result_base64" in fields:
+        fields["result"] = base64.b64decode(fields.pop("result_base64"))
     return fields
 
 

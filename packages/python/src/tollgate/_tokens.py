@@ -7,13 +7,13 @@ from tollgate._data import text
 
 
 class Ticket(str):
-    """A place in an ordered lock's line, from `Guard.issue`.
+    """A place in an ordered lock's line or a request of a `latest`, from `Guard.issue`.
 
     Its text serves wherever it does. `Ticket(text)` checks that text, and gives its fields.
     """
 
     key: str
-    """The ordered lock's key."""
+    """That rule's key."""
     number: int
     """Its number in line, which restarts at 1 each time the line drains."""
 

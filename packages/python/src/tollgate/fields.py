@@ -16,7 +16,9 @@ __all__ = [
     "Duration",
     "GuardFields",
     "Input",
+    "Latest",
     "Lock",
+    "Once",
     "OrderedLock",
     "Period",
     "RateLimit",
@@ -35,7 +37,9 @@ Count: TypeAlias = int | str
 Input: TypeAlias = str | SupportsIndex | UUID | Enum | date | PathLike[str]
 """A value that has one spelling, and so gives the same key in every process."""
 
-RuleKind: TypeAlias = Literal["lock", "semaphore", "rate_limit", "period", "ordered_lock"]
+RuleKind: TypeAlias = Literal[
+    "lock", "semaphore", "rate_limit", "period", "ordered_lock", "once", "latest"
+]
 
 
 class Lock(TypedDict, total=False):
@@ -112,6 +116,27 @@ class OrderedLock(TypedDict, total=False):
     wait: Duration
 
 
+class Once(TypedDict, total=False):
+    """After a success, the key is skipped for as long as that is retained."""
+
+    key: Required[str]
+    retain: Required[Duration]
+    lease_ttl: Duration
+    wait: Duration
+
+
+class Latest(TypedDict, total=False):
+    """Only a key's newest request runs, and one at a time."""
+
+    key: Required[str]
+    debounce: Duration
+    max_delay: Duration
+    stop_older: bool
+    ttl: Duration
+    lease_ttl: Duration
+    wait: Duration
+
+
 class GuardFields(TypedDict, total=False):
     """The keyword arguments of `Gate.guard`. One that is None is left out."""
 
@@ -120,6 +145,8 @@ class GuardFields(TypedDict, total=False):
     rate_limit: str | RateLimit | Sequence[str | RateLimit] | None
     period: Period | None
     ordered_lock: str | OrderedLock | None
+    once: Once | None
+    latest: str | Latest | None
     extends: str | None
     without: RuleKind | Sequence[RuleKind] | None
     on_lost: Literal["stop", "continue"] | None

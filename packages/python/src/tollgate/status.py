@@ -17,8 +17,10 @@ __all__ = [
     "HistoryEntry",
     "Holder",
     "KeyStatus",
+    "LatestStatus",
     "Line",
     "Observed",
+    "OnceStatus",
     "QueuedTicket",
     "Slots",
     "Status",
@@ -125,8 +127,35 @@ class Line:
 
 
 @dataclass(frozen=True, slots=True)
+class OnceStatus:
+    """Whether a key has had its success."""
+
+    done: bool
+    retained: float | None
+    """For how much longer the success is remembered."""
+    paused: float | None
+    """What is left of its run's pause."""
+
+
+@dataclass(frozen=True, slots=True)
+class LatestStatus:
+    """Whether a key's requests have had their success."""
+
+    unserved: bool
+    """A request awaits its success, and nothing is running, paused, waiting or debouncing."""
+    pending: float | None
+    """For how long requests have awaited a success."""
+    newest: Ticket | None
+    """The newest request, unless it has ended."""
+    debouncing: float | None
+    """For how much longer that is debouncing."""
+    paused: float | None
+    """What is left of its run's pause."""
+
+
+@dataclass(frozen=True, slots=True)
 class KeyStatus:
-    """One rule's state for one key. Of the last four fields, only that rule's is set."""
+    """One rule's state for one key. Of the last six fields, only that rule's is set."""
 
     rule: str
     key: str
@@ -138,6 +167,8 @@ class KeyStatus:
     rate_limit: Usage | None
     period: Bucket | None
     ordered_lock: Line | None
+    once: OnceStatus | None
+    latest: LatestStatus | None
 
 
 @dataclass(frozen=True, slots=True)

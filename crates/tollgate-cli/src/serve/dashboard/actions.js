@@ -13,6 +13,8 @@ const RESET_EFFECTS = {
   rate_limit: "Usage returns to zero in every window, and any cool-down ends.",
   period: "Every bucket of this key opens, so work that has succeeded can run again.",
   ordered_lock: "Every ticket in line expires, and its work will not run.",
+  once: "Its success and its result are forgotten, so the work can run again.",
+  latest: "Every request expires and will not run, and a run in progress loses its lease.",
 };
 
 const dialog = /** @type {HTMLDialogElement} */ (byId("confirm"));

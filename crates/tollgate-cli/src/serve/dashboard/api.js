@@ -12,10 +12,15 @@
  * @typedef {{ticket: string, number: number, state: "queued" | "running" | "paused" | "failed",
  *   halt: boolean, age_ms: number, silent_ms: number}} Ticket
  * @typedef {{ticket_count: number, tickets: Ticket[], failed: string[]}} Line
- * @typedef {"lock" | "semaphore" | "rate_limit" | "period" | "ordered_lock"} Rule
+ * @typedef {{done: boolean, retained_ms: number | null, paused_ms: number | null}} Once
+ * @typedef {{unserved: boolean, pending_ms: number | null, debouncing_ms: number | null,
+ *   paused_ms: number | null}} Latest
+ * @typedef {"lock" | "semaphore" | "rate_limit" | "period" | "ordered_lock" | "once"
+ *   | "latest"} Rule
  * @typedef {{rule: Rule, key: string, holder_count: number, holders: Holder[],
  *   waiter_count: number, waiters: Waiter[], semaphore?: {in_use: number, limit: number},
- *   rate_limit?: Usage, period?: Bucket, ordered_lock?: Line, suspended?: boolean}} Key
+ *   rate_limit?: Usage, period?: Bucket, ordered_lock?: Line, once?: Once, latest?: Latest,
+ *   suspended?: boolean}} Key
  * @typedef {{kind: "suspension" | "override", key: string | null, guard: string | null,
  *   limit: number | null, windows: {every: string, limit: number}[], raise: boolean, by: string,
  *   why: string | null, age_ms: number, time_left_ms: number | null}} Control

@@ -2,7 +2,7 @@
 
 import { count, duration } from "./dom.js";
 
-/** @import {Bucket, Key, Line, Usage} from "./api.js" */
+/** @import {Bucket, Key, Latest, Line, Usage} from "./api.js" */
 
 /**
  * `stuck` needs a person or a redelivery, and `blocked` passes by itself.
@@ -19,6 +19,8 @@ export const RULE_NAMES = {
   rate_limit: "rate limit",
   period: "period",
   ordered_lock: "ordered lock",
+  once: "once",
+  latest: "latest",
 };
 
 /** @type {(tone: Tone, state: string, why?: string) => Explanation} */
@@ -49,6 +51,8 @@ export function holdsWorkUp(key) {
 function explainRule(key) {
   if (key.rate_limit) return explainRate(key.rate_limit);
   if (key.period) return explainPeriod(key.period, key.holder_count);
+  if (key.once) return explainPeriod({ ...key.once, bucket: "this key" }, key.holder_count);
+  if (key.latest) return explainLatest(key.latest, key.holder_count);
   if (key.ordered_lock) return explainLine(key.ordered_lock);
   if (key.holder_count === 0) return said("idle", "Free");
   if (key.holders.every((holder) => holder.revoked)) {
@@ -89,6 +93,24 @@ function explainPeriod({ bucket, done, paused_ms }, holders) {
     return said("blocked", "Paused", why);
   }
   return said("idle", "Open");
+}
+
+/**
+ * @param {Latest} latest
+ * @param {number} holders
+ */
+function explainLatest({ unserved, pending_ms, debouncing_ms, paused_ms }, holders) {
+  if (holders > 0) return said("busy", "Running", "A newer request runs after this one has ended.");
+  if (paused_ms) {
+    return said("blocked", "Paused", `A paused run keeps it for up to ${duration(paused_ms)}.`);
+  }
+  if (debouncing_ms) {
+    return said("busy", "Debouncing", `The newest may start in ${duration(debouncing_ms)}.`);
+  }
+  if (pending_ms === null) return said("fine", "Served");
+  if (!unserved) return said("busy", "Waiting", "The newest request waits for another rule.");
+  const why = `No success for ${duration(pending_ms)}. Its job is queued, has failed or is lost.`;
+  return said("blocked", "Unserved", why);
 }
 
 /** @param {Line} line */

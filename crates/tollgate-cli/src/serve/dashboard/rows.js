@@ -43,6 +43,7 @@ function details(key) {
     semaphore && meter("slots", semaphore.in_use, semaphore.limit, ""),
     ...(key.rate_limit?.windows.map(windowMeter) ?? []),
     period && item([visible(period.bucket)], kept ? `remembered for ${duration(kept)}` : ""),
+    key.once?.retained_ms ? item([], `remembered for ${duration(key.once.retained_ms)}`) : null,
     key.ordered_lock && tickets(key.ordered_lock),
     ...key.holders.slice(0, MOST_NAMED).map(holder),
     more(key.holder_count, "holding"),

@@ -70,7 +70,7 @@ impl Desk {
         if self.is_draining && self.jobs.is_empty() {
             return Errand::Close;
         }
-        match rng.u8(0..100) {
+        match rng.u8(0..114) {
             0..4 => Errand::Operate,
             _ if self.is_draining => {
                 Errand::Deliver(self.jobs[rng.usize(..self.jobs.len())].clone())
@@ -79,7 +79,7 @@ impl Desk {
                 let again = self.retired.iter().rev().nth(rng.usize(..10));
                 again.cloned().map_or(Errand::Free, Errand::Deliver)
             }
-            7..21 => self.delivery(None, rng).unwrap_or(Errand::Free),
+            7..21 | 100..107 => self.delivery(None, rng).unwrap_or(Errand::Free),
             21..54 => {
                 let (line, _) = LINES[rng.usize(..LINES.len())];
                 let issue = || Errand::Issue { line: line.into() };
@@ -87,6 +87,7 @@ impl Desk {
             }
             54..60 => Errand::BreakNewGround,
             60..62 => Errand::Steer,
+            107.. => Errand::Request,
             _ => Errand::Free,
         }
     }

@@ -115,6 +115,7 @@ impl<'a, H: Host> Holder<'a, H> {
         }
         let mut working = run.admitted(self.fences.clone(), permit.bucket(), &windows);
         self.has_begun = true;
+        self.token.set_result(&run.id.to_le_bytes());
         self.work(permit).await;
         let mut how = run.any_ending_or_pause(self.promise.is_some(), &mut self.rng);
         if self.has_stopped && !self.is_routine() {

@@ -4,7 +4,8 @@ use fastrand::Rng;
 use tollgate_checker::{Algorithm, Lease, Mode, Rate, Rule, Time};
 
 use super::api::{
-    self, Guard, GuardBuilder, Lock, OnLost, OrderedLock, Period, RateLimit, Semaphore,
+    self, Guard, GuardBuilder, Latest, Lock, OnLost, Once, OrderedLock, Period, RateLimit,
+    Semaphore,
 };
 use super::{LONGEST_TTL, Mix, POISON_PILL_TIMEOUT, SECOND, duration, mode_of};
 
@@ -20,6 +21,13 @@ const RATES: [(&str, Algorithm); 3] = [
 
 /// None is a calendar's period, so each bucket's name is its number.
 const PERIODS: [Time; 2] = [2 * SECOND, 7 * SECOND];
+
+/// A key that is skipped for a while after each success, and keys that never run again.
+const BRIEF_RETAIN: Time = 3 * SECOND;
+const LONG_RETAIN: Time = 86_400 * SECOND;
+
+/// Calls move on to a new key of the second sort this often.
+const EVENT_SPAN: Time = 4 * SECOND;
 
 /// Most calls have none. The others pass some of those who wait, or all.
 const HEAD_STARTS: [Time; 6] = [0, 0, 0, 0, SECOND, 60 * SECOND];
@@ -57,6 +65,19 @@ pub fn rates(cost: u64) -> [Rule; 3] {
     })
 }
 
+fn once(now: Time, has_fingerprint: bool, rng: &mut Rng) -> Rule {
+    let (key, retain) = match rng.u8(0..3) {
+        0 => ("spaced".to_owned(), BRIEF_RETAIN),
+        _ => (format!("event{}", now / EVENT_SPAN), LONG_RETAIN),
+    };
+    let fingerprint = [None, Some(1), Some(1), Some(2)][rng.usize(..4)];
+    Rule::Once {
+        key,
+        retain,
+        fingerprint: fingerprint.filter(|_| has_fingerprint),
+    }
+}
+
 impl Draft {
     pub fn of(rules: Vec<Rule>) -> Draft {
         Draft {
@@ -73,7 +94,13 @@ impl Draft {
     }
 
     /// Adds to `rules` at random. Keys come in any order, which must not deadlock.
-    pub fn random(mut rules: Vec<Rule>, mix: Mix, rng: &mut Rng) -> Draft {
+    pub fn random(mut rules: Vec<Rule>, mix: Mix, now: Time, rng: &mut Rng) -> Draft {
+        let has_latest = rules.iter().any(|rule| matches!(rule, Rule::Latest { .. }));
+        if !has_latest && rng.u8(0..6) == 0 {
+            // A mismatch would fail a ticket, and so most of what follows in its line.
+            let has_ticket = rules.iter().any(|rule| matches!(rule, Rule::Ticket { .. }));
+            rules.push(once(now, !has_ticket, rng));
+        }
         let extra = rng.usize(usize::from(rules.is_empty())..=3);
         for _ in 0..extra {
             let rule = match rng.u8(0..10) {
@@ -113,12 +140,21 @@ impl Draft {
         rules.any(|rule| matches!(rule, Rule::Period { .. }))
     }
 
+    pub fn fingerprint(&self) -> Option<u8> {
+        self.rules.iter().find_map(|rule| match rule {
+            Rule::Once { fingerprint, .. } => *fingerprint,
+            _ => None,
+        })
+    }
+
     pub fn with_prefix(mut self, prefix: &str) -> Draft {
         for rule in &mut self.rules {
             let (Rule::Lock { key, .. }
             | Rule::Semaphore { key, .. }
             | Rule::Rate(Rate { key, .. })
             | Rule::Period { key, .. }
+            | Rule::Once { key, .. }
+            | Rule::Latest { key, .. }
             | Rule::Ticket { line: key, .. }) = rule;
             *key = format!("{prefix}-{key}");
         }
@@ -172,6 +208,18 @@ impl Draft {
                 let period = Period::new(duration(span)).lease_ttl(ttl);
                 builder.with_period(period, move |()| key.clone())
             }
+            Rule::Once { key, retain, .. } => {
+                let once = Once::new(duration(retain)).lease_ttl(ttl);
+                builder.with_once(once, move |()| key.clone())
+            }
+            Rule::Latest { key, timing, .. } => {
+                let mut latest = Latest::new().debounce(duration(timing.debounce));
+                if let Some(max_delay) = timing.max_delay {
+                    latest = latest.max_delay(duration(max_delay));
+                }
+                let latest = latest.stop_older(timing.stop_older).lease_ttl(ttl);
+                builder.with_latest(latest, move |()| key.clone())
+            }
             Rule::Ticket { line, .. } => {
                 let ordered = OrderedLock::new()
                     .poison_pill_timeout(duration(POISON_PILL_TIMEOUT))
@@ -190,6 +238,7 @@ fn slot(rule: &Rule) -> &str {
         Rule::Lock { key, .. } | Rule::Semaphore { key, .. } => key,
         Rule::Rate(rate) => &rate.key,
         Rule::Period { .. } => "period",
-        Rule::Ticket { .. } => "ticket",
+        Rule::Once { .. } => "once",
+        Rule::Ticket { .. } | Rule::Latest { .. } => "ticket",
     }
 }

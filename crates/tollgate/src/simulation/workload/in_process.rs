@@ -56,6 +56,7 @@ impl<H: Host> Run<'_, H> {
     async fn work(&self, context: &Context, how: How, rng: &mut Rng) {
         let host = &self.lane.host;
         let mut working = self.begin(context);
+        context.set_result(self.id.to_le_bytes());
         let length = self.any_length(rng);
         let ends_at = host.now() + length;
         while self.holds(context).await && host.now() < ends_at {

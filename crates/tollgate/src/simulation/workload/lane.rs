@@ -3,8 +3,9 @@
 use fastrand::Rng;
 use tollgate_checker::{Entry, Event, Id, Mode, PermitKind, Rule, Time};
 
-use super::api::{Gate, Ticket};
+use super::api::{Gate, RuleKind, Ticket};
 use super::guards::{self, Draft};
+use super::requests::latest_rule;
 use super::work::{Request, Routine};
 use super::{
     Errand, Host, Job, LINES, MILLISECOND, Message, Mix, POISON_PILL_TIMEOUT, SECOND, duration,
@@ -51,22 +52,30 @@ impl<H: Host> Lane<H> {
     pub async fn run_errand(&mut self, errand: Errand) {
         match errand {
             Errand::Free => {
-                let draft = Draft::random(Vec::new(), self.mix, &mut self.rng);
+                let draft = self.any_draft(Vec::new());
                 self.call(Request::new(draft)).await;
             }
             Errand::BreakNewGround => self.break_new_ground().await,
             Errand::Issue { line } => self.issue(line).await,
+            Errand::Request => self.request().await,
             Errand::Deliver(job) => self.deliver(job).await,
             Errand::Operate => self.operate().await,
             Errand::Steer => self.steer().await,
             Errand::Hold { length, kind } => self.hold(length, kind).await,
-            Errand::Close => self.probe_every_key().await,
+            Errand::Close => {
+                self.probe_every_key().await;
+                self.request_every_key().await;
+            }
         }
     }
 
     pub(super) fn new_id(&mut self) -> Id {
         self.last_id += 1;
         self.last_id
+    }
+
+    pub(super) fn any_draft(&mut self, rules: Vec<Rule>) -> Draft {
+        Draft::random(rules, self.mix, self.host.now(), &mut self.rng)
     }
 
     pub(super) fn record(&self, event: Event) {
@@ -89,7 +98,7 @@ impl<H: Host> Lane<H> {
             return self.issue(name).await;
         }
         let only_slot = vec![guards::semaphore(0, 1, 1)];
-        let draft = Draft::random(only_slot, self.mix, &mut self.rng).with_prefix(&name);
+        let draft = self.any_draft(only_slot).with_prefix(&name);
         self.call(Request::new(draft.clone())).await;
         self.host.sleep(self.rng.i64(1..=self.mix.rest)).await;
         self.call(Request::new(draft)).await;
@@ -133,8 +142,11 @@ impl<H: Host> Lane<H> {
                 return self.cancel(&ticket, as_failed).await;
             }
             Job::Ticket { issue, ticket } => {
-                let rules = vec![ticket_rule(ticket.key(), ticket.to_string())];
-                let mut request = Request::new(Draft::random(rules, self.mix, &mut self.rng));
+                let rules = vec![match ticket.rule() {
+                    RuleKind::Latest => latest_rule(ticket.key(), Some(&ticket)),
+                    _ => ticket_rule(ticket.key(), ticket.to_string()),
+                }];
+                let mut request = Request::new(self.any_draft(rules));
                 request.ticket = Some(ticket);
                 (issue, request)
             }
@@ -157,18 +169,19 @@ impl<H: Host> Lane<H> {
         }
     }
 
-    async fn cancel(&self, ticket: &Ticket, as_failed: bool) {
+    pub(super) async fn cancel(&self, ticket: &Ticket, as_failed: bool) {
         self.record(Event::Cancelling {
             line: ticket.key().into(),
             ticket: ticket.to_string(),
             as_failed,
         });
-        // The checker allows for either outcome, so the answer adds nothing.
-        let _ = if as_failed {
-            self.gate.cancel_as_failed(ticket).await
-        } else {
-            self.gate.cancel(ticket).await
-        };
+        if as_failed {
+            // The checker allows for either outcome, so the answer adds nothing.
+            let _ = self.gate.cancel_as_failed(ticket).await;
+        } else if matches!(self.gate.cancel(ticket).await, Ok(true)) {
+            let ticket = ticket.to_string();
+            self.record(Event::Cancelled { ticket });
+        }
     }
 
     /// Revokes a lock, or frees the halting line from a ticket that nobody delivers.

@@ -8,6 +8,7 @@ mod detached;
 mod guards;
 mod in_process;
 mod lane;
+mod requests;
 mod steering;
 mod work;
 
@@ -98,6 +99,8 @@ pub enum Errand {
     Issue {
         line: String,
     },
+    /// Make a request of a latest.
+    Request,
     Deliver(Job),
     /// Take a lock that nobody else wants, and do nothing but keep it.
     Hold {

@@ -36,7 +36,7 @@ impl<H: Host> Lane<H> {
         match self.rng.u8(..20) {
             0 => Target::Guard,
             1 => Target::Key(LINES[self.rng.usize(..LINES.len())].0.to_owned()),
-            2 => Target::Key("every2".to_owned()),
+            2 => Target::Key(["every2", "spaced", "newest"][self.rng.usize(..3)].to_owned()),
             3 => Target::Key(rate),
             4..7 => Target::Key(format!("lock{index}")),
             7..9 => Target::Key(format!("slots{index}")),

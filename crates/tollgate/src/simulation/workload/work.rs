@@ -161,11 +161,18 @@ impl<'a, H: Host> Run<'a, H> {
     /// Only some calls ask for their place, since those also poll, which hides a lost wake-up.
     pub fn to_call(&self, wait: Duration, rng: &mut Rng) -> Call {
         let (gate, request) = (&self.lane.gate, &self.request);
-        let call = match (&request.resumes, &request.ticket) {
+        let mut call = match (&request.resumes, &request.ticket) {
             (Some((_, paused)), _) => gate.resume(paused),
             (None, Some(ticket)) => gate.call(&request.draft.build(), &()).ticket(ticket),
             (None, None) => gate.call(&request.draft.build(), &()),
         };
+        if let Some(fingerprint) = request
+            .draft
+            .fingerprint()
+            .filter(|_| request.resumes.is_none())
+        {
+            call = call.fingerprint([fingerprint]);
+        }
         if rng.bool() {
             return call.wait(wait);
         }
@@ -269,6 +276,7 @@ impl<'a, H: Host> Run<'a, H> {
         let cause = match cause {
             LeaseLost::Expired => Loss::Expired,
             LeaseLost::MaxHold => Loss::MaxHold,
+            LeaseLost::Superseded => Loss::Superseded,
             _ => Loss::Revoked,
         };
         let call = self.id;
@@ -312,12 +320,19 @@ impl<'a, H: Host> Run<'a, H> {
 
     pub fn denied(&self, objection: &Objection, is_final: bool) -> bool {
         self.has_verdict.store(true, Relaxed);
+        if let Some(result) = objection.result() {
+            let (call, result) = (self.id, result.try_into().ok().map(Id::from_le_bytes));
+            self.lane.record(Event::Replayed { call, result });
+        }
         self.lane.record(Event::Denied {
             call: self.id,
             reason: objection.reason().to_string(),
             key: objection.key().into(),
             bucket: objection.bucket().map(bucket_number),
         });
+        if let Some(ticket) = objection.ticket() {
+            self.lane.post_request(self.id, ticket);
+        }
         is_final
     }
 }

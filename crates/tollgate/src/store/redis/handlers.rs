@@ -74,6 +74,7 @@ pub(super) fn handler_of(step: &Step) -> (&'static str, &'static str) {
         Step::EndCoolDown { .. } => ("rate", "end_cool_down"),
         Step::CoolDown { .. } => ("rate", "cool_down"),
         Step::Issue { blank, .. } => (file_of(blank.line().kind), "issue"),
+        Step::Recall { .. } => ("latest", "recall"),
         Step::Snooze { ticket, .. } => (file_of(ticket.line().kind), "snooze"),
         Step::Cancel { ticket, .. } => (file_of(ticket.line().kind), "cancel"),
         Step::Release { .. } => ("operate", "release"),

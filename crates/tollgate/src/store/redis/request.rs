@@ -115,7 +115,9 @@ impl<'a> Packed<'a> {
             }
             Step::CoolDown { key, length } => self.key(Kind::Rate, key).number(*length),
             Step::EndCoolDown { receipt, key } => self.receipt(receipt).key(Kind::Rate, key),
-            Step::Issue { receipt, blank } => self.issue(receipt, blank),
+            Step::Issue { receipt, blank } | Step::Recall { receipt, blank } => {
+                self.issue(receipt, blank)
+            }
             Step::Snooze { ticket, delay } => {
                 self.key(ticket.line().kind, &ticket.key);
                 self.number(ticket.id)

@@ -122,6 +122,8 @@ class Delivery:
             case "skipped":
                 name, task_id = self._task.name, self._request.id
                 logger.info("task %s[%s] was skipped as %s", name, task_id, fate["reason"])
+                # A task that a newer one has stopped has not failed.
+                return None
             case "snoozed" if self._has_succeeded:
                 self._send_follow_up(fate["envelope"], fate["due"])
             case "snoozed":

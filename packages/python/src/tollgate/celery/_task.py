@@ -34,8 +34,8 @@ class GuardedTask(_Task):
     """The base of a task that runs under a guard, whose inputs are its arguments by name.
 
     A task that is refused goes back on its queue, which spends no retry and blocks no worker. One
-    that is skipped returns None. Under an ordered lock, sending a task issues its ticket, and
-    `acks_late` and `reject_on_worker_lost` are on unless the task says otherwise.
+    that is skipped returns None. Under an ordered lock or a `latest`, sending a task issues its
+    ticket, and `acks_late` and `reject_on_worker_lost` are on unless the task says otherwise.
 
     Its attributes are options of `@app.task`. Inside it, `tollgate.current_permit()` is its permit.
     """
@@ -58,7 +58,7 @@ class GuardedTask(_Task):
         self._arguments = Arguments(self.run, guard.inputs, guard.name)
         # A task that is lost with its worker holds up its line, and its ticket makes a repeat safe.
         for name in ("acks_late", "reject_on_worker_lost"):
-            if guard._native.is_ordered() and getattr(self, name) is None:
+            if guard._native.has_tickets() and getattr(self, name) is None:
                 setattr(self, name, True)
 
     def on_silent(self, ticket: Ticket) -> None:
@@ -73,7 +73,7 @@ class GuardedTask(_Task):
         paused: str | None = None,
         **options: Any,
     ) -> Any:
-        """Send the task as Celery does. Under an ordered lock, the result has its `ticket`.
+        """Send the task as Celery does. If that issues a ticket, the result has it as `ticket`.
 
         Give a `ticket` to send a lost task again, or a `paused` run for the task to take up.
         """

@@ -81,7 +81,7 @@ local function decide(admit, rules, remembered)
     -- A repeat renews the leases, so it must not where a renewal would be turned down.
     if not require('finish').holds_all(rules, admit.call, admit.max_hold) then
       return struct.pack('<c1d', 'X', earlier)
-    elseif require('finish').is_superseded(rules) then
+    elseif require('finish').stop_if_superseded(rules) then
       return 'S'
     end
     return grant(admit, rules, earlier)

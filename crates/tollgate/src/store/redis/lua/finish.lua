@@ -26,10 +26,10 @@ function steps.holds_all(rules, call, max_hold)
   return true
 end
 
--- Whether a newer request stops the call, which holds these rules.
-function steps.is_superseded(rules)
+-- Says whether a newer request stops the call that holds these rules, which is then told so.
+function steps.stop_if_superseded(rules)
   for _, rule in ipairs(rules) do
-    if rule.kind.is_superseded and rule.kind.is_superseded(rule) then
+    if rule.kind.stop_if_superseded and rule.kind.stop_if_superseded(rule) then
       return true
     end
   end
@@ -53,7 +53,7 @@ end
 function steps.renew(step, at)
   local call, tenure_at = struct.unpack('<s', step, at)
   local rules, is_held = open_all(step, tenure_at, call)
-  local answer = not is_held and 'N' or steps.is_superseded(rules) and 'S' or 'Y'
+  local answer = not is_held and 'N' or steps.stop_if_superseded(rules) and 'S' or 'Y'
   for _, rule in ipairs(rules) do
     if answer == 'Y' and rule.auto_extend then
       rule.kind.renew(rule, call)
@@ -79,6 +79,10 @@ function steps.finish(step, at)
     end
   end
   local rules, is_held, call = open_all(step, tenure_at, id)
+  local has_tenure = struct.unpack('<d', step, tenure_at) >= 0
+  for _, rule in ipairs(rules) do
+    is_held = is_held and not (has_tenure and rule.cell.was_stopped == 1)
+  end
 
   -- Work that succeeded has happened whether or not it was covered. Any other ending may have
   -- been caused by the loss, and somebody else may be running by now.

@@ -47,7 +47,7 @@ latest.ROWS = {
 
 local NUMBERS = {
   'first_id', 'last_id', 'last_number', 'served', 'failed', 'skipped', 'protected',
-  'unserved_since', 'active_until', 'starter', 'starter_number', 'starter_stops',
+  'unserved_since', 'active_until', 'starter', 'starter_number', 'starter_stops', 'was_stopped',
 }
 
 local function forget(cell)
@@ -233,6 +233,18 @@ function latest.issue(step, at)
   return struct.pack('<c1dd', 'I', id, number)
 end
 
+function latest.recall(step, at)
+  local receipt, key, _, ttl = struct.unpack('<HHsd', step, at)
+  local ticket = record.once(state.keys[receipt], function() end)
+  local cell = cells.open(latest, state.keys[key])
+  local is_found = not is_held_by(cell, ticket) and find(cell, ticket)
+  if is_found then
+    end_request(cell, { ticket = ticket, ticket_ttl = ttl })
+  end
+  cells.close(cell)
+  return is_found and 'Y' or 'N'
+end
+
 function latest.snooze(step, at)
   local key, ticket, delay, ttl = struct.unpack('<Hddd', step, at)
   local cell = cells.open(latest, state.keys[key])
@@ -315,8 +327,11 @@ function latest.judge(rule, admit)
   end
 end
 
-function latest.is_superseded(rule)
-  return is_stopped_by(rule.cell, newest_of(rule.cell))
+function latest.stop_if_superseded(rule)
+  if is_stopped_by(rule.cell, newest_of(rule.cell)) then
+    rule.cell.was_stopped = 1
+  end
+  return rule.cell.was_stopped == 1
 end
 
 function latest.conclude(rule, _, reason, verdict)
@@ -343,6 +358,7 @@ function latest.take(rule, admit)
     -- It stands in for the protected one, so a steady stream must not stop it either.
     cell.protected, cell.stirred = rule.ticket, true
   end
+  cell.was_stopped = 0
   claim.take(cell, admit, rule.ttl)
   keep_for(cell, rule, now)
 end

@@ -19,7 +19,15 @@ impl RandomSteps {
             false => TicketRef::new(key, 0, 0, self.ticket_terms(ttl)),
         };
         let receipt = self.id();
-        Step::Issue { receipt, blank }
+        let mut earlier = self.sent.iter().rev().map(|request| request.step.clone());
+        let latest_issue = earlier.find(|step| matches!(step, Step::Issue { .. }));
+        match (latest_issue, self.rng.u8(..12)) {
+            (Some(Step::Issue { receipt, blank }), 0) if blank.latest.is_some() => {
+                Step::Recall { receipt, blank }
+            }
+            (_, 1) if is_request => Step::Recall { receipt, blank },
+            _ => Step::Issue { receipt, blank },
+        }
     }
 
     fn latest_terms(&mut self) -> LatestTerms {

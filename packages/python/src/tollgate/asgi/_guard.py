@@ -1,16 +1,11 @@
-"""A guard around the requests of FastAPI, Starlette, Django or any other ASGI application.
-
-app.add_middleware(GuardMiddleware, guard=guard)
-"""
+"""A guard around each request."""
 
 import asyncio
 import contextlib
-import functools
 from collections import deque
-from collections.abc import Awaitable, Callable, Mapping, MutableMapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from tollgate import _native
 from tollgate._asyncio import Interruptible, wait_async
 from tollgate._call import Call, Options
 from tollgate._data import text
@@ -18,40 +13,12 @@ from tollgate._errors import Ending, Error, LeaseLost
 from tollgate._guard import Guard
 from tollgate._http import RequestCalls, answered, optional_function
 from tollgate._permit import Current, Permit
+from tollgate.asgi._protocol import App, Message, Receive, Request, Response, Send, encoded
 from tollgate.fields import Duration, Input
-
-__all__ = ["GuardMiddleware", "Request", "error_handler"]
-
-_Message = MutableMapping[str, Any]
-_Receive = Callable[[], Awaitable[_Message]]
-_Send = Callable[[_Message], Awaitable[None]]
-_App = Callable[[_Message, _Receive, _Send], Awaitable[None]]
 
 # Most calls are answered sooner, and need nobody to listen for their client's hanging up.
 _SECONDS_UNTIL_LISTENING = 0.05
 _MOST_BYTES_READ_AHEAD = 1 << 20
-
-
-class Request:
-    """The head of a request, from which to take a guard's inputs."""
-
-    def __init__(self, scope: Mapping[str, Any]) -> None:
-        self.scope = scope
-        """ASGI's own, where earlier middleware may have put the `user`."""
-        self.method: str = scope["method"]
-        self.path: str = scope["path"]
-
-    @functools.cached_property
-    def headers(self) -> Mapping[str, str]:
-        """The headers by their names in lower case. Of one that is repeated, the first counts."""
-        pairs = reversed(list(self.scope["headers"]))
-        return {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in pairs}
-
-    @property
-    def client_ip(self) -> str | None:
-        """The client's address as the server reports it. An IPv6 client counts by its /64."""
-        client = self.scope.get("client")
-        return _native.client_key(client[0]) if client else None
 
 
 _BUILT_IN_INPUTS: dict[str, Callable[[Request], object]] = {
@@ -70,7 +37,7 @@ class GuardMiddleware:
 
     def __init__(
         self,
-        app: _App,
+        app: App,
         guard: Guard,
         *,
         inputs: Callable[[Request], Mapping[str, Input | None]] | None = None,
@@ -86,14 +53,14 @@ class GuardMiddleware:
             inputs: Gives the guard's inputs, other than `client_ip`, `method` and `path`.
             only: Says which requests are guarded. The others go straight through.
             wait: Overrides the wait of each of the guard's rules.
-            ticket_header: The header that carries a request's ticket for an ordered lock.
+            ticket_header: The header with a request's ticket for an ordered lock or `latest`.
         """
         self._app = app
         self._calls = RequestCalls(guard, inputs, _BUILT_IN_INPUTS, Options({"wait": wait}))
         self._only = optional_function(only, "only")
         self._ticket_header = ticket_header and text(ticket_header, "ticket_header").lower()
 
-    async def __call__(self, scope: _Message, receive: _Receive, send: _Send) -> None:
+    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         request = Request(scope) if scope["type"] == "http" else None
         if request is None or (self._only and not self._only(request)):
             return await self._app(scope, receive, send)
@@ -104,7 +71,7 @@ class GuardMiddleware:
         except _HungUp:
             return None
         except Error as error:
-            return await _ErrorResponse(error)(scope, receive, send)
+            return await Response.to(error)(scope, receive, send)
 
         outbox = _Outbox(send, permit)
         try:
@@ -115,7 +82,7 @@ class GuardMiddleware:
         except LeaseLost as loss:
             if outbox.has_started:
                 raise
-            await _ErrorResponse(loss)(scope, receive, send)
+            await Response.to(loss)(scope, receive, send)
 
     def _call_for(self, request: Request) -> Call:
         call = self._calls.call_for(request)
@@ -131,31 +98,7 @@ async def error_handler(request: object, error: Exception) -> Any:
     """
     if not isinstance(error, Error):
         raise error
-    return _ErrorResponse(error)
-
-
-class _ErrorResponse:
-    """An application that answers with `application/problem+json`, and shows no key or holder."""
-
-    def __init__(self, error: Error) -> None:
-        failure = getattr(error, "_failure", None)
-        if isinstance(error, ValueError):
-            failure = _native.Failure(str(error))
-        response = failure and failure.response()
-        if not response:
-            raise error
-        self._response: dict[str, Any] = response
-
-    async def __call__(self, scope: _Message, receive: _Receive, send: _Send) -> None:
-        body = self._response["body"].encode()
-        headers = _encoded([*self._response["headers"], ["content-length", str(len(body))]])
-        status = self._response["status"]
-        await send({"type": "http.response.start", "status": status, "headers": headers})
-        await send({"type": "http.response.body", "body": body})
-
-
-def _encoded(headers: list[list[str]]) -> list[tuple[bytes, bytes]]:
-    return [(name.encode(), value.encode()) for name, value in headers]
+    return Response.to(error)
 
 
 class _HungUp(Exception):
@@ -165,9 +108,9 @@ class _HungUp(Exception):
 class _Inbox:
     """ASGI tells of a hang-up only after the body, so that is read ahead while a request waits."""
 
-    def __init__(self, receive: _Receive) -> None:
+    def __init__(self, receive: Receive) -> None:
         self._receive = receive
-        self._read_ahead: deque[_Message] = deque()
+        self._read_ahead: deque[Message] = deque()
         self._listening: asyncio.Task[None] | None = None
 
     async def unless_hung_up(self, call: Call) -> Permit:
@@ -196,7 +139,7 @@ class _Inbox:
             size += len(message.get("body", b"")) + 1
         return None
 
-    async def receive(self) -> _Message:
+    async def receive(self) -> Message:
         if self._listening and not self._listening.done():
             await asyncio.wait([self._listening])
         return self._read_ahead.popleft() if self._read_ahead else await self._receive()
@@ -205,13 +148,13 @@ class _Inbox:
 class _Outbox:
     """Adds the rate-limit headers to a response, and ends the permit with it."""
 
-    def __init__(self, send: _Send, permit: Permit) -> None:
+    def __init__(self, send: Send, permit: Permit) -> None:
         self._send = send
         self._permit = permit
         self.has_started = False
         self._ending: Ending = "retry"
 
-    async def send(self, message: _Message) -> None:
+    async def send(self, message: Message) -> None:
         if message["type"] == "http.response.start":
             message = await self._with_limits(message)
         elif not message.get("more_body", False) and "body" in message["type"]:
@@ -224,11 +167,11 @@ class _Outbox:
             await self.end()
             raise
 
-    async def _with_limits(self, start: _Message) -> _Message:
+    async def _with_limits(self, start: Message) -> Message:
         headers = list(start.get("headers", ()))
         answer = await wait_async(answered(self._permit, start["status"], headers))
         self.has_started, self._ending = True, answer["ending"]
-        limits = _encoded(answer["headers"])
+        limits = encoded(answer["headers"])
         replaced = {name for name, _ in limits}
         kept = [(name, value) for name, value in headers if name.lower() not in replaced]
         return {**start, "headers": kept + limits}

@@ -1,0 +1,110 @@
+//! The `Idempotency-Key` header, so that a host's middleware shares its keys with `tollgate-http`.
+
+use http::request::Parts;
+use serde::Deserialize;
+use serde_json::json;
+use tollgate::Context;
+use tollgate_http::adapter;
+
+use crate::data::{self, Binary, Length, Wait};
+use crate::operation::start;
+use crate::permit::Terms;
+use crate::web::{Head, header_map, name_of, response_data};
+use crate::{Answer, Failure, Gate, Permit, Reply};
+
+/// Decides which requests are run. A request's head is `{"method", "target", "headers"}`.
+pub struct Idempotency {
+    gate: Gate,
+    inner: adapter::Idempotency,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Settings {
+    retain: Length,
+    wait: Option<Wait>,
+    required: bool,
+    max_body: Option<usize>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RequestHead {
+    method: String,
+    /// The path and the query, as they were sent.
+    target: String,
+    headers: Vec<(String, String)>,
+}
+
+fn read_head(head: &str) -> Result<Parts, Failure> {
+    let head: RequestHead = data::read(head)?;
+    let request = http::Request::builder().method(&*head.method);
+    let request = request.uri(head.target).body(());
+    let (mut parts, ()) = request.map_err(Failure::invalid)?.into_parts();
+    parts.headers = header_map(head.headers);
+    Ok(parts)
+}
+
+impl Idempotency {
+    /// A response's body need not be kept past this many bytes and one more.
+    pub const LARGEST_RESPONSE: usize = adapter::Idempotency::LARGEST_RESPONSE;
+
+    /// The settings are `{"retain", "wait", "required", "max_body"}`.
+    pub fn new(gate: &Gate, settings: &str) -> Result<Idempotency, Failure> {
+        let settings: Settings = data::read(settings)?;
+        let mut inner = adapter::Idempotency::new(gate.inner(), settings.retain.0)?;
+        inner.wait = settings.wait.map_or(inner.wait, |Wait(wait)| wait);
+        inner.max_body = settings.max_body.unwrap_or(inner.max_body);
+        inner.required = settings.required;
+        let gate = gate.clone();
+        Ok(Idempotency { gate, inner })
+    }
+
+    /// A request's body need not be read past this many bytes and one more.
+    pub fn max_body(&self) -> usize {
+        self.inner.max_body
+    }
+
+    /// Gives the request's key, or null if it goes straight to its handler, or else its response.
+    pub fn key_of(&self, head: &str) -> Reply {
+        Ok(Answer::Data(match self.inner.key_of(&read_head(head)?) {
+            Ok(key) => json!(key),
+            Err(response) => response_data(&response),
+        }))
+    }
+
+    /// Gives a permit to run the handler, or else the response. An unknown caller is empty.
+    pub fn admit(&self, caller: String, key: String, head: &str, body: Vec<u8>) -> Reply {
+        let (inner, head) = (self.inner.clone(), read_head(head)?);
+        let terms = Terms {
+            gate: self.gate.clone(),
+            needs_ending: true,
+            is_resumed: false,
+            cooling: None,
+        };
+        start(async move {
+            Ok(match inner.admit(&caller, &key, &head, &body).await {
+                Ok(permit) => Answer::Permit(Permit::new(permit, terms)),
+                Err(response) => Answer::Data(response_data(&response)),
+            })
+        })
+    }
+}
+
+/// A handler's response. It has no body if that broke off.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Served {
+    head: Head,
+    body: Option<Binary>,
+}
+
+impl Served {
+    /// Gives how the permit is to end.
+    pub fn keep(self, run: &Context) -> Reply {
+        let (status, headers) = self.head.into_parts();
+        let body = self.body.as_ref().map(|Binary(body)| &body[..]);
+        let ending = adapter::Idempotency::keep(run, status, &headers, body);
+        Ok(Answer::Data(json!(name_of(ending))))
+    }
+}
