@@ -80,6 +80,22 @@ fn a_forgotten_waiter_goes_although_urgent_ones_keep_passing_it(world: &World) {
     world.succeed(&lock("k"));
 }
 
+fn a_forgotten_waiter_goes_although_urgent_ones_pass_each_other_before_it(world: &World) {
+    let _alive = forget_a_waiter(world);
+    let less_urgent = lock("k").child().priority(secs(DAY / 2)).build().unwrap();
+    for _ in 0..15 {
+        let running = world.admitted(&urgent_lock());
+        let passed = world.queue(&less_urgent);
+        world.advance(1);
+        let passing = world.queue(&urgent_lock());
+        world.advance(1);
+        world.wait(running.succeed());
+        world.wait(passing.admitted().succeed());
+        world.wait(passed.admitted().succeed());
+    }
+    world.succeed(&lock("k"));
+}
+
 fn a_line_lives_on_while_an_urgent_waiter_stands_before_a_live_or_killed_one(world: &World) {
     let _held = world.admitted(&lock("k"));
     let (doomed, deaf) = (world.process(), world.deaf_process());
@@ -120,6 +136,7 @@ on_every_store!(
     a_step_back_costs_no_holder_its_lease_and_no_waiter_its_place,
     a_waiter_that_its_gate_has_forgotten_goes_after_the_clock_steps_back,
     a_forgotten_waiter_goes_although_urgent_ones_keep_passing_it,
+    a_forgotten_waiter_goes_although_urgent_ones_pass_each_other_before_it,
     a_line_lives_on_while_an_urgent_waiter_stands_before_a_live_or_killed_one,
     reset_clears_a_line_that_is_all_there_is_in_the_way,
     a_live_waiter_outlasts_the_reset_of_its_line,

@@ -7,8 +7,8 @@
 //! that the store lost. So the line itself lives only while its first waiter is heard from.
 //!
 //! Urgent calls could keep such a waiter from ever staying first. So whoever prolongs the line from
-//! in front of an earlier comer has that one *questioned*: it is woken, and its next attempt
-//! rewrites its row. Until then nobody prolongs the line again.
+//! in front of earlier comers has those *questioned*: each is woken, and its next attempt rewrites
+//! its row. Until all have answered, nobody prolongs the line again.
 
 use super::{WaitLine, WaiterRow};
 use crate::base::{MILLISECOND, Micros, SECOND, Text};
@@ -59,23 +59,19 @@ impl WaitLine {
         };
         let came_earlier =
             |row: &Row<WaiterRow>| row.value.since < first.value.since && !row.value.is_bystander();
-        let is_first = first.id == call;
-        match rows
-            .filter(came_earlier)
-            .find(|row| is_present(txn, &row.value.gate))
-        {
-            Some(passed) if passed.value.alarm == QUESTIONED => {
-                txn.wakes.push(passed.wake());
-                false
-            }
-            Some(mut passed) if is_first => {
-                passed.value.alarm = QUESTIONED;
-                txn.put_row(&self.name, Set::Waiters, &passed);
-                txn.wakes.push(passed.wake());
-                true
-            }
-            _ => is_first,
+        let (questioned, others): (Vec<_>, Vec<_>) = rows
+            .filter(|row| came_earlier(row) && is_present(txn, &row.value.gate))
+            .partition(|row| row.value.alarm == QUESTIONED);
+        txn.wakes.extend(questioned.iter().map(Row::wake));
+        if first.id != call || !questioned.is_empty() {
+            return false;
         }
+        for mut passed in others {
+            passed.value.alarm = QUESTIONED;
+            txn.put_row(&self.name, Set::Waiters, &passed);
+            txn.wakes.push(passed.wake());
+        }
+        true
     }
 }
 

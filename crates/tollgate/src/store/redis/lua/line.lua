@@ -116,22 +116,26 @@ end
 -- The first waiter must not keep alive one that it has passed, and that its gate has forgotten.
 local function may_prolong(cell, call)
   local page = rows.first(cell, WAITERS, PAGE)
-  local is_first = page[1] and page[1].id == call
+  local is_allowed, passed = page[1] and page[1].id == call, {}
   for _, row in ipairs(page) do
     local came_earlier = row.since < page[1].since and row.limit ~= BYSTANDER
     if came_earlier and (row.gate == state.gate or not has_gone(cell, row.gate)) then
+      passed[#passed + 1] = row
       if row.alarm == QUESTIONED then
         wake(row)
-        return false
-      elseif is_first then
-        row.alarm = QUESTIONED
-        rows.put(cell, WAITERS, row)
-        wake(row)
+        is_allowed = false
       end
-      break
     end
   end
-  return is_first
+  if not is_allowed then
+    return false
+  end
+  for _, row in ipairs(passed) do
+    row.alarm = QUESTIONED
+    rows.put(cell, WAITERS, row)
+    wake(row)
+  end
+  return true
 end
 
 -- Prolongs the line if `call`, which stands in it, is first and that buys a useful stretch.
