@@ -89,6 +89,13 @@ impl<'a> Ticket<'a> {
         instants.min().unwrap_or(NEVER)
     }
 
+    /// From when it may have ended without a run of its own.
+    pub fn ended_from(&self) -> Time {
+        let may_end_it = |call: &&&Call| call.may_be_done_already();
+        let ending = self.deliveries.iter().filter(may_end_it);
+        ending.map(|call| call.called_at).min().unwrap_or(NEVER)
+    }
+
     pub fn started_at(&self) -> Time {
         let admissions = self.deliveries.iter().filter_map(|call| call.admitted_at);
         admissions.min().unwrap_or(NEVER)

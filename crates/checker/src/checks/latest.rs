@@ -92,9 +92,13 @@ impl Key<'_> {
             return;
         };
         let renewed_at = until - call.lease.ttl;
+        // One that another rule has ended needs nobody out of its way.
+        let wants_to_run = |it: &&Ticket| it.ended_from() > until;
         if timing.stop_older
             && timing.max_delay.is_none()
-            && let Some(newer) = self.standing_over(ticket, renewed_at, until).next()
+            && let Some(newer) = self
+                .standing_over(ticket, renewed_at, until)
+                .find(wants_to_run)
         {
             report.violated_unless_lost(
                 Guarantee::LeaseEnds,

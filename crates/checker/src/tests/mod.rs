@@ -1,6 +1,8 @@
 //! Small histories on each side of a guarantee. Their times are in ticks.
 
 mod controls;
+mod latest;
+mod once;
 mod writing;
 
 use crate::Guarantee::*;

@@ -2,6 +2,7 @@
 
 mod apalis;
 mod fleet;
+mod latest;
 mod rig;
 mod sidekiq;
 mod suite;
@@ -29,6 +30,10 @@ macro_rules! suite {
             bad_jobs_go_to_the_dead_set_once_with_the_cause,
             a_paused_job_keeps_its_turn_until_another_worker_resumes_it,
             a_throttled_backlog_does_not_hold_up_another_tenant,
+        }
+        tests! { $engine, latest:
+            of_a_burst_only_the_last_runs_after_its_debounce,
+            a_newer_job_stops_the_running_one_which_is_acknowledged,
         }
     };
 }

@@ -5,5 +5,6 @@ mod client;
 mod client_ip;
 mod guard;
 mod handler;
+mod idempotency;
 mod site;
 mod throttle;

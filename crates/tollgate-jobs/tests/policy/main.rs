@@ -2,6 +2,7 @@
 
 mod controls;
 mod endings;
+mod latest;
 mod outages;
 mod snoozes;
 

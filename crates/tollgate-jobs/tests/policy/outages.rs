@@ -1,6 +1,6 @@
 //! The gate's store is a real Redis, behind a link that can be cut.
 
-use tollgate::{Lock, OnLost};
+use tollgate::{Latest, Lock, OnLost};
 use tollgate_jobs::EnqueueError;
 use tollgate_testkit::{Proxy, Redis};
 
@@ -136,4 +136,20 @@ async fn a_ticket_that_outlives_its_failed_push_is_handed_to_the_caller() {
         panic!("{result:?}");
     };
     assert_done(after_healing(&world, &link, Envelope::with_ticket(&ticket)).await);
+}
+
+#[tokio::test]
+async fn an_unrecorded_success_serves_its_request_and_restores_no_older_one() {
+    let guard = Guard::builder("job").with_latest(Latest::new().lease_ttl(secs(2)), |_| "doc");
+    let (world, link, _redis) = start(guard.on_lost(OnLost::Continue), impatient()).await;
+    let (_, older) = world.issue().await;
+    let (_, newer) = world.issue().await;
+    let succeed_unheard = |_| async {
+        link.cut();
+        Ok(())
+    };
+    let fate = world.try_with(&newer, None, succeed_unheard).await;
+    let again = after_healing(&world, &link, snoozed(fate).envelope().clone()).await;
+    assert_skipped(again, Reason::TicketDone);
+    assert_skipped(world.deliver(&older).await, Reason::Superseded);
 }

@@ -57,6 +57,12 @@ fn watch_cell<T: Kept>(txn: &mut Txn, name: &Name, probe: Option<&str>) -> bool 
 }
 
 pub(super) fn release(txn: &mut Txn, receipt: &str, name: &Name, force: bool) -> Answer {
+    if !matches!(
+        name.kind,
+        Kind::Lock | Kind::Semaphore | Kind::ObservedSemaphore
+    ) {
+        return Answer::Released(0);
+    }
     for_kind!(release_cell(txn, name, receipt, force)).unwrap_or(Answer::Released(0))
 }
 

@@ -116,6 +116,40 @@ fn a_bad_guard_is_an_error_that_names_the_cause() {
 }
 
 #[test]
+fn a_combination_that_could_lose_work_is_an_error_that_says_why() {
+    let day = Duration::from_secs(86_400);
+    let once = |retain| Guard::builder("g").with_once(Once::new(retain), |_| "k");
+    let latest = |latest| Guard::builder("g").with_latest(latest, |_| "k");
+    let newest = || latest(Latest::new());
+
+    assert_invalid(
+        once(day).with_once(Once::new(day), |_| "l"),
+        "more than one once",
+    );
+    assert_invalid(
+        newest().with_latest(Latest::new(), |_| "l"),
+        "more than one latest",
+    );
+    assert_invalid(
+        newest().with_once(Once::new(day), |_| "l"),
+        "would skip the newest",
+    );
+    assert_invalid(
+        newest().with_ordered_lock(OrderedLock::new(), |_| "l"),
+        "runs them all",
+    );
+    for builder in [once(day), newest()] {
+        assert_invalid(
+            builder.on_store_error(OnStoreError::Allow),
+            "on a store error",
+        );
+    }
+    assert_invalid(once(Duration::ZERO), "from 1 ms");
+    assert_invalid(latest(Latest::new().max_delay(Duration::ZERO)), "from 1 ms");
+    assert_invalid(latest(Latest::new().debounce(Duration::MAX)), "10 years");
+}
+
+#[test]
 fn a_bad_key_is_an_error_and_never_a_refusal() {
     let gate = Gate::memory();
     let guard = Guard::builder("g").with_lock(Lock::new(), str::to_owned);

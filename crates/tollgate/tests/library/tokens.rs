@@ -1,7 +1,13 @@
 use std::time::Duration;
 
 use tollgate::blocking::Gate;
-use tollgate::{Guard, OrderedLock, Paused, Ticket};
+use tollgate::{Guard, Latest, OrderedLock, Paused, RuleKind, Ticket};
+
+fn request() -> Ticket {
+    let latest = Latest::new().max_delay(Duration::from_secs(60));
+    let guard = Guard::builder("g").with_latest(latest, |_| "doc:7");
+    Gate::memory().issue(&guard.build().unwrap(), &()).unwrap()
+}
 
 fn ticket_and_pause(key: &'static str) -> (Ticket, Paused) {
     let gate = Gate::memory();
@@ -27,8 +33,22 @@ fn a_ticket_is_a_short_shell_word_that_carries_its_key() {
 }
 
 #[test]
+fn only_a_latests_ticket_has_a_format_that_the_first_release_cannot_read() {
+    let (in_order, request) = (ticket_and_pause("k").0, request());
+    assert!(in_order.to_string().starts_with("tgt1_"));
+    assert!(request.to_string().starts_with("tgt2_"));
+    let read: Ticket = request.to_string().parse().unwrap();
+    assert_eq!((read.rule(), read.key()), (RuleKind::Latest, "doc:7"));
+    assert_eq!(read, request);
+}
+
+#[test]
 fn no_cut_or_mistyped_ticket_is_accepted() {
-    let text = ticket_and_pause("account:7").0.to_string();
+    assert_no_damage_is_accepted(&ticket_and_pause("account:7").0.to_string());
+    assert_no_damage_is_accepted(&request().to_string());
+}
+
+fn assert_no_damage_is_accepted(text: &str) {
     for index in 0..text.len() {
         assert!(text[..index].parse::<Ticket>().is_err());
         let typo = if &text[index..=index] == "A" {

@@ -87,12 +87,14 @@ fn the_release_acts_on_tokens_with_a_history_and_an_added_window(release: &Host,
 
 fn the_release_refuses_a_policy_with_anything_new(release: &Host) {
     let policy = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&policy, POLICY).unwrap();
-    let mut check = release.command("check --guard job");
-    let status = check
-        .env("TOLLGATE_CONFIG", policy.path())
-        .output()
-        .unwrap()
-        .status;
-    assert_eq!(status.code(), Some(2));
+    for text in [
+        POLICY,
+        "[guards.job]\nlock = 'k'\nonce = { key = 'k', retain = '1d' }",
+        "[guards.job]\nlock = 'k'\nlatest = 'k'",
+    ] {
+        fs::write(&policy, text).unwrap();
+        let mut check = release.command("check --guard job");
+        let ended = check.env("TOLLGATE_CONFIG", policy.path()).output();
+        assert_eq!(ended.unwrap().status.code(), Some(2), "{text}");
+    }
 }

@@ -300,3 +300,23 @@ fn a_client_gives_its_label_and_exit_code_and_hears_of_observed_rules_and_suspen
         assert_ends(&server, refused, 75, "their outage");
     });
 }
+
+#[test]
+fn a_client_keeps_its_request_through_a_long_debounce_and_stops_when_it_is_superseded() {
+    with_each_client(|client| {
+        let policy = super::latest::POLICY.replace("10m", "3s");
+        let server = Server::start_with(&policy, &["--max-wait", "300ms"], &[]);
+        assert_ends(
+            &server,
+            client.start(&server, "debounced", KEY, "true"),
+            0,
+            "",
+        );
+        assert_eq!(server.keys()[0]["latest"]["unserved"], false);
+
+        let older = client.hold(&server, "deploy");
+        let newer = json!({ "guard": "deploy", "inputs": { "key": "k" } });
+        server.post("tickets", newer).ok();
+        assert_ends(&server, older, 76, "");
+    });
+}
