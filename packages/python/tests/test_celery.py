@@ -72,6 +72,22 @@ def test_a_suspended_task_outlasts_its_snoozes_and_runs_after_the_lifting(tasks,
     ]
 
 
+def test_of_a_burst_only_the_last_task_runs(tasks, start_worker):
+    start_worker()
+    with tasks.reindexing():
+        results = [tasks.reindex.delay(edit) for edit in "abc"]
+        until_snoozed(tasks, results[-1])
+    assert [value_of(result) for result in results] == [None, None, "c"]
+
+
+def test_a_task_that_stops_for_a_newer_one_has_not_failed(tasks, start_worker):
+    start_worker()
+    older = tasks.deploy.delay("old")
+    until(lambda: tasks.recorded("deploys"))
+    assert (value_of(tasks.deploy.delay("new")), value_of(older)) == ("new", None)
+    assert tasks.recorded("deploys") == ["old", "new"]
+
+
 def test_a_skipped_task_succeeds_without_running(tasks, start_worker):
     start_worker()
     assert [value_of(tasks.report.delay()) for _ in range(2)] == ["sent", None]

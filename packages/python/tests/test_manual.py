@@ -33,7 +33,7 @@ def example(own_redis, tmp_path, monkeypatch):
 
 
 def test_every_example_has_a_test_here():
-    assert PAGE.count("```python") == len(EXAMPLES) == 8
+    assert PAGE.count("```python") == len(EXAMPLES) == 10
 
 
 def test_the_first_takes_five_lines(example, capsys):
@@ -46,6 +46,11 @@ def test_guards_and_permits(example, capsys, own_redis):
     assert capsys.readouterr().out.startswith("exporting 2")
     keys = tollgate.Gate(own_redis.url, namespace="shop").status().keys
     assert [key.key for key in keys if key.period] == ["export:north", "export:south"]
+
+
+def test_once_and_latest(example, capsys):
+    runpy.run_path(example("Once and latest"))
+    assert capsys.readouterr().out == "charging\nonce_done b'ch_1'\nsuperseded\nindexing\n"
 
 
 def test_steering_a_fleet(example, capsys):
@@ -78,6 +83,13 @@ def test_fastapi(example, serve):
     assert (answer.json()["fence"] > 0, answer.headers["ratelimit-limit"]) == (True, "100")
     with names["gate"].guard("refund")(order_id=1):
         assert httpx.post(f"{url}/refunds/1").json()["reason"] == "lock_held"
+
+
+def test_idempotency_keys(example, serve, capsys):
+    url = serve(runpy.run_path(example("Idempotency keys"))["app"])
+    headers = {"authorization": "Bearer ann", "idempotency-key": "order-1"}
+    first, second = (httpx.post(f"{url}/payments?cents=5", headers=headers) for _ in range(2))
+    assert (first.json(), capsys.readouterr().out) == (second.json(), "charging 5\n")
 
 
 def test_an_llm_client(example, serve, monkeypatch):

@@ -84,7 +84,14 @@ def call_of(gate, arguments):
     if "paused" in arguments:
         return gate.resume(arguments["paused"])
     call = gate.guard(arguments["guard"])(**arguments.get("inputs", {}))
-    for option in arguments.keys() & {"wait", "priority", "ticket", "fingerprint", "owner", "label"}:
+    for option in arguments.keys() & {
+        "wait",
+        "priority",
+        "ticket",
+        "fingerprint",
+        "owner",
+        "label",
+    }:
         call = getattr(call, option)(arguments[option])
     return call
 

@@ -14,13 +14,12 @@ outgoing requests.
 """
 
 from tollgate import fields, status
+from tollgate._base_errors import Error, InvalidInput
 from tollgate._call import Call
 from tollgate._clock import ManualClock
 from tollgate._errors import (
     BudgetExceeded,
     CapacityExceeded,
-    Error,
-    InvalidInput,
     LeaseLost,
     Objection,
     Refused,

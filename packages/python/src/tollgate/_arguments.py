@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from inspect import Parameter
 from typing import Any
 
-from tollgate._errors import InvalidInput
+from tollgate._base_errors import InvalidInput
 
 _ABSENT = Parameter.empty
 

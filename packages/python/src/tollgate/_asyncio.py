@@ -10,7 +10,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from tollgate import _native
-from tollgate._errors import Error
+from tollgate._base_errors import Error
 from tollgate._listener import Listener
 
 _listeners: WeakKeyDictionary[asyncio.AbstractEventLoop, Listener] = WeakKeyDictionary()

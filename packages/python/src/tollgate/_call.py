@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from tollgate import _native
 from tollgate._asyncio import wait_async
+from tollgate._base_errors import InvalidInput
 from tollgate._data import binary, encode, wrong_type
-from tollgate._errors import InvalidInput, ending_of
+from tollgate._errors import ending_of
 from tollgate._permit import Permit
 from tollgate._results import Verdict, read_verdict
 from tollgate._waiting import Asked, async_twin, blocking, wait

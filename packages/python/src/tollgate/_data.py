@@ -14,7 +14,7 @@ from typing import SupportsIndex
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
-from tollgate._errors import InvalidInput
+from tollgate._base_errors import InvalidInput
 
 # Deeper than any field goes, so that a list which holds itself is an error.
 _DEEPEST = 8

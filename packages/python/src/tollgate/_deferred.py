@@ -5,7 +5,7 @@ from collections.abc import Callable
 from types import CoroutineType
 from typing import TypeVar
 
-from tollgate._errors import InvalidInput
+from tollgate._base_errors import InvalidInput
 
 T = TypeVar("T")
 

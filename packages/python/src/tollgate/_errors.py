@@ -4,23 +4,12 @@ import sys
 from typing import Any, Literal
 
 from tollgate import _native
+from tollgate._base_errors import Error, InvalidInput
 from tollgate._controls import Control
 from tollgate._results import Window, objection_fields
 from tollgate._tokens import Ticket
 
 Ending = Literal["success", "failure", "retry"]
-
-
-class Error(Exception):
-    """The base of all that tollgate raises."""
-
-    # A slot, so that it is left out when the error is pickled.
-    __slots__ = ("_failure",)
-    _failure: _native.Failure
-
-
-class InvalidInput(Error, ValueError):
-    """A field, input or argument cannot be used. The message names it, and nothing was taken."""
 
 
 class StoreError(Error):
@@ -92,9 +81,13 @@ class Retry(Exception):
     """
 
 
+_VERDICTS = (Refused, Rejected, Skipped, CapacityExceeded, BudgetExceeded)
+_BY_NAME = {kind.__name__: kind for kind in (InvalidInput, StoreError, LeaseLost, *_VERDICTS)}
+
+
 def from_bridge(name: str, message: str, fields: dict[str, Any], failure: _native.Failure) -> Error:
     """Make the exception that the native module raises."""
-    error: Error = globals()[name](message)
+    error = _BY_NAME[name](message)
     vars(error).update(objection_fields(fields) if isinstance(error, Objection) else fields)
     error._failure = failure
     return error

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
 
 from tollgate import _native
 from tollgate._arguments import Arguments
+from tollgate._base_errors import InvalidInput
 from tollgate._call import NO_OPTIONS, Call, Options
 from tollgate._data import wrong_type
 from tollgate._deferred import finished, refuse_generator
-from tollgate._errors import InvalidInput
 from tollgate._permit import Current
 from tollgate._records import build
 from tollgate._tokens import Ticket

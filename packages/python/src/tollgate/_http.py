@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Generic, TypeVar
 
+from tollgate._base_errors import InvalidInput
 from tollgate._call import Call, Options
 from tollgate._data import request, wrong_type
-from tollgate._errors import InvalidInput
 from tollgate._guard import Guard, checked_guard
 from tollgate._permit import Permit
 

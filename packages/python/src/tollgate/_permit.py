@@ -8,8 +8,9 @@ from typing import Any, Self
 
 from tollgate import _native
 from tollgate._asyncio import cover, wait_async
+from tollgate._base_errors import InvalidInput
 from tollgate._data import binary, request
-from tollgate._errors import InvalidInput, Objection, ending_of, read_objection
+from tollgate._errors import Objection, ending_of, read_objection
 from tollgate._records import build
 from tollgate._results import Finish, Window, read_windows
 from tollgate._tokens import Paused

@@ -5,8 +5,8 @@ from types import ModuleType
 from typing import Any, ClassVar, TypedDict, Unpack
 
 from tollgate._asyncio import cover, wait_async
+from tollgate._base_errors import InvalidInput
 from tollgate._call import Call, Options
-from tollgate._errors import InvalidInput
 from tollgate._guard import Guard
 from tollgate._http import RequestCalls, optional_function
 from tollgate._response_body import AsyncBody, Settle, SyncBody

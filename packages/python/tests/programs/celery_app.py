@@ -81,6 +81,27 @@ def outlive_the_lease(self):
     return "paid"
 
 
+reindexing = gate.guard("reindex", latest={"key": "doc", "debounce": 1})
+
+
+@guarded(guard=reindexing, max_retries=0, max_snoozes=0)
+def reindex(self, edit):
+    return edit
+
+
+deploying = gate.guard("deploy", latest={"key": "deploy", "stop_older": True})
+
+
+@guarded(guard=deploying, max_retries=0, max_snoozes=0)
+def deploy(self, commit):
+    record("deploys", commit)
+    while commit == "old":
+        if tollgate.current_permit().lost:
+            raise InterruptedError
+        time.sleep(0.01)
+    return commit
+
+
 step = gate.guard("step", ordered_lock="line")
 
 

@@ -7,9 +7,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from tollgate._asyncio import Interruptible, wait_async
+from tollgate._base_errors import Error
 from tollgate._call import Call, Options
 from tollgate._data import text
-from tollgate._errors import Ending, Error, LeaseLost
+from tollgate._errors import Ending, LeaseLost
 from tollgate._guard import Guard
 from tollgate._http import RequestCalls, answered, optional_function
 from tollgate._permit import Current, Permit

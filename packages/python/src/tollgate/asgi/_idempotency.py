@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 from tollgate import _native
 from tollgate._asyncio import wait_async
+from tollgate._base_errors import InvalidInput
 from tollgate._data import binary, encode, input_as_text, request, wrong_type
-from tollgate._errors import InvalidInput
 from tollgate._gate import Gate
 from tollgate._http import decoded
 from tollgate.asgi._protocol import App, Message, Receive, Request, Response, Send

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping, MutableMapping
 from typing import Any, Self
 
 from tollgate import _native
-from tollgate._errors import Error
+from tollgate._base_errors import Error
 
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from celery import exceptions
 
 from tollgate import _native
+from tollgate._base_errors import InvalidInput
 from tollgate._data import encode
-from tollgate._errors import InvalidInput
 from tollgate._events import logger
 from tollgate._permit import Current, Permit
 from tollgate._tokens import Ticket

@@ -1,6 +1,6 @@
 """What can become of a guarded task, beside the gate's own errors."""
 
-from tollgate._errors import Error
+from tollgate._base_errors import Error
 from tollgate._tokens import Ticket
 
 
