@@ -40,6 +40,21 @@ macro_rules! both_ways {
     };
 }
 
+/// Plays `scenario(release, today)`, in which the two builds cannot swap their parts.
+macro_rules! on_every_store {
+    ($scenario:ident) => {
+        on_every_store!($scenario: sqlite, redis, redis_cluster, postgres);
+    };
+    ($scenario:ident: $($store:ident),*) => {$(
+        #[test]
+        fn $store() {
+            use crate::host::Build::{Release, Today};
+            let store = crate::store::Store::$store();
+            $scenario(&Host::new(Release, &store), &Host::new(Today, &store));
+        }
+    )*};
+}
+
 mod host;
 #[path = "../../../tollgate-cli/tests/command/service/http.rs"]
 #[expect(dead_code, reason = "the command's own tests use the rest")]

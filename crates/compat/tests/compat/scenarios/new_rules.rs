@@ -2,22 +2,14 @@
 
 use serde_json::json;
 
-use crate::host::{Build, Host};
-use crate::store::Store;
+use crate::host::Host;
 
-macro_rules! on_every_store {
-    ($($store:ident),*) => {$(
-        #[test]
-        fn $store() {
-            let store = Store::$store();
-            let (release, today) = (Host::new(Build::Release, &store), Host::new(Build::Today, &store));
-            guards_with_new_rules_share_a_line_with_the_releases(&release, &today);
-            the_release_neither_shows_nor_harms_their_records(&release, &today);
-        }
-    )*};
+on_every_store!(play);
+
+fn play(release: &Host, today: &Host) {
+    guards_with_new_rules_share_a_line_with_the_releases(release, today);
+    the_release_neither_shows_nor_harms_their_records(release, today);
 }
-
-on_every_store!(sqlite, redis, redis_cluster, postgres);
 
 fn guards_with_new_rules_share_a_line_with_the_releases(release: &Host, today: &Host) {
     let mut running = release.hold("--lock line");

@@ -5,10 +5,9 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::{lock, remaining};
-use crate::host::{Build, Host};
+use crate::host::Host;
 use crate::json::text;
 use crate::service::Service;
-use crate::store::Store;
 
 /// Only today's build reads this.
 const POLICY: &str = r#"
@@ -21,20 +20,13 @@ rate_limit = { key = "api", limits = { year = 100 }, cost = 10 }
 history = 5
 "#;
 
-macro_rules! on_every_store {
-    ($($store:ident),*) => {$(
-        #[test]
-        fn $store() {
-            let store = Store::$store();
-            let (release, today) = (Host::new(Build::Release, &store), Host::new(Build::Today, &store));
-            the_release_neither_heeds_nor_harms_controls(&release, &today);
-            the_release_acts_on_tokens_with_a_history_and_an_added_window(&release, &today);
-            the_release_refuses_a_policy_with_anything_new(&release);
-        }
-    )*};
-}
+on_every_store!(play);
 
-on_every_store!(sqlite, redis, redis_cluster, postgres);
+fn play(release: &Host, today: &Host) {
+    the_release_neither_heeds_nor_harms_controls(release, today);
+    the_release_acts_on_tokens_with_a_history_and_an_added_window(release, today);
+    the_release_refuses_a_policy_with_anything_new(release);
+}
 
 fn json_of(host: &Host, arguments: &str) -> Value {
     serde_json::from_str(&host.tollgate(arguments)).unwrap()

@@ -1,4 +1,4 @@
--- One run's hold on a bucket, a key, a ticket or a pause: a lease while it runs, a pause in between.
+-- One run's hold on a bucket, a key, a ticket or a pause: a lease while it runs, else a pause.
 --
 -- It is five fields of the cell or row that has it. With no lease, `call` is '' and `expires` 0.
 
