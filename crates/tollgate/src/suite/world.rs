@@ -93,6 +93,16 @@ impl World {
     }
 }
 
+impl Drop for World {
+    /// Ends the polls and clean-ups that sleep on its clock. They would keep their gates' threads,
+    /// and slow every later test.
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            self.clock.jump(Duration::from_secs(600));
+        }
+    }
+}
+
 impl Deref for World {
     type Target = Process;
 
