@@ -43,7 +43,7 @@ impl NoKey {
     }
 
     pub(crate) fn lacking() -> NoKey {
-        let detail = "the request lacks what this route is limited by";
+        let detail = "the request lacks what this route knows its caller by";
         NoKey::new(StatusCode::BAD_REQUEST, detail)
     }
 }

@@ -180,7 +180,7 @@ fn latest(it: &LatestStatus) -> Vec<String> {
     let state = match it.pending.map(duration) {
         Some(age) if it.unserved => format!("unserved for {age}"),
         Some(age) => format!("requested {age} ago"),
-        None => "served".to_owned(),
+        None => "nothing pending".to_owned(),
     };
     let newest = it.newest.as_ref().map(|ticket| {
         let debounce = it

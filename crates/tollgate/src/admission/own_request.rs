@@ -53,7 +53,7 @@ impl OwnRequest {
         let cancel = |ticket: &TicketRef| Step::Cancel {
             request: new_id(),
             ticket: ticket.clone(),
-            how: Cancel::Done,
+            how: Cancel::Withdraw,
         };
         self.recall.clone().or_else(|| self.ticket().map(cancel))
     }

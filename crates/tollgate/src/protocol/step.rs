@@ -171,6 +171,8 @@ pub(crate) enum Cancel {
     /// An operator's: as `Done`, and it clears the ticket's failure from the chain. A request
     /// counts as served.
     Skip,
+    /// Of the request that a call issued for itself, when that call goes without a verdict.
+    Withdraw,
 }
 
 impl Step {

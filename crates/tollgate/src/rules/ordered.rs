@@ -277,7 +277,7 @@ pub(super) fn cancel(txn: &mut Txn, request: &Text, ticket: &TicketRef, how: Can
             row.value.claim = Claim::default();
             let how = match how {
                 Cancel::Failed => How::Failed,
-                Cancel::Done | Cancel::Skip => How::Done,
+                Cancel::Done | Cancel::Skip | Cancel::Withdraw => How::Done,
             };
             cell.end(txn, row, how, request);
             true

@@ -51,6 +51,29 @@ fn its_refusal_carries_the_ticket_and_presenting_that_is_no_new_request(world: &
     world.succeed((&guard, refusal.ticket().unwrap()));
 }
 
+fn a_call_that_goes_leaves_its_key_unserved_unless_an_earlier_request_can_run(world: &World) {
+    let guard = debounced();
+    let come_and_go = || {
+        drop(world.queue(&guard));
+        world.settle();
+    };
+    come_and_go();
+    assert!(requests(world).unserved);
+
+    let [earlier] = world.issue(&guard);
+    come_and_go();
+    world.advance(10);
+    world.succeed((&guard, &earlier));
+    assert!(!requests(world).unserved);
+
+    let [earlier] = world.issue(&guard);
+    world.advance(10);
+    let running = world.admitted((&guard, &earlier));
+    come_and_go();
+    world.wait(running.succeed());
+    assert!(requests(world).unserved);
+}
+
 fn a_resend_is_no_new_request(world: &World) {
     world.link().drops_next_reply = true;
     let _first = world.queue(&debounced());
@@ -143,6 +166,7 @@ on_every_store!(
     of_several_calls_the_last_runs_and_the_others_are_skipped,
     it_waits_for_ever_at_each_rule_unless_a_wait_is_given,
     its_refusal_carries_the_ticket_and_presenting_that_is_no_new_request,
+    a_call_that_goes_leaves_its_key_unserved_unless_an_earlier_request_can_run,
     a_resend_is_no_new_request,
     a_check_issues_nothing_and_gives_the_verdict_of_a_new_request,
     a_call_that_is_dropped_cancels_its_request,

@@ -107,7 +107,7 @@ function explainLatest({ unserved, pending_ms, debouncing_ms, paused_ms }, holde
   if (debouncing_ms) {
     return said("busy", "Debouncing", `The newest may start in ${duration(debouncing_ms)}.`);
   }
-  if (pending_ms === null) return said("fine", "Served");
+  if (pending_ms === null) return said("fine", "Nothing pending");
   if (!unserved) return said("busy", "Waiting", "The newest request waits for another rule.");
   const why = `No success for ${duration(pending_ms)}. Its job is queued, has failed or is lost.`;
   return said("blocked", "Unserved", why);

@@ -182,6 +182,8 @@ enum RequestEnd {
     Failed,
     Skipped,
     Cancelled,
+    /// As cancelled, but its work is still wanted.
+    Withdrawn,
 }
 
 impl Cell<Requests> {
@@ -194,10 +196,20 @@ impl Cell<Requests> {
         self.kept.newest(txn, self.name())
     }
 
+    fn has_one_to_start(&self, txn: &mut Txn) -> bool {
+        let newest = self.newest(txn);
+        newest.is_some_and(|row| !self.kept.is_held_by(row.request_id(), txn.now))
+    }
+
     fn end(&mut self, txn: &mut Txn, ticket: &TicketRef, how: RequestEnd) {
         if let Some(row) = self.find(txn, ticket) {
             txn.state.remove_row(self.name(), Set::Tickets, &row.id);
         }
+        let how = match how {
+            // That leaves the key unserved.
+            RequestEnd::Withdrawn if !self.has_one_to_start(txn) => RequestEnd::Skipped,
+            how => how,
+        };
         let (kept, id) = (&mut self.kept, ticket.id);
         if kept.starter.id == id && kept.starter.claim.runner(txn.now).is_none() {
             kept.starter.claim = Claim::default();
@@ -214,7 +226,7 @@ impl Cell<Requests> {
             RequestEnd::Served => kept.served = kept.served.max(id),
             RequestEnd::Failed => kept.failed = kept.failed.max(id),
             RequestEnd::Skipped => kept.skipped = kept.skipped.max(id),
-            RequestEnd::Cancelled => {}
+            RequestEnd::Cancelled | RequestEnd::Withdrawn => {}
         }
         kept.keep_for(ticket, txn.now);
         self.line.must_wake = true;

@@ -38,7 +38,7 @@ pub(in crate::rules) fn recall(txn: &mut Txn, origin: &Text, blank: &TicketRef) 
     );
     let is_found = !cell.kept.is_held_by(id, txn.now) && cell.find(txn, &ticket).is_some();
     if is_found {
-        cell.end(txn, &ticket, RequestEnd::Cancelled);
+        cell.end(txn, &ticket, RequestEnd::Withdrawn);
     }
     cell.close(txn);
     is_found
@@ -69,6 +69,7 @@ pub(in crate::rules) fn cancel(
                 Cancel::Done => RequestEnd::Cancelled,
                 Cancel::Failed => RequestEnd::Failed,
                 Cancel::Skip => RequestEnd::Served,
+                Cancel::Withdraw => RequestEnd::Withdrawn,
             };
             let is_found = cell.find(txn, ticket).is_some();
             if is_found {

@@ -139,6 +139,7 @@ impl<'a> Packed<'a> {
                     Cancel::Done => "done",
                     Cancel::Failed => "failed",
                     Cancel::Skip => "skip",
+                    Cancel::Withdraw => "withdraw",
                 })
             }
             Step::Release {

@@ -182,11 +182,16 @@ local function drop_outdated(cell)
   end
 end
 
--- `how` is served, failed or skipped, or nothing for a request that is cancelled.
+-- `how` is served, failed, skipped or withdrawn, or nothing for a request that is cancelled.
 local function end_request(cell, request, how)
   local ticket = request.ticket
   if find(cell, ticket) then
     rows.remove(cell, TICKETS, string.format('%d', ticket))
+  end
+  if how == 'withdrawn' then
+    -- Its work is still wanted, so with no other to start the key stays unserved.
+    local newest = newest_of(cell)
+    how = (not newest or is_held_by(cell, newest.ticket)) and 'skipped' or nil
   end
   if cell.starter == ticket and not claim.runner(cell) then
     claim.clear(cell)
@@ -239,7 +244,7 @@ function latest.recall(step, at)
   local cell = cells.open(latest, state.keys[key])
   local is_found = not is_held_by(cell, ticket) and find(cell, ticket)
   if is_found then
-    end_request(cell, { ticket = ticket, ticket_ttl = ttl })
+    end_request(cell, { ticket = ticket, ticket_ttl = ttl }, 'withdrawn')
   end
   cells.close(cell)
   return is_found and 'Y' or 'N'
@@ -262,7 +267,7 @@ function latest.cancel(step, at)
   local runner = cell.starter == ticket and claim.runner(cell)
   local found = runner or record.once(state.keys[receipt], function()
     if find(cell, ticket) then
-      local hows = { failed = 'failed', skip = 'served' }
+      local hows = { failed = 'failed', skip = 'served', withdraw = 'withdrawn' }
       end_request(cell, { ticket = ticket, ticket_ttl = ttl }, hows[how])
       return 1
     end

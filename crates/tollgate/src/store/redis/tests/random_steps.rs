@@ -201,7 +201,7 @@ impl RandomSteps {
             (16..18, KeyedRule::Ticket(rule)) => Step::Cancel {
                 request: self.id(),
                 ticket: rule.ticket,
-                how: self.pick(&[Cancel::Done, Cancel::Failed, Cancel::Skip]),
+                how: self.pick(&[Cancel::Done, Cancel::Failed, Cancel::Skip, Cancel::Withdraw]),
             },
             (_, rule) => self.operate(&rule),
         };
