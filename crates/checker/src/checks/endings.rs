@@ -4,6 +4,7 @@ use std::fmt::Debug;
 
 use crate::call::Call;
 use crate::calls::{Calls, Groups};
+use crate::requests::NEVER;
 use crate::{Guarantee, How, Report, Time};
 
 pub(super) fn check<'a>(calls: &'a Calls<'a>, report: &mut Report) {
@@ -11,12 +12,9 @@ pub(super) fn check<'a>(calls: &'a Calls<'a>, report: &mut Report) {
     stays_ended("bucket", &buckets, |how| how == How::Success, report);
     stays_ended("ticket", &tickets, |how| how == How::Success, report);
     stays_ended("pause", &pauses, |how| how != How::Retry, report);
-    stays_paused("bucket", &buckets, report);
-    stays_paused("ticket", &tickets, report);
-    stays_paused("once", &calls.by_once(), report);
-    let mut latests = calls.by_latest();
-    latests.retain(|_, group| group.iter().all(|(_, (_, timing))| !timing.stop_older));
-    stays_paused("latest", &latests, report);
+    stays_paused("bucket", &buckets, |_| NEVER, report);
+    stays_paused("ticket", &tickets, |_| NEVER, report);
+    stays_paused("once", &calls.by_once(), |_| NEVER, report);
     for (bucket, group) in &buckets {
         check_bucket(*bucket, group, report);
     }
@@ -54,7 +52,13 @@ fn stays_ended<K: Debug, T>(
     }
 }
 
-fn stays_paused<K: Debug, T>(noun: &str, groups: &Groups<K, T>, report: &mut Report) {
+/// `ended_from` says from when a paused call may have been ended by another.
+pub(super) fn stays_paused<K: Debug, T>(
+    noun: &str,
+    groups: &Groups<K, T>,
+    ended_from: impl Fn(&Call) -> Time,
+    report: &mut Report,
+) {
     for (key, group) in groups {
         for (paused, _) in group {
             let (Some(from), Some((began_at, How::Pause { max }))) =
@@ -66,7 +70,8 @@ fn stays_paused<K: Debug, T>(noun: &str, groups: &Groups<K, T>, report: &mut Rep
             let endings = resumes.filter_map(|(resume, _)| resume.ending);
             let until = endings
                 .filter(|(_, how)| *how != How::Retry)
-                .fold(began_at + max, |until, (at, _)| until.min(at));
+                .fold(began_at + max, |until, (at, _)| until.min(at))
+                .min(ended_from(paused));
             report.count("pauses checked");
             for (call, _) in group.iter().filter(|(call, _)| call.resumes.is_none()) {
                 let Some(at) = call.admitted_at else { continue };

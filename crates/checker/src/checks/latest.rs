@@ -1,5 +1,8 @@
 //! Of a latest's requests, a superseded one never starts, and the newest does.
 
+use std::collections::BTreeMap;
+
+use super::endings::stays_paused;
 use crate::call::Call;
 use crate::calls::Calls;
 use crate::requests::{NEVER, Requests, Ticket, requests};
@@ -17,6 +20,8 @@ pub(super) fn check<'a>(
     terms: Terms,
     report: &mut Report,
 ) {
+    // A cancel ends a paused request, and so does the late success of an earlier delivery.
+    let mut ended_from = BTreeMap::new();
     for (name, Requests { tickets, timing }) in requests(history, calls, terms) {
         let Some(timing) = timing else { continue };
         let key = Key {
@@ -26,6 +31,7 @@ pub(super) fn check<'a>(
         };
         for ticket in &key.tickets {
             for call in &ticket.deliveries {
+                ended_from.insert(call.id, ticket.cancelled_from.min(ticket.served_from()));
                 key.check_start(ticket, call, report);
                 key.check_stop(ticket, call, report);
                 key.check_verdict(ticket, call, report);
@@ -33,6 +39,10 @@ pub(super) fn check<'a>(
         }
         key.newest_runs(report);
     }
+    let mut patient = calls.by_latest();
+    patient.retain(|_, group| group.iter().all(|(_, (_, timing))| !timing.stop_older));
+    let ended_from = |call: &Call| ended_from.get(&call.id).copied().unwrap_or(NEVER);
+    stays_paused("latest", &patient, ended_from, report);
 }
 
 impl Key<'_> {

@@ -28,6 +28,14 @@ fn two_requests(newer_at: Time) -> History {
     requested(requested(History::default(), 1, "older"), newer_at, "newer")
 }
 
+fn cancelling(name: &str) -> Event {
+    Event::Cancelling {
+        line: "k".into(),
+        ticket: name.into(),
+        as_failed: false,
+    }
+}
+
 fn then_the_newer_runs(history: History, timing: Timing) -> Vec<Guarantee> {
     history.ran(80, 90, request("newer", timing)).violations()
 }
@@ -45,12 +53,10 @@ fn a_superseded_request_starts_only_if_it_may_be_protected_or_the_newer_was_canc
         ..AT_ONCE
     };
     assert_eq!(older_runs(two_requests(5), bounded), []);
-    let cancelling = Event::Cancelling {
-        line: "k".into(),
-        ticket: "newer".into(),
-        as_failed: false,
-    };
-    assert_eq!(older_runs(two_requests(5).at(20, cancelling), AT_ONCE), []);
+    assert_eq!(
+        older_runs(two_requests(5).at(20, cancelling("newer")), AT_ONCE),
+        []
+    );
 }
 
 #[test]
@@ -99,4 +105,13 @@ fn a_run_that_is_to_be_stopped_is_not_renewed_after_a_newer_request() {
     };
     assert_eq!(renewed_at(15), []);
     assert_eq!(renewed_at(25), [LeaseEnds]);
+}
+
+#[test]
+fn a_paused_request_keeps_its_key_until_it_is_cancelled() {
+    let running = two_requests(50).admitted(10, request("older", AT_ONCE), 1, 0);
+    let paused = running.ended_as(10, 20, How::Pause { max: 100 }, false);
+    let cancelled = paused.clone().at(30, cancelling("older"));
+    assert_eq!(then_the_newer_runs(paused, AT_ONCE), [PauseKeepsPlace]);
+    assert_eq!(then_the_newer_runs(cancelled, AT_ONCE), []);
 }
