@@ -3,6 +3,7 @@
 
 use std::sync::OnceLock;
 use std::task::{Context, Waker};
+use std::time::Duration;
 
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::{oneshot, watch};
@@ -29,7 +30,12 @@ fn start_thread() -> std::io::Result<(Handle, oneshot::Sender<()>)> {
     thread.spawn(move || take.recv().map(|runtime| runtime.block_on(stopped)))?;
     // Tokio panics if descriptors run out at one point of its start, so first see that they last.
     drop([std::io::pipe()?, std::io::pipe()?, std::io::pipe()?]);
-    let runtime = Builder::new_current_thread().enable_all().build()?;
+    let runtime = Builder::new_current_thread()
+        .enable_all()
+        // An idle helper thread may wait in parking_lot's table for the whole process. A forked
+        // child would inherit its entry, and hang when a thread of its own reuses that memory.
+        .thread_keep_alive(Duration::ZERO)
+        .build()?;
     let handle = runtime.handle().clone();
     drop(give.send(runtime));
     Ok((handle, stop))
