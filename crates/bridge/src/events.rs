@@ -32,7 +32,9 @@ pub fn want_debug(is_wanted: bool) {
     WANTS_DEBUG.store(is_wanted, Relaxed);
 }
 
-/// The events since the last call, as `{"level", "message", "fields", "at"}`. It is cheap.
+/// The events since the last call, as `{"level", "message", "fields", "line", "at"}`. It is cheap.
+///
+/// The line is the message with its fields, for a log of text.
 #[inline]
 pub fn take() -> Option<Value> {
     let has_news = HAS_NEWS.load(Relaxed) && HAS_NEWS.swap(false, Relaxed);
@@ -41,6 +43,21 @@ pub fn take() -> Option<Value> {
 
 #[derive(Default)]
 struct Fields(Map<String, Value>);
+
+impl Fields {
+    fn after(&self, message: &str) -> String {
+        let given = self.0.iter().filter(|(_, value)| *value != "");
+        let details = Vec::from_iter(given.map(|(name, value)| match value {
+            // Escaped, so that a key cannot start a line of its own or steer a terminal.
+            Value::String(text) => format!("{name} {text:?}"),
+            other => format!("{name} {other}"),
+        }));
+        match details.is_empty() {
+            true => message.to_owned(),
+            false => format!("{message} ({})", details.join(", ")),
+        }
+    }
+}
 
 impl Visit for Fields {
     fn record_str(&mut self, field: &Field, value: &str) {
@@ -81,6 +98,7 @@ impl Subscriber for Keeper {
         let at = SystemTime::now().duration_since(UNIX_EPOCH);
         let data = json!({
             "level": event.metadata().level().as_str(),
+            "line": fields.after(message.as_ref().and_then(Value::as_str).unwrap_or_default()),
             "message": message,
             "fields": fields.0,
             "at": at.unwrap_or_default().as_secs_f64(),

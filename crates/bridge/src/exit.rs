@@ -8,6 +8,7 @@ use std::pin::Pin;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::task::{Context, Waker};
+use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
@@ -20,8 +21,12 @@ const TIME_LIMIT: Duration = Duration::from_secs(5);
 
 type Flush = Pin<Box<dyn Future<Output = ()> + Send>>;
 
-static LISTED: PerProcess<Mutex<BTreeMap<Place, Weak<dyn Abandon>>>> = PerProcess::new();
-static FLUSHES: PerProcess<Mutex<Vec<Flush>>> = PerProcess::new();
+/// With the thread that it came from.
+type ByThread<T> = (ThreadId, T);
+type Listed = BTreeMap<Place, ByThread<Weak<dyn Abandon>>>;
+
+static LISTED: PerProcess<Mutex<Listed>> = PerProcess::new();
+static FLUSHES: PerProcess<Mutex<Vec<ByThread<Flush>>>> = PerProcess::new();
 
 /// The order of dropping. Waits go first, or one could win the lock that a permit has just freed.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -57,8 +62,8 @@ impl<T: Send + 'static> UntilExit<T> {
         let value = Arc::new(Mutex::new(Some(value)));
         let place = stage.map(|stage| (stage, SERIAL.fetch_add(1, Relaxed)));
         if let Some(place) = place {
-            let listed = Arc::downgrade(&value);
-            LISTED.here().lock().insert(place, listed);
+            let (thread, listed) = (thread::current().id(), Arc::downgrade(&value));
+            LISTED.here().lock().insert(place, (thread, listed));
         }
         UntilExit { value, place }
     }
@@ -87,16 +92,16 @@ impl Drop for FlushOnDrop {
     fn drop(&mut self) {
         let gate = self.0.clone();
         let flush = Box::pin(async move { drop(gate.close().await) });
-        FLUSHES.here().lock().push(flush);
-        poll_flushes(Waker::noop());
+        let mut flushes = FLUSHES.here().lock();
+        flushes.push((thread::current().id(), flush));
+        poll_flushes(&mut flushes, Waker::noop());
     }
 }
 
 /// Says whether all are done.
-fn poll_flushes(waker: &Waker) -> bool {
+fn poll_flushes(flushes: &mut Vec<ByThread<Flush>>, waker: &Waker) -> bool {
     let mut context = Context::from_waker(waker);
-    let mut flushes = FLUSHES.here().lock();
-    flushes.retain_mut(|flush| flush.as_mut().poll(&mut context).is_pending());
+    flushes.retain_mut(|(_, flush)| flush.as_mut().poll(&mut context).is_pending());
     flushes.is_empty()
 }
 
@@ -104,14 +109,30 @@ fn poll_flushes(waker: &Waker) -> bool {
 ///
 /// Call it once none of the host's code can run any more, since that code loses its locks.
 pub fn give_everything_back() {
-    let listed = std::mem::take(&mut *LISTED.here().lock());
-    for value in listed.values().filter_map(Weak::upgrade) {
+    give_back(|_| true);
+}
+
+/// As [`give_everything_back`], for a host in which each thread is an interpreter of its own.
+pub fn give_this_threads_back() {
+    let this = thread::current().id();
+    give_back(|thread| thread == this);
+}
+
+fn give_back(is_leaving: impl Fn(ThreadId) -> bool) {
+    let mut listed = LISTED.here().lock();
+    let leaving = Vec::from_iter(listed.extract_if(.., |_, (thread, _)| is_leaving(*thread)));
+    drop(listed);
+    for value in leaving.iter().filter_map(|(_, (_, value))| value.upgrade()) {
         value.abandon();
     }
+
+    let mut all = FLUSHES.here().lock();
+    let mut flushes = Vec::from_iter(all.extract_if(.., |(thread, _)| is_leaving(*thread)));
+    drop(all);
     let (deadline, waker) = (Instant::now() + TIME_LIMIT, thread_waker());
-    while !poll_flushes(&waker)
+    while !poll_flushes(&mut flushes, &waker)
         && let Some(left) = deadline.checked_duration_since(Instant::now())
     {
-        std::thread::park_timeout(left);
+        thread::park_timeout(left);
     }
 }

@@ -1,9 +1,13 @@
 //! What a host raises.
 
+use std::any::Any;
 use std::fmt::{self, Display};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use serde_json::{Value, json};
-use tollgate::{Error, InvalidInput, LeaseLost, Objection, StoreError, Throttled, Window};
+use tollgate::{
+    Error, InvalidInput, LeaseLost, Objection, RuleKind, StoreError, Throttled, Window,
+};
 
 /// Why there is no answer. A skip is one too, since the work must not run.
 #[derive(Debug, Clone)]
@@ -12,6 +16,8 @@ pub enum Failure {
     Gate(Error),
     /// The work is not to be run.
     Skipped(Objection),
+    /// A refusal of a call that could only have waited for the work that it is inside.
+    Nested(Objection),
     /// A throttle's refusal.
     Throttled(Throttled),
     /// Input that the bridge cannot use.
@@ -30,7 +36,7 @@ impl Failure {
     pub fn class(&self) -> &'static str {
         match self {
             Failure::Skipped(_) => "Skipped",
-            Failure::Gate(Error::Refused(_)) => "Refused",
+            Failure::Gate(Error::Refused(_)) | Failure::Nested(_) => "Refused",
             Failure::Gate(Error::Rejected(_)) => "Rejected",
             Failure::Gate(Error::LeaseLost(_)) => "LeaseLost",
             Failure::Gate(Error::Invalid(_)) | Failure::Invalid(_) => "InvalidInput",
@@ -44,10 +50,11 @@ impl Failure {
     pub fn details(&self) -> Value {
         match self {
             Failure::Skipped(objection)
+            | Failure::Nested(objection)
             | Failure::Gate(Error::Refused(objection) | Error::Rejected(objection)) => {
                 objection_data(objection)
             }
-            Failure::Gate(Error::LeaseLost(loss)) => json!({ "cause": cause_of(*loss) }),
+            Failure::Gate(Error::LeaseLost(loss)) => json!({ "reason": cause_of(*loss) }),
             Failure::Gate(Error::Store(error)) => json!({ "transient": error.is_transient() }),
             Failure::Throttled(refusal @ Throttled::Budget(_)) => {
                 let millis = refusal
@@ -59,6 +66,25 @@ impl Failure {
             _ => json!({}),
         }
     }
+
+    /// As `{"class", "message", "details"}`.
+    pub fn to_json(&self) -> String {
+        let (class, message) = (self.class(), self.to_string());
+        json!({ "class": class, "message": message, "details": self.details() }).to_string()
+    }
+}
+
+/// Makes a panic a [`Failure::Bug`], so that a host's user gets an error that they can handle.
+#[inline]
+pub fn catching<T>(work: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
+    let result = catch_unwind(AssertUnwindSafe(work));
+    result.unwrap_or_else(|panic| Err(Failure::Bug(message_of(&*panic))))
+}
+
+fn message_of(panic: &(dyn Any + Send)) -> String {
+    let literal = || panic.downcast_ref::<&str>().map(|text| (*text).to_owned());
+    let formatted = panic.downcast_ref::<String>().cloned();
+    formatted.or_else(literal).unwrap_or_default()
 }
 
 /// As the service has it, with the place in line and the index of the window that objected.
@@ -94,6 +120,13 @@ impl Display for Failure {
             Failure::Skipped(objection)
             | Failure::Gate(Error::Refused(objection) | Error::Rejected(objection)) => {
                 objection.fmt(f)
+            }
+            Failure::Nested(objection) => {
+                write!(f, "{objection}; the call is inside the work that holds it")?;
+                match objection.rule() {
+                    RuleKind::Lock => write!(f, ", so give it that permit's owner"),
+                    _ => write!(f, ", so waiting cannot help"),
+                }
             }
             Failure::Gate(Error::Store(error)) => error.fmt(f),
             Failure::Gate(Error::LeaseLost(loss)) => loss.fmt(f),

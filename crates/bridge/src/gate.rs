@@ -77,6 +77,10 @@ impl Gate {
         &self.0.gate
     }
 
+    pub(crate) fn has_the_keys_of(&self, other: &Gate) -> bool {
+        Arc::ptr_eq(&self.0.shared, &other.0.shared) && self.namespace() == other.namespace()
+    }
+
     /// The namespace that its keys are in.
     pub fn namespace(&self) -> &str {
         self.inner().namespace()

@@ -1,12 +1,16 @@
 //! A guard on its gate, and its calls.
 
+use std::sync::Arc;
+
 use serde::Deserialize;
 use serde_json::json;
-use tollgate::{Admission, Call, Inputs, Paused, RuleKind, Ticket, Verdict};
+use tokio::sync::mpsc::{self, Sender};
+use tollgate::{Admission, Call, Error, Inputs, Objection, Paused, RuleKind, Ticket, Verdict};
 use tollgate_http::adapter::Cooling;
 
 use crate::data::{self, Binary, Length, Wait};
 use crate::failure::objection_with_message;
+use crate::nesting::{Nesting, Origin};
 use crate::operation::{start, start_dialogue};
 use crate::permit::Terms;
 use crate::web::CoolDownLengths;
@@ -83,6 +87,17 @@ impl Guard {
         self.is_ordered() || self.has(RuleKind::Latest)
     }
 
+    /// Whether its permits hold anything, or leave a record of how they end.
+    pub fn needs_ending(&self) -> bool {
+        self.needs_ending
+    }
+
+    /// Whether work that ends as a retry and not in success is run again.
+    pub fn records_success(&self) -> bool {
+        let is_resumed = matches!(self.source, Source::Paused(_));
+        is_resumed || self.has_tickets() || self.has(RuleKind::Period) || self.has(RuleKind::Once)
+    }
+
     fn has(&self, kind: RuleKind) -> bool {
         let mut rules = self.rules().into_iter().flat_map(tollgate::Guard::rules);
         rules.any(|rule| rule.kind() == kind)
@@ -134,26 +149,37 @@ impl Guard {
     pub fn acquire(&self, inputs: &Inputs, options: Option<&str>) -> Reply {
         let options: Options = options.map(data::read).transpose()?.unwrap_or_default();
         let (call, cooling) = self.call(inputs, &options);
-        let terms = Terms {
+        start_call(call, self.terms(cooling), &options, None)
+    }
+
+    /// As [`acquire`](Guard::acquire), for a host that knows which permits its caller is inside.
+    ///
+    /// A call that could only wait for those is refused at once.
+    pub fn acquire_inside(
+        &self,
+        parents: &[&Permit],
+        inputs: Inputs,
+        options: Option<&str>,
+    ) -> Reply {
+        let options: Options = options.map(data::read).transpose()?.unwrap_or_default();
+        let (call, cooling) = self.call(&inputs, &options);
+        let mut terms = self.terms(cooling);
+        if let (Source::Rules(guard), true) = (&self.source, self.needs_ending) {
+            let guard = guard.clone();
+            terms.origin = Some(Box::new(Origin { guard, inputs }));
+        }
+        let nesting = Nesting::new(&self.gate, terms.origin.as_deref(), parents);
+        start_call(call, terms, &options, nesting)
+    }
+
+    fn terms(&self, cooling: Option<Cooling>) -> Terms {
+        Terms {
             gate: self.gate.clone(),
             needs_ending: self.needs_ending,
             is_resumed: matches!(self.source, Source::Paused(_)),
             cooling: cooling.map(Box::new),
-        };
-        let acquire = async move |call: Call| match call.acquire().await? {
-            Admission::Admitted(permit) => Ok(Answer::Permit(Permit::new(permit, terms))),
-            Admission::Skipped(objection) => Err(Failure::Skipped(objection)),
-        };
-        if !options.reports {
-            return start(acquire(call));
+            origin: None,
         }
-        start_dialogue(|host| {
-            acquire(call.on_wait(move |objection| {
-                let report = verdict_data(&Verdict::Refused(objection.clone()));
-                // A host that has not read the last report does not need this one.
-                let _ = host.says.try_send(report);
-            }))
-        })
     }
 
     /// Gives the verdict that a call would get now.
@@ -174,6 +200,56 @@ impl Guard {
         let due = self.gate.inner().due(self.rules()?, inputs);
         start(async move { Ok(Answer::Data(json!(due.await?))) })
     }
+}
+
+fn start_call(call: Call, terms: Terms, options: &Options, nesting: Option<Nesting>) -> Reply {
+    match (nesting, options.reports) {
+        (None, false) => start(admit(call, terms)),
+        (None, true) => {
+            start_dialogue(|host| admit(call.on_wait(move |why| report(&host.says, why)), terms))
+        }
+        (Some(nesting), false) => start(admit_nested(call, terms, nesting, None)),
+        (Some(nesting), true) => {
+            start_dialogue(|host| admit_nested(call, terms, nesting, Some(host.says)))
+        }
+    }
+}
+
+async fn admit(call: Call, terms: Terms) -> Reply {
+    match call.acquire().await? {
+        Admission::Admitted(permit) => Ok(Answer::Permit(Permit::new(permit, terms))),
+        Admission::Skipped(objection) => Err(Failure::Skipped(objection)),
+    }
+}
+
+async fn admit_nested(
+    call: Call,
+    terms: Terms,
+    nesting: Nesting,
+    host: Option<Sender<Answer>>,
+) -> Reply {
+    let nesting = Arc::new(nesting);
+    let (watched, (tell, mut stuck)) = (nesting.clone(), mpsc::channel(1));
+    let call = call.on_wait(move |why| match &host {
+        _ if watched.is_stuck(why) => drop(tell.try_send(why.clone())),
+        Some(host) => report(host, why),
+        None => {}
+    });
+    tokio::select! {
+        biased;
+        reply = admit(call, terms) => match reply {
+            Err(Failure::Gate(Error::Refused(why))) if nesting.is_stuck(&why) => {
+                Err(Failure::Nested(why))
+            }
+            other => other,
+        },
+        Some(why) = stuck.recv() => Err(Failure::Nested(why)),
+    }
+}
+
+fn report(host: &Sender<Answer>, why: &Objection) {
+    // A host that has not read the last report does not need this one.
+    let _ = host.try_send(verdict_data(&Verdict::Refused(why.clone())));
 }
 
 fn verdict_data(verdict: &Verdict) -> Answer {

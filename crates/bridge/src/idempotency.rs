@@ -81,6 +81,7 @@ impl Idempotency {
             needs_ending: true,
             is_resumed: false,
             cooling: None,
+            origin: None,
         };
         start(async move {
             Ok(match inner.admit(&caller, &key, &head, &body).await {

@@ -11,6 +11,7 @@ use tollgate_jobs::engine::{BoxError, Delivery, Dispatcher, Envelope, Fate};
 use tollgate_jobs::{EnqueueError, JobPolicy, Run};
 
 use crate::data::{self, Length};
+use crate::nesting::Origin;
 use crate::operation::{Dialogue, start_dialogue};
 use crate::{Answer, Failure, Gate, Guard, Permit, Reply};
 
@@ -18,6 +19,7 @@ use crate::{Answer, Failure, Gate, Guard, Permit, Reply};
 #[derive(Clone)]
 pub struct Jobs {
     gate: Gate,
+    guard: tollgate::Guard<Inputs>,
     dispatcher: Dispatcher<Inputs>,
     /// The silent tickets that the host has yet to hear of.
     silent: Arc<Mutex<Vec<Ticket>>>,
@@ -98,6 +100,7 @@ impl Jobs {
         }
         Ok(Jobs {
             gate: guard.gate.clone(),
+            guard: guard.rules()?.clone(),
             dispatcher: Dispatcher::new(guard.gate.inner(), guard.rules()?).policy(policy),
             silent,
         })
@@ -162,7 +165,8 @@ impl Jobs {
             let fate = match (envelope, inputs) {
                 (Ok(envelope), Ok(inputs)) => {
                     let handler = Handler {
-                        gate: jobs.gate.clone(),
+                        jobs: &jobs,
+                        inputs: &inputs,
                         host,
                         attempts_spent: arrival.attempts_spent,
                         id: arrival.id,
@@ -202,15 +206,16 @@ fn fate_data(fate: Fate<()>) -> Value {
     }
 }
 
-struct Handler {
-    gate: Gate,
+struct Handler<'a> {
+    jobs: &'a Jobs,
+    inputs: &'a Inputs,
     host: Dialogue,
     attempts_spent: u32,
     id: Option<String>,
     back_off: Option<Duration>,
 }
 
-impl Delivery for Handler {
+impl Delivery for Handler<'_> {
     type Output = ();
 
     fn attempts_spent(&self) -> u32 {
@@ -222,7 +227,9 @@ impl Delivery for Handler {
     }
 
     async fn work(&mut self, run: Run) -> Result<(), BoxError> {
-        let permit = Answer::Permit(Permit::of_job(self.gate.clone(), run));
+        let (guard, inputs) = (self.jobs.guard.clone(), self.inputs.clone());
+        let permit = Permit::of_job(self.jobs.gate.clone(), run, Origin { guard, inputs });
+        let permit = Answer::Permit(permit);
         let report = Report::ask_for(&mut self.host, permit).await;
         self.back_off = report.back_off.map(|Length(length)| length);
         report.result()

@@ -18,6 +18,7 @@ mod gate;
 mod guard;
 mod idempotency;
 mod jobs;
+mod nesting;
 mod operation;
 mod operator;
 mod per_process;
@@ -28,7 +29,7 @@ pub mod web;
 
 pub use bell::{Bell, thread_waker};
 pub use clock::Clock;
-pub use failure::Failure;
+pub use failure::{Failure, catching};
 pub use gate::Gate;
 pub use guard::Guard;
 pub use idempotency::Idempotency;

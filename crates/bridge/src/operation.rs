@@ -1,7 +1,5 @@
 //! A request that has to wait, as a value that a host can poll and cancel.
 
-use std::any::Any;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
@@ -9,7 +7,7 @@ use serde_json::Value;
 use tokio::sync::mpsc::{self, Receiver, Sender};
 
 use crate::exit::{Stage, UntilExit};
-use crate::{Failure, Permit};
+use crate::{Failure, Permit, catching};
 
 /// What the bridge gives a host.
 pub enum Answer {
@@ -85,14 +83,8 @@ fn begin(mut work: Work, host: Option<HostEnd>) -> Reply {
 }
 
 fn poll_work(work: &mut Work, context: &mut Context<'_>) -> Poll<Reply> {
-    let polled = catch_unwind(AssertUnwindSafe(|| work.as_mut().poll(context)));
-    polled.unwrap_or_else(|panic| Poll::Ready(Err(Failure::Bug(message_of(&*panic)))))
-}
-
-fn message_of(panic: &(dyn Any + Send)) -> String {
-    let literal = || panic.downcast_ref::<&str>().map(|text| (*text).to_owned());
-    let formatted = panic.downcast_ref::<String>().cloned();
-    formatted.or_else(literal).unwrap_or_default()
+    let polled = catching(|| Ok(work.as_mut().poll(context)));
+    polled.unwrap_or_else(|bug| Poll::Ready(Err(bug)))
 }
 
 impl Operation {

@@ -14,6 +14,7 @@ use crate::data::{self, Binary, Length};
 use crate::exit::{Stage, UntilExit};
 use crate::failure::{cause_of, objection_with_message};
 use crate::idempotency::Served;
+use crate::nesting::Origin;
 use crate::operation::{NOTHING, start};
 use crate::web::Head;
 use crate::{Answer, Failure, Gate, Reply};
@@ -28,6 +29,7 @@ pub struct Permit {
     has_ended: AtomicBool,
     is_resumed: bool,
     cooling: Option<Box<Cooling>>,
+    origin: Option<Box<Origin>>,
     /// Last, so that the gate is flushed after the permit has been dropped.
     gate: Gate,
 }
@@ -78,6 +80,8 @@ pub(crate) struct Terms {
     pub needs_ending: bool,
     pub is_resumed: bool,
     pub cooling: Option<Box<Cooling>>,
+    /// Kept only if calls may be nested in it.
+    pub origin: Option<Box<Origin>>,
 }
 
 impl Permit {
@@ -95,17 +99,19 @@ impl Permit {
             has_ended: AtomicBool::new(false),
             is_resumed: terms.is_resumed,
             cooling: terms.cooling,
+            origin: terms.origin,
             gate: terms.gate,
         }
     }
 
-    pub(crate) fn of_job(gate: Gate, run: Run) -> Permit {
+    pub(crate) fn of_job(gate: Gate, run: Run, origin: Origin) -> Permit {
         Permit {
             context: OnceLock::from(Context::clone(&run)),
             is_resumed: run.is_resumed(),
             hold: Hold::Job(Box::new(run)),
             has_ended: AtomicBool::new(false),
             cooling: None,
+            origin: Some(Box::new(origin)),
             gate,
         }
     }
@@ -118,6 +124,18 @@ impl Permit {
             let permit = permit.lock();
             permit.as_ref().expect("`take` keeps the context").context()
         })
+    }
+
+    /// What is known of its hold, if it has one on the keys of this gate.
+    pub(crate) fn hold_on(&self, gate: &Gate) -> Option<(&Context, Option<&Origin>)> {
+        let is_holding = !matches!(self.hold, Hold::Charge(_)) && !self.has_ended.load(Relaxed);
+        let counts = is_holding && self.gate.has_the_keys_of(gate);
+        counts.then(|| (self.context(), self.origin.as_deref()))
+    }
+
+    /// Whether it has been ended or paused. A job's ends with its delivery instead.
+    pub fn has_ended(&self) -> bool {
+        self.has_ended.load(Relaxed)
     }
 
     /// The fencing token of the guard's first lock.

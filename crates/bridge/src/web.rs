@@ -7,7 +7,7 @@ use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tollgate::Context;
+use tollgate::{Context, Error};
 use tollgate_http::adapter::{CoolDowns, Cooling, Ending, write_rate_limit_headers};
 use tollgate_http::{ClientIp, ErrorResponse, RequestKey};
 
@@ -68,6 +68,15 @@ pub(crate) fn name_of(ending: Ending) -> &'static str {
     }
 }
 
+/// The ending that a host means by `"success"`, `"failure"` or `"retry"`.
+pub fn ending_named(name: &str) -> Ending {
+    match name {
+        "success" => Ending::Success,
+        "failure" => Ending::Failure,
+        _ => Ending::Retry,
+    }
+}
+
 /// A header's value travels as Latin-1, in which each character is one of its bytes.
 pub(crate) fn header_map(pairs: Vec<(String, String)>) -> HeaderMap {
     let mut headers = HeaderMap::new();
@@ -104,6 +113,7 @@ pub(crate) fn response_data(response: &Response<Bytes>) -> Value {
 pub fn response_to(failure: &Failure) -> Option<Value> {
     let response = match failure {
         Failure::Gate(error) => ErrorResponse::from(error.clone()),
+        Failure::Nested(objection) => ErrorResponse::from(<Error>::Refused(objection.clone())),
         Failure::Skipped(objection) => ErrorResponse::skipped(objection),
         Failure::Throttled(refusal) => ErrorResponse::from(*refusal),
         Failure::Invalid(cause) => ErrorResponse::invalid(cause),

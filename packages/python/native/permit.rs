@@ -1,7 +1,7 @@
 //! The right to run.
 
 use pyo3::prelude::*;
-use tollgate_bridge::{self as bridge, Ending};
+use tollgate_bridge::{self as bridge, web};
 
 use crate::convert::{Object, checked, from_json, give};
 
@@ -31,12 +31,7 @@ impl Permit {
     }
 
     fn conclude<'py>(&self, py: Python<'py>, ending: &str) -> PyResult<Object<'py>> {
-        let ending = match ending {
-            "success" => Ending::Success,
-            "failure" => Ending::Failure,
-            _ => Ending::Retry,
-        };
-        give(py, self.0.conclude(ending))
+        give(py, self.0.conclude(web::ending_named(ending)))
     }
 
     fn ask<'py>(&self, py: Python<'py>, request: &str) -> PyResult<Object<'py>> {

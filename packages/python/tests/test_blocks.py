@@ -101,7 +101,7 @@ def test_a_thread_runs_on_after_a_loss_and_is_told_at_the_end(locked, clock):
         steps.append(permit.lost)
         clock.jump(61)
         steps.append(permit.lost)
-    assert (steps, loss.value.cause) == ([False, True], "expired")
+    assert (steps, loss.value.reason) == ([False, True], "expired")
 
 
 def test_the_works_own_error_is_not_hidden_by_a_loss(locked, clock):
@@ -117,7 +117,7 @@ def test_async_work_is_cancelled_by_a_loss(gate, locked, clock):
                 await gate.release_async("k")
                 clock.advance(20)
                 await asyncio.Event().wait()
-        assert loss.value.cause == "revoked"
+        assert loss.value.reason == "revoked"
         assert asyncio.current_task().cancelling() == 0
 
     asyncio.run(main())

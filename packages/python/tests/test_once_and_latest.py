@@ -51,7 +51,7 @@ def test_a_newer_request_cancels_an_async_block(gate, clock):
 
     with pytest.raises(tollgate.LeaseLost) as lost:
         asyncio.run(be_superseded())
-    assert lost.value.cause == "superseded"
+    assert lost.value.reason == "superseded"
 
 
 def test_a_cancelled_wait_takes_its_request_back(gate):

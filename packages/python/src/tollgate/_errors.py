@@ -22,7 +22,7 @@ class StoreError(Error):
 class LeaseLost(Error):
     """The permit's hold ended before the work did, so another run may have overlapped it."""
 
-    cause: Literal["expired", "revoked", "max_hold", "forked", "superseded"] = "expired"
+    reason: Literal["expired", "revoked", "max_hold", "forked", "superseded"] = "expired"
 
 
 class Objection(Error):

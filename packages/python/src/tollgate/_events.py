@@ -18,10 +18,7 @@ def log(events: list[dict[str, Any]]) -> None:
         level = _LEVELS.get(event["level"], logging.DEBUG)
         if not logger.isEnabledFor(level):
             continue
-        fields = event["fields"]
-        details = ", ".join(f"{name} {value!r}" for name, value in fields.items() if value != "")
-        message = f"{event['message']} ({details})" if details else event["message"]
-        extra = {"tollgate": fields}
+        message, extra = event["line"], {"tollgate": event["fields"]}
         record = logger.makeRecord(logger.name, level, __file__, 0, message, (), None, extra=extra)
         record.created = event["at"]
         record.msecs = event["at"] % 1 * 1000 // 1

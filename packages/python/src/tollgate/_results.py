@@ -62,7 +62,7 @@ class Finish:
     store_error: str | None
     """Why it was not confirmed."""
     lease_lost: str | None
-    """A `LeaseLost.cause`, if the hold ended before the work did."""
+    """A `LeaseLost.reason`, if the hold ended before the work did."""
 
 
 def read_windows(windows: Iterable[dict[str, Any]]) -> tuple[Window, ...]:
