@@ -9,8 +9,8 @@ mod jobs;
 mod lines;
 mod memory_rate;
 mod paced;
+mod packages;
 mod postgres_mix;
-mod python;
 mod redis_lock;
 mod redis_mix;
 mod redis_stall;
@@ -42,7 +42,7 @@ pub fn all() -> Vec<&'static Row> {
         web::ROWS,
         service_crowds::ROWS,
         jobs::ROWS,
-        python::ROWS,
+        packages::ROWS,
     ];
     files.into_iter().flatten().collect()
 }

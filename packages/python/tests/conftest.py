@@ -1,4 +1,4 @@
-"""The fixtures. Run the tests with scripts/test-python, which builds and installs the wheel."""
+"""The fixtures. Run the tests with `scripts/test-package python`, which installs the wheel."""
 
 import contextlib
 import os

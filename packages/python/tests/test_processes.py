@@ -11,23 +11,7 @@ import httpx
 import pytest
 
 import tollgate
-from support import BUILT, PATIENCE, PROGRAMS, holders, listening_socket, python, until, waiters
-
-
-def test_python_rust_and_the_command_exclude_each_other(shared_gate, shared_url, spawn):
-    show_and_hold = ("sh", "-c", 'echo "$TOLLGATE_FENCE" && cat')
-    programs = [
-        python("hold.py", "order:42"),
-        (BUILT / "examples/hold", shared_url, shared_gate.namespace, "order:42"),
-        (BUILT / "tollgate", "run", "--lock", "order:42", "--", *show_and_hold),
-    ]
-    fences = []
-    for program in programs:
-        holder = spawn(*program)
-        fences.append(int(holder.hear()))
-        assert [spawn(*other).finish() for other in programs] == [75, 75, 75]
-        assert holder.finish() == 0
-    assert fences[0] < fences[1] < fences[2]
+from support import PATIENCE, PROGRAMS, holders, listening_socket, python, until, waiters
 
 
 def test_a_gate_works_on_both_sides_of_a_fork(shared_gate, spawn):

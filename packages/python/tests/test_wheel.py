@@ -17,7 +17,7 @@ with tollgate.Gate("sqlite:state.db").guard("backup", lock="backup")() as permit
 
 
 def test_it_installs_and_runs_with_nothing_else(tmp_path):
-    [built] = Path(os.environ["TOLLGATE_TEST_WHEELS"]).iterdir()
+    [built] = Path(os.environ["TOLLGATE_TEST_PACKAGES"], "python").iterdir()
     wheel = shutil.copy(built, tmp_path)
     assert "-abi3-manylinux" in wheel
     venv.create(tmp_path / "env", with_pip=True)

@@ -1,0 +1,5 @@
+/** Guarded jobs on BullMQ. */
+
+export { ticketOf } from "./envelope.js";
+export { EnqueueInDoubt, JobRejected } from "./errors.js";
+export { type AddOptions, GuardedJobs, type Handler, type JobPolicy } from "./jobs.js";

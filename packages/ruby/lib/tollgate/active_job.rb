@@ -1,0 +1,114 @@
+# frozen_string_literal: true
+
+require "active_job"
+require "tollgate"
+
+module Tollgate
+  module Jobs
+    # Guards an ActiveJob that is {Lockable}.
+    #
+    # It wraps `perform_now`, so that the permit covers every callback, such as a transaction's commit,
+    # and so that it sees what `retry_on` and `discard_on` make of an error.
+    module ActiveJob
+      # Stands for an error that ActiveJob has handled, until the gate has been told of it.
+      class Handled < StandardError; end
+
+      # The ticket that the job was enqueued with.
+      def tollgate_ticket = @tollgate_envelope&.fetch("ticket", nil)
+
+      def serialize
+        data = super
+        # A snooze is outside the callbacks that would have set these.
+        data.merge!({ "locale" => locale, "timezone" => timezone }.compact) if @tollgate_is_delivered
+        data.merge({ ENVELOPE => @tollgate_envelope }.compact)
+      end
+
+      def deserialize(data)
+        super
+        @tollgate_envelope = data[ENVELOPE]
+        @tollgate_is_delivered = true
+      end
+
+      def enqueue(options = {})
+        dispatcher = Jobs.dispatcher_of(self.class) or return super
+        delay = tollgate_delay(options)
+        # A retry or a snooze has its ticket already.
+        return super.tap { |queued| @tollgate_back_off = delay if queued } if @tollgate_is_delivered
+
+        @tollgate_envelope = options[:tollgate]&.transform_keys(&:to_s)
+        return super if tollgate_inline?
+
+        dispatcher.enqueue(arguments, options[:tollgate] || {}, delay) do |envelope|
+          @tollgate_envelope = envelope
+          super
+        end
+      end
+
+      def perform_now
+        dispatcher = Jobs.dispatcher_of(self.class) or return super
+        work = -> { super().tap { raise Handled if @tollgate_error } }
+        @tollgate_error = @tollgate_back_off = nil
+        return tollgate_run_here(dispatcher, work) if !@tollgate_is_delivered || tollgate_inline?
+
+        tollgate_meet(tollgate_deliver(dispatcher, work))
+      end
+
+      def rescue_with_handler(error)
+        @tollgate_error = error
+        super
+      end
+
+      private
+
+      def tollgate_inline? = self.class.queue_adapter_name == "inline"
+
+      def tollgate_delay(options)
+        due = options[:wait_until] || (Time.now + options[:wait].to_f if options[:wait]) || scheduled_at
+        due ? [due.to_f - Time.now.to_f, 0].max : 0
+      end
+
+      def tollgate_arguments
+        deserialize_arguments_if_needed
+        arguments
+      end
+
+      def tollgate_run_here(dispatcher, work)
+        dispatcher.run_here(tollgate_arguments, @tollgate_envelope, &work)
+      rescue Handled
+        @tollgate_error
+      end
+
+      def tollgate_deliver(dispatcher, work)
+        adapter = Thread.current[:tollgate_adapter_back_off]
+        back_off = ->(error) { @tollgate_back_off || (adapter&.call(error) unless error.is_a?(Handled)) }
+        arrival = { envelope: @tollgate_envelope, attempts_spent: executions.to_i, id: job_id.to_s }
+        dispatcher.deliver(-> { tollgate_arguments }, back_off:, **arrival, &work)
+      end
+
+      def tollgate_meet(delivery)
+        case delivery.fate
+        when :done then delivery.value
+        when :snoozed then tollgate_snooze(delivery)
+        when :rejected then tollgate_reject(delivery)
+        when :retry, :failed then delivery.error.is_a?(Handled) ? @tollgate_error : raise(delivery.error)
+        end
+      end
+
+      def tollgate_snooze(delivery)
+        # `retry_on` has put it back already.
+        return if @tollgate_back_off
+
+        @tollgate_envelope = delivery.envelope
+        enqueue(wait_until: Time.at(delivery.due)) or raise JobRejected,
+                                                            "a callback refused its snooze: #{delivery.why}"
+      end
+
+      # An error of its arguments is raised as itself, since `discard_on` may be waiting for that.
+      def tollgate_reject(delivery)
+        error = delivery.bad_arguments.is_a?(::ActiveJob::DeserializationError) ? delivery.bad_arguments : nil
+        error ||= JobRejected.new(delivery.why)
+        rescue_with_handler(error) or raise error
+      end
+    end
+  end
+end

@@ -1,0 +1,81 @@
+# frozen_string_literal: true
+
+require "tollgate/permit"
+
+module Tollgate
+  # One request to a gate, which has not been sent.
+  class Call
+    OPTIONS = %i[wait priority ticket fingerprint owner label on_wait].freeze
+
+    # `inputs` are pairs of strings.
+    def initialize(guard, inputs, options)
+      @guard = guard
+      @native = guard.native
+      @inputs = inputs
+      @options = options
+      @json = encode(options) unless options.empty?
+    end
+
+    def check = Verdict.read(Waiting.wait(@native.check(@inputs, @json)))
+
+    def acquire(unmask: false)
+      Events.follow_level
+      first = @native.acquire(Permit.running.map(&:native), @inputs, @json)
+      while (answer = Waiting.wait(first, unmask:)).is_a?(String)
+        report(answer, first)
+      end
+      Permit.new(answer, @native)
+    end
+
+    def run(&work)
+      raise InvalidInput, "run needs a block; acquire gives a permit without one" unless work
+
+      Waiting.masked { acquire(unmask: true).cover(&work) }
+    end
+
+    # As {#run}, with a ticket of its own if it needs one and has none.
+    def run_in_turn(&)
+      return run(&) if @options[:ticket] || !@native.is_ordered
+
+      Waiting.masked do
+        ticket = JSON.parse(Waiting.wait(@native.issue(@inputs), unmask: true))
+        run_or_cancel(ticket, &)
+      end
+    end
+
+    private
+
+    def encode(options)
+      fields = options.compact
+      fields[:fingerprint] &&= Values.binary(fields[:fingerprint], "fingerprint")
+      fields[:reports] = true if fields.delete(:on_wait)&.then { |report| Values.callable(report, "on_wait") }
+      Values.encode(fields)
+    end
+
+    def report(refusal, operation)
+      has_reported = false
+      @options[:on_wait].call(Verdict.read(refusal))
+      has_reported = true
+    ensure
+      operation.cancel unless has_reported
+    end
+
+    # Nobody else has the ticket, so it must not stay in line for another attempt.
+    def run_or_cancel(ticket, &)
+      is_over = false
+      permit = Call.new(@guard, @inputs, { **@options, ticket: }).acquire(unmask: true)
+      permit.cover(&).tap { is_over = true }
+    rescue Exception => e # rubocop:disable Lint/RescueException
+      is_over = permit ? Ending.of(e) == "failure" : e.is_a?(Skipped) || e.is_a?(Rejected)
+      raise
+    ensure
+      cancel(ticket) unless is_over
+    end
+
+    def cancel(ticket)
+      @guard.gate.cancel(ticket)
+    rescue StoreError => e
+      Events.say(:warn, "the ticket #{ticket} was not cancelled, and will go silent: #{e.message}")
+    end
+  end
+end

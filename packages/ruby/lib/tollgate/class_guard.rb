@@ -1,0 +1,48 @@
+# frozen_string_literal: true
+
+require "tollgate/guard"
+
+module Tollgate
+  # The guard of a {Lockable} class. To the bridge, each of its blocks is an input such as `{lock.key}`.
+  class ClassGuard < Guard
+    # Arguments come from JSON with strings as their names, where a block asks for symbols.
+    EITHER_NAME = proc { |inputs, name| inputs.fetch(name.is_a?(Symbol) ? name.name : name.to_s.to_sym, nil) }
+
+    def initialize(gate, name, rules, options)
+      @blocks = []
+      fields = rules.to_h { |rule, its_fields| [rule, with_templates(rule, its_fields)] }
+      super(gate, name, gate.guard(name, **options, **fields).native)
+      @inputs = [].freeze
+    end
+
+    def pick(values) = spell(values)
+
+    private
+
+    def with_templates(rule, fields)
+      fields.to_h do |field, value|
+        next [field, value] unless value.respond_to?(:call)
+
+        @blocks << [rule, "#{rule}.#{field}", value]
+        [field, "{#{rule}.#{field}}"]
+      end
+    end
+
+    # Only the blocks know which inputs there are, so a guess could drop an option or change a key.
+    def options_among(keywords)
+      option = Call::OPTIONS.find { |name| keywords.key?(name) } or return []
+      raise InvalidInput, "#{option}: could be an input or an option, so put the inputs in braces, " \
+                          "as in guarded({ id: 7 }, #{option}: …)"
+    end
+
+    def spell(inputs, rules = nil)
+      inputs = hash_of(inputs).dup
+      inputs.default_proc ||= EITHER_NAME
+      @blocks.filter_map do |rule, name, block|
+        next if rules && !rules.include?(rule)
+
+        [name, Values.input(block.arity.zero? ? block.call : block.call(inputs), name)]
+      end
+    end
+  end
+end

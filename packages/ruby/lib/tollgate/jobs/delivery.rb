@@ -1,0 +1,71 @@
+# frozen_string_literal: true
+
+module Tollgate
+  module Jobs
+    # One arrival of a job at a worker. The bridge decides its fate, and the engine carries that out.
+    class Delivery
+      # What the job's own code gave or raised, if it ran.
+      attr_reader :value, :error
+      # Why its arguments gave no inputs, if they did not.
+      attr_reader :bad_arguments
+
+      def initialize(jobs, back_off)
+        @jobs = jobs
+        @back_off = back_off
+      end
+
+      # An interruption, as at Sidekiq's shutdown, frees the permit and keeps the ticket's turn.
+      def carry_out(read_inputs, arrival, &)
+        inputs = inputs_from(read_inputs)
+        Events.follow_level
+        Waiting.masked do
+          operation = inputs ? @jobs.deliver(inputs, arrival) : @jobs.reject(why_unreadable, arrival)
+          @fate = JSON.parse(see_through(operation, &))
+        end
+      end
+
+      # One of :done, :skipped, :snoozed, :retry, :failed and :rejected.
+      def fate = @fate["fate"].to_sym
+
+      def why = @fate["why"]
+
+      # For a snooze: when the job is due in Unix seconds, and what it is then to carry.
+      def due = @fate["due"]
+
+      def envelope = @fate["envelope"]
+
+      def silent = @fate["silent"]
+
+      private
+
+      def inputs_from(read_inputs)
+        read_inputs.call
+      rescue StandardError => e
+        @bad_arguments = e
+        nil
+      end
+
+      def why_unreadable = "#{@bad_arguments.class}: #{@bad_arguments.message}".dup.force_encoding("UTF-8").scrub
+
+      def see_through(operation, &)
+        answer = Waiting.wait(operation, unmask: true)
+        return answer unless answer.is_a?(Native::Permit)
+
+        operation.respond(Values.encode(run(Permit.new(answer), &)))
+        Waiting.wait(operation, unmask: true)
+      ensure
+        operation.cancel if operation.is_a?(Native::Operation)
+      end
+
+      def run(permit)
+        @value = permit.inside { |_| yield }
+        {}
+      rescue Exception => e # rubocop:disable Lint/RescueException
+        raise unless Ending.fault?(e)
+
+        @error = e
+        { error: e.class.to_s, back_off: @back_off.call(e) }
+      end
+    end
+  end
+end

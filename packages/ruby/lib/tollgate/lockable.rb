@@ -1,0 +1,123 @@
+# frozen_string_literal: true
+
+require "tollgate/declaration"
+
+module Tollgate
+  # Class macros that declare a guard. Each takes a block from the inputs to its rule's key.
+  #
+  #   class Refund
+  #     include Tollgate::Lockable
+  #     with_lock { |inputs| "order:#{inputs[:order_id]}" }
+  #   end
+  #
+  #   Refund.guarded(order_id: 42) { |permit| pay(permit.fence) }
+  #
+  # A macro also takes its rule's other fields from the policy file. A `limit`, `weight`, `cost` or
+  # `at` may be a lambda of the inputs. A subclass inherits each macro, and replaces it by calling it
+  # again. In a Sidekiq worker or an ActiveJob, they guard `perform`.
+  module Lockable
+    def self.included(base)
+      base.extend(ClassMethods)
+      require "tollgate/sidekiq" if defined?(::Sidekiq::Client)
+      return unless base.respond_to?(:perform_later)
+
+      require "tollgate/active_job"
+      base.include(Jobs::ActiveJob)
+    end
+
+    # The macros, their readers and the calls.
+    module ClassMethods
+      # One holder for each key.
+      def with_lock(ttl: 60, wait: 0, auto_extend: true, **fields, &key)
+        tollgate_declare(:lock, { ttl:, wait:, auto_extend:, **fields }, key)
+      end
+
+      # At most `limit` holders for each key, or the semaphore that is registered under `name`.
+      def with_semaphore(name = nil, limit: nil, **fields, &key)
+        return tollgate_name(:semaphore, name, fields, limit || key) if name
+
+        tollgate_declare(:semaphore, { limit:, wait: 0, **fields }, key)
+      end
+
+      # `limit` calls in each `period`, several `limits` such as `{ second: 3, minute: 100 }`, or the
+      # limit that is registered under `name`.
+      def with_rate_limit(name = nil, limit: nil, period: nil, limits: nil, **fields, &key)
+        windows = { limit:, period:, limits: }.compact
+        return tollgate_name(:rate_limit, name, fields, key || windows.any?) if name
+
+        tollgate_declare(:rate_limit, { **windows, **fields }, key)
+      end
+
+      # At most one success for each key and bucket, such as a :day or a number of seconds.
+      def with_period(every:, **fields, &key) = tollgate_declare(:period, { every:, **fields }, key)
+
+      # Work runs in the order in which its tickets were issued.
+      def with_ordered_lock(poison_pill_timeout: 600, ttl: 86_400, strict: true, **fields, &key)
+        tollgate_declare(:ordered_lock, { poison_pill_timeout:, ttl:, strict:, **fields }, key)
+      end
+
+      # After a success, the key is skipped for as long as that is retained.
+      def with_once(retain:, **fields, &key) = tollgate_declare(:once, { retain:, **fields }, key)
+
+      # Only a key's newest request runs, and one at a time.
+      def with_latest(debounce: 0, stop_older: false, **fields, &key)
+        tollgate_declare(:latest, { debounce:, stop_older:, **fields }, key)
+      end
+
+      # The guard's own fields: `history`, `max_hold`, `priority`, `on_lost` and `on_store_error`.
+      def with_guard_options(**fields) = tollgate_change(options: fields)
+
+      # Uses a {Guard}, or the policy's guard of this name, in place of the macros above.
+      def with_guard(guard) = tollgate_change(guard:)
+
+      # For a job: `max_snoozes`, `snooze`, `wait_in_place`, and `on_silent`, a lambda of a ticket.
+      def with_job_policy(**settings) = tollgate_change(job_policy: settings)
+
+      # Each gives its macro's arguments and its block as `key_proc`, or nil if it was not called.
+      %i[lock semaphore rate_limit period ordered_lock once latest].each do |rule|
+        define_method(:"#{rule}_config") { tollgate_declaration.config(rule) }
+      end
+
+      # Runs the block under the class's guard, as {Guard#run} does. Under an ordered lock it issues
+      # its own ticket, unless it is given one.
+      #
+      # Keywords are inputs. For options, put the inputs in braces: `guarded({ id: 7 }, wait: 5)`.
+      def guarded(inputs = nil, **keywords, &work)
+        raise InvalidInput, "guarded needs a block" unless work
+
+        tollgate_guard.call_for(inputs, keywords).run_in_turn(&work)
+      end
+
+      # The class's {Guard}, for `check`, `acquire`, `issue` and `due`.
+      def tollgate_guard = tollgate_declaration.guard
+
+      # @api private
+      def tollgate_declaration = (@tollgate_declaration ||= Declaration.new(self))
+
+      private
+
+      def inherited(subclass)
+        super
+        subclass.instance_variable_set(:@tollgate_declaration, tollgate_declaration.with(owner: subclass))
+      end
+
+      def tollgate_declare(rule, fields, key)
+        raise InvalidInput, "with_#{rule} needs a block that gives its key" unless key
+
+        tollgate_change(rules: { **tollgate_declaration.rules, rule => { **fields, key: } })
+      end
+
+      def tollgate_name(rule, name, fields, has_its_own)
+        raise InvalidInput, "with_#{rule}(#{name.inspect}) is registered, so it takes no limit or block" if has_its_own
+
+        name = Values.text(name, "with_#{rule}").to_sym
+        tollgate_change(rules: { **tollgate_declaration.rules, rule => { name:, **fields } })
+      end
+
+      def tollgate_change(**changes)
+        @tollgate_declaration = tollgate_declaration.with(**changes).tap(&:check)
+        nil
+      end
+    end
+  end
+end

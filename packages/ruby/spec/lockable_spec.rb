@@ -1,0 +1,120 @@
+# frozen_string_literal: true
+
+require "active_support"
+require "active_support/core_ext/integer/time"
+
+RSpec.describe Tollgate::Lockable do
+  let(:key) { ->(inputs) { "order:#{inputs[:id]}" } }
+
+  it "reads each macro back with ruby_reactor's defaults" do
+    key_proc = key
+    refund = lockable do
+      with_lock(&key_proc)
+      with_semaphore(limit: 5, &key_proc)
+      with_rate_limit(limits: { second: 3, 30 => 9 }, &key_proc)
+      with_period(every: :month, &key_proc)
+      with_ordered_lock(&key_proc)
+      with_once(retain: 60, &key_proc)
+    end
+    configs = %i[lock semaphore period ordered_lock once].map { |rule| refund.public_send(:"#{rule}_config") }
+    expect(configs).to eq [
+      { ttl: 60, wait: 0, auto_extend: true }, { limit: 5, wait: 0 }, { every: :month },
+      { poison_pill_timeout: 600, ttl: 86_400, strict: true }, { retain: 60 }
+    ].map { |fields| { **fields, key_proc: } }.to_a
+    limits = [{ period_seconds: 1, limit: 3, name: "second" }, { period_seconds: 30, limit: 9, name: "30" }]
+    expect([refund.rate_limit_config, refund.latest_config]).to eq [{ limits:, key_proc: }, nil]
+    expect(refund.guarded(id: 1, &:bucket)).to eq "2030-05"
+  end
+
+  it "combines its rules in one guard", :typed do
+    report = lockable do
+      with_guard_options(history: 1)
+      with_job_policy(max_snoozes: :infinity)
+      with_semaphore(limit: 5) { "k" }
+      with_period(every: 60) { "k" }
+      with_latest { "k" }
+    end
+    expect(report.guarded { gate.status.keys.map(&:rule) }).to contain_exactly(:semaphore, :period, :latest)
+  end
+
+  it "gives a subclass each macro, which it replaces by calling it again", :typed do
+    parent = lockable do
+      with_lock { "parent" }
+      with_rate_limit(:later)
+    end
+    child = Class.new(parent) { with_lock(ttl: 5) { "child" } }
+    expect([parent, child].map { |each| each.lock_config[:ttl] }).to eq [60, 5]
+    expect(child.rate_limit_config).to eq(name: :later)
+    expect { child.guarded { raise } }.to raise_error(ArgumentError, /later/)
+
+    Tollgate.configure { |config| config.rate_limits.register(:later, limit: 1, period: :minute) }
+    expect(child.guarded { gate.status.keys.map(&:key) }).to contain_exactly("child", "later")
+    expect { parent.guarded { raise } }.to raise_error(Tollgate::Refused) { |e| expect(e.retry_after).to eq 60 }
+  end
+
+  {
+    /period.every/ => proc { with_period(every: :fortnight) { "k" } },
+    /every|period/ => proc { with_period(every: 0) { "k" } },
+    /rate_limit.period/ => proc { with_rate_limit(limit: 1, period: :blue_moon) { "k" } },
+    /limit/ => proc { with_rate_limit(period: :second) { "k" } },
+    /takes no limit/ => proc { with_rate_limit(:stripe, limit: 1) },
+    /or block/ => proc { with_rate_limit(:stripe) { "k" } },
+    /needs a block/ => proc { with_lock },
+    /unknown field "tll"/ => proc { with_lock(tll: 5) { "k" } },
+    /both a once and a latest/ => proc { [with_once(retain: 5) { "k" }, with_latest { "k" }] },
+    /history/ => proc { with_guard_options(history: -1) },
+    /max_snozes/ => proc { with_job_policy(max_snozes: 1) },
+    /one or the other/ => proc { [with_lock { "k" }, with_guard(:refund)] }
+  }.each do |message, declaration|
+    it "raises #{message.inspect} as the class loads" do
+      expect { lockable(&declaration) }.to raise_error(ArgumentError, message)
+    end
+  end
+
+  it "takes inputs of any kind, under names of either kind", :typed do
+    refund = lockable { with_lock { |inputs| "{order}:#{inputs[:order].begin}" } }
+    refund.guarded({ "order" => 7..8 }) do
+      expect(refund.tollgate_guard.check(order: 7..9)).to have_attributes(reason: :lock_held, key: "{order}:7")
+    end
+  end
+
+  it "takes ActiveSupport's durations, and costs that depend on the inputs" do
+    chat = lockable do
+      with_guard_options(max_hold: 1.hour)
+      with_lock(ttl: 90.seconds) { :chat }
+      with_rate_limit(limit: 100, period: 1.minute, cost: ->(inputs) { inputs[:tokens] }) { 7 }
+    end
+    expect(chat.guarded(tokens: 30, &:windows).first).to have_attributes(key: "7", remaining: 70, reset_after: 60)
+  end
+
+  it "refuses a call that it could misread" do
+    refund = lockable { with_lock { |inputs| inputs[:id] } }
+    expect { refund.guarded(id: 1, wait: 5) { raise } }.to raise_error(ArgumentError, /wait.*braces/)
+    expect { refund.guarded(order: 1) { raise } }.to raise_error(ArgumentError, /"lock.key" is missing/)
+    expect { refund.guarded(id: 1) }.to raise_error(ArgumentError, /needs a block/)
+    expect { lockable { nil }.guarded { raise } }.to raise_error(ArgumentError, /no rule/)
+  end
+
+  it "issues its own ticket, and leaves none in line that nobody has", :typed do
+    post = lockable { with_ordered_lock { "line" } }
+    ticket = post.tollgate_guard.issue
+    expect { post.guarded { raise } }.to raise_error(Tollgate::Refused)
+    expect(gate.line(ticket).ticket_count).to eq 1
+    expect(post.guarded({}, ticket:) { :first }).to eq :first
+    expect { post.guarded { raise Tollgate::Retry } }.to raise_error(Tollgate::Retry)
+    expect(post.guarded { :last }).to eq :last
+  end
+
+  it "can use a policy's guard, and keeps its gate until a setting changes", :typed do
+    File.write("#{folder}/policy.toml", "[guards.refund]\nlock = 'order:{id}'")
+    refund = lockable { with_guard(:refund) }
+    Tollgate.configure { |config| config.policy = Pathname("#{folder}/policy.toml") }
+    refund.guarded(id: 1, wait: 5) do
+      Tollgate.configure { |config| config.semaphores.register(:db, limit: 1) }
+      configure(store: "memory:", clock:)
+      expect(refund.tollgate_guard.check(id: 1).reason).to eq :lock_held
+    end
+  ensure
+    Tollgate.configure { |config| config.policy = nil }
+  end
+end

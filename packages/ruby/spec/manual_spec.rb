@@ -1,0 +1,47 @@
+# frozen_string_literal: true
+
+RSpec.describe "docs/ruby.md" do
+  page = File.read("#{Support::ROOT}/docs/ruby.md", encoding: "UTF-8")
+  examples = page.split("\n## ").to_h { |section| [section[/\w.*/], section[/```ruby\n(.*?)```/m, 1]] }.compact
+  printed = {
+    "Ruby" => "refunded\n",
+    "Guards and permits" => /\Aexporting 2\S+ with the fence \d+\n\z/,
+    "Once and latest" => "charged\nalready charged as ch_1\nsuperseded\nindexed\n",
+    "Steering a fleet" => "their outage\nsuccess by hand 120 rows\n",
+    "The throttle" => "fetched\n",
+    "Testing your code" => "reported\nperiod_done\nadmitted\n"
+  }
+
+  let(:redis_url) { Support::Server.new("redis").url }
+
+  define_method(:example_of) do |section, name = "shop.rb"|
+    "#{folder}/#{name}".tap { |file| File.write(file, examples.fetch(section).sub("redis://localhost") { redis_url }) }
+  end
+
+  it "has a spec here for every example" do
+    expect(page.scan("```ruby").size).to eq examples.size
+    expect(examples.keys).to match_array [*printed.keys, "Sidekiq and ActiveJob", "Rack"]
+  end
+
+  printed.each do |section, output|
+    it "runs #{section}" do
+      expect(IO.popen(["ruby", example_of(section)], chdir: folder, err: %i[child out], &:read)).to match output
+    end
+  end
+
+  it "runs Sidekiq and ActiveJob" do
+    file = example_of("Sidekiq and ActiveJob")
+    quietly = { env: { "REDIS_URL" => redis_url }, err: File::NULL }
+    expect(start("ruby", file, **quietly).finish).to eq 0
+    worker = start("sidekiq", "-r", file, **quietly)
+    posted = Enumerator.produce { worker.hear or raise StopIteration }.lazy.grep(/posted/)
+    expect(posted.first(2)).to eq ["posted 500", "posted -200"]
+  end
+
+  it "runs Rack" do
+    url = start_puma(example_of("Rack", "config.ru"))
+    headers = { "authorization" => "Bearer ann", "idempotency-key" => "order-1", "content-type" => "text/plain" }
+    first, second = Array.new(2) { Net::HTTP.post(url, "5", headers) }
+    expect([second.code, second.body, second["ratelimit-limit"]]).to eq ["201", first.body, "100"]
+  end
+end

@@ -1,0 +1,96 @@
+# frozen_string_literal: true
+
+# The job classes, for the specs that enqueue them and the Sidekiq processes that run them.
+
+require "active_job"
+require "sidekiq"
+require "tollgate"
+
+Redis.silence_deprecations = true
+Sidekiq.logger.level = :error
+Sidekiq.options[:poll_interval_average] = 0.2
+ActiveJob::Base.queue_adapter = :sidekiq
+ActiveJob::Base.logger = Logger.new(nil)
+
+if Sidekiq.server?
+  require "sidekiq/scheduled"
+  # It would sleep for up to five seconds first.
+  Sidekiq::Scheduled::Poller.prepend(Module.new { def initial_wait; end })
+  # Sidekiq's own back-off has up to ten seconds of jitter.
+  require "sidekiq/job_retry"
+  Sidekiq::JobRetry.prepend(Module.new { def rand(_) = 0 })
+end
+
+def record(list, value) = Sidekiq.redis { |redis| redis.rpush(list, JSON.generate(value)) }
+
+def recorded(list) = Sidekiq.redis { |redis| redis.lrange(list, 0, -1) }.map { |value| JSON.parse(value) }
+
+# What a job does is named by its argument, in both engines.
+module Steps
+  def perform(line, step)
+    permit = Tollgate.current_permit
+    record("runs", step)
+    is_first = recorded("runs").count(step) == 1
+    raise IOError, "its own error" if step == "doomed" || (step == "flaky" && is_first)
+    raise KeyError if step == "discarded"
+    raise "left to the adapter" if step == "adapter" && is_first
+
+    sleep if step == "slow" && is_first
+    later({ paused: permit.pause("1h") }, line, "approve") if step == "ask"
+  end
+end
+
+class Base
+  include Sidekiq::Worker
+  include Tollgate::Lockable
+  with_job_policy snooze: 0.01, max_snoozes: 2
+end
+
+class OrderedWorker < Base
+  include Steps
+  sidekiq_options retry: 1
+  sidekiq_retry_in { 1 }
+  with_ordered_lock { |inputs| inputs[:line] }
+  with_guard_options history: 9
+
+  def later(tollgate, *arguments) = self.class.set(tollgate:).perform_async(*arguments)
+end
+
+class LockedWorker < Base
+  with_lock { |inputs| "order:#{inputs[:order].fetch("id")}" }
+
+  def perform(data) = record("runs", data)
+end
+
+class OrderedJob < ActiveJob::Base
+  include Tollgate::Lockable
+  include Steps
+  retry_on IOError, wait: 0.1, attempts: 2
+  discard_on KeyError
+  discard_on(Tollgate::JobRejected) { |_, error| record("rejected", error.message) }
+  with_job_policy snooze: 0.01
+  with_ordered_lock { |inputs| inputs[:line] }
+  after_perform { |job| record("after", [job.executions, job.locale, Tollgate.current_permit.lost?]) }
+
+  def later(tollgate, *arguments) = self.class.set(tollgate:).perform_later(*arguments)
+end
+
+ActiveJob::QueueAdapters::SidekiqAdapter::JobWrapper.sidekiq_retry_in { 1 }
+ActiveJob::QueueAdapters::SidekiqAdapter::JobWrapper.sidekiq_options retry: 1
+I18n.available_locales = %i[en fr]
+
+# Sidekiq loses the jobs of a process that is killed, so they are enqueued again from a record.
+class LedgerWorker < Base
+  with_ordered_lock(halt: true, lease_ttl: 6, poison_pill_timeout: 2) { |inputs| "account:#{inputs[:account]}" }
+  with_job_policy snooze: 1, on_silent: lambda { |ticket|
+    set(tollgate: { ticket: }).perform_async(*JSON.parse(Sidekiq.redis { |redis| redis.hget("entries", ticket) }))
+  }
+
+  def perform(account, number)
+    record("ledger:#{account}", number)
+    return unless Sidekiq.redis { |redis| redis.srem?("fatal", "#{account}:#{number}") }
+
+    record("doomed", Process.pid)
+    sleep
+  end
+end
