@@ -43,17 +43,28 @@ export function checkedSignal(signal: unknown): AbortSignal | undefined {
   return (signal as AbortSignal | null) ?? undefined;
 }
 
+/** Most programs have few waits and no other options, and encoding one is a third of a call. */
+let latest: { wait?: Duration; json?: string } = {};
+
+function encodeWait(wait: Duration | undefined): string | undefined {
+  if (latest.wait !== wait) {
+    latest = { wait, json: encode({ wait }) };
+  }
+  return latest.json;
+}
+
 export function prepare(options: CallOptions | undefined): Prepared {
   if (options === undefined) {
     return {};
   }
-  const { signal, onWait, fingerprint, ...fields } = record(options, "options");
-  const json = encode({
-    ...fields,
-    fingerprint: fingerprint === undefined ? undefined : binary(fingerprint, "fingerprint"),
-    reports: onWait && true,
-  });
-  return { json, signal: checkedSignal(signal), onWait: optionalFunction(onWait, "onWait") };
+  const { signal, onWait, wait, fingerprint, ...others } = record(options, "options");
+  const prepared = { signal: checkedSignal(signal), onWait: optionalFunction(onWait, "onWait") };
+  if (!onWait && fingerprint === undefined && Object.keys(others).length === 0) {
+    return { json: encodeWait(wait), signal: prepared.signal };
+  }
+  const bytes = fingerprint === undefined ? undefined : binary(fingerprint, "fingerprint");
+  const json = encode({ ...others, wait, fingerprint: bytes, reports: onWait && true });
+  return { ...prepared, json };
 }
 
 /** For an integration, whose bad options should be an error before its first request. */

@@ -7,6 +7,14 @@ module Tollgate
   class Call
     OPTIONS = %i[wait priority ticket fingerprint owner label on_wait].freeze
 
+    # Most programs have few waits and no other options, and encoding one is a quarter of a call.
+    def self.encode_wait(wait)
+      known, json = @latest_wait
+      return json if json && known.eql?(wait)
+
+      Values.encode({ wait: }).tap { |encoded| @latest_wait = [wait.dup, encoded] }
+    end
+
     # `inputs` are pairs of strings.
     def initialize(guard, inputs, options)
       @guard = guard
@@ -46,6 +54,8 @@ module Tollgate
     private
 
     def encode(options)
+      return Call.encode_wait(options[:wait]) if options.size == 1 && options.key?(:wait)
+
       fields = options.compact
       fields[:fingerprint] &&= Values.binary(fields[:fingerprint], "fingerprint")
       fields[:reports] = true if fields.delete(:on_wait)&.then { |report| Values.callable(report, "on_wait") }
