@@ -58,25 +58,25 @@ pub(super) fn sqlite() -> Backend {
 
 #[cfg(feature = "postgres")]
 pub(super) fn postgres() -> Backend {
-    let url = crate::store::postgres::tests::SERVER.url();
-    in_own_schema(&url, true)
+    let server = &*crate::store::postgres::tests::SERVER;
+    in_own_schema(move || server.url(), true)
 }
 
 #[cfg(feature = "postgres")]
 pub(super) fn pgbouncer() -> Backend {
-    let url = crate::store::postgres::tests::POOLER.url();
-    in_own_schema(&url, false)
+    let pooler = crate::store::postgres::tests::pooler();
+    in_own_schema(move || pooler.url(), false)
 }
 
 /// A sweep covers every namespace, so behaviours on different clocks must not share tables.
 #[cfg(feature = "postgres")]
-fn in_own_schema(url: &str, pushes: bool) -> Backend {
-    let url = format!(
-        "{url}?schema={}",
-        crate::store::postgres::tests::new_schema()
-    );
+fn in_own_schema(url: impl Fn() -> String + 'static, pushes: bool) -> Backend {
+    let schema = crate::store::postgres::tests::new_schema();
     Backend {
-        attach: Box::new(move |attachment| crate::store::open(&url, attachment).unwrap()),
+        attach: Box::new(move |attachment| {
+            let url = format!("{}?schema={schema}", url());
+            crate::store::open(&url, attachment).unwrap()
+        }),
         pushes,
     }
 }
