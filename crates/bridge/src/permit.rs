@@ -138,6 +138,14 @@ impl Permit {
         self.has_ended.load(Relaxed)
     }
 
+    /// Fails if it has ended, since a host's block would then run under nothing.
+    pub fn begin(&self) -> Result<(), Failure> {
+        match self.has_ended() {
+            true => Err(Failure::invalid(ENDED)),
+            false => Ok(()),
+        }
+    }
+
     /// The fencing token of the guard's first lock.
     pub fn fence(&self) -> Option<u64> {
         self.context().fence()

@@ -68,6 +68,11 @@ impl Guard {
     }
 
     #[napi]
+    pub fn has_tickets(&self) -> bool {
+        self.inner.has_tickets()
+    }
+
+    #[napi]
     pub fn needs_ending(&self) -> bool {
         self.inner.needs_ending()
     }

@@ -3,7 +3,7 @@
 use napi_derive::napi;
 use tollgate_bridge::{self as bridge, web};
 
-use crate::convert::{Reply, give};
+use crate::convert::{Checked, Reply, checked, give};
 
 #[napi]
 pub struct Permit {
@@ -37,6 +37,11 @@ impl Permit {
     #[napi(catch_unwind)]
     pub fn facts(&self) -> String {
         self.inner.facts().to_string()
+    }
+
+    #[napi]
+    pub fn begin(&self) -> Checked<()> {
+        checked(|| self.inner.begin())
     }
 
     #[napi]

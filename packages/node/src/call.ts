@@ -1,7 +1,15 @@
 /** One request to a gate. */
 
 import { decode, objectionFields } from "./decode.js";
-import { binary, encode, optionalFunction, record, withFields, wrongType } from "./encode.js";
+import {
+  binary,
+  encode,
+  noOthers,
+  optionalFunction,
+  record,
+  withFields,
+  wrongType,
+} from "./encode.js";
 import type { Duration } from "./fields.js";
 import { type Guard, native, type Operation, type Pairs } from "./native.js";
 import { Permit } from "./permit.js";
@@ -62,8 +70,11 @@ export function prepare(options: CallOptions | undefined): Prepared {
   if (!onWait && fingerprint === undefined && Object.keys(others).length === 0) {
     return { json: encodeWait(wait), signal: prepared.signal };
   }
+  const { priority, ticket, owner, label, ...unknown } = others;
+  noOthers(unknown);
   const bytes = fingerprint === undefined ? undefined : binary(fingerprint, "fingerprint");
-  const json = encode({ ...others, wait, fingerprint: bytes, reports: onWait && true });
+  const fields = { wait, priority, ticket, owner, label, fingerprint: bytes };
+  const json = encode({ ...fields, reports: onWait && true });
   return { ...prepared, json };
 }
 

@@ -20,7 +20,8 @@ export type Count = number | string;
 
 /** A value that has one spelling, and so gives the same key in every process. */
 export type Input = string | number | bigint | Date;
-export type Inputs = Readonly<Record<string, Input>>;
+/** An object whose every property is an input. An interface can be one too. */
+export type Inputs<Shape = Record<string, Input>> = { readonly [Name in keyof Shape]: Input };
 
 export type RuleKind =
   "lock" | "semaphore" | "rate_limit" | "period" | "ordered_lock" | "once" | "latest";

@@ -38,7 +38,11 @@ export class Guard {
    * `Retry`, or throws after an abort. Work that returns after its lease was lost is recorded as a
    * success, and `LeaseLost` is then thrown.
    */
-  run<T>(inputs: Inputs, work: Work<T>, options?: CallOptions): Promise<Outcome<T>>;
+  run<T, I extends Inputs<I> = Inputs>(
+    inputs: I,
+    work: Work<T>,
+    options?: CallOptions,
+  ): Promise<Outcome<T>>;
   /** For a guard that has no inputs. */
   run<T>(work: Work<T>, options?: CallOptions): Promise<Outcome<T>>;
   async run<T>(
@@ -59,16 +63,16 @@ export class Guard {
       }
       throw error;
     }
-    return { value: await permit.run(work) };
+    return { value: await permit.cover(work) };
   }
 
   /** Takes every rule, and gives a permit for the caller to end. A skip throws `Skipped`. */
-  async acquire(inputs: Inputs = {}, options?: CallOptions): Promise<Permit> {
+  async acquire<I extends Inputs<I>>(inputs: I = {} as I, options?: CallOptions): Promise<Permit> {
     return acquire(this.native, pairsOf(inputs), prepare(options));
   }
 
   /** Gives the verdict that a call would get now. It takes nothing and does not wait. */
-  async check(inputs: Inputs = {}, options?: CallOptions): Promise<Verdict> {
+  async check<I extends Inputs<I>>(inputs: I = {} as I, options?: CallOptions): Promise<Verdict> {
     const { json, signal } = prepare(options);
     return objectionFields(await waitFor(this.native.check(pairsOf(inputs), json), signal));
   }
@@ -78,7 +82,7 @@ export class Guard {
    *
    * Do it when the work is enqueued, and cancel the ticket if the enqueueing fails.
    */
-  async issue(inputs: Inputs = {}): Promise<string> {
+  async issue<I extends Inputs<I>>(inputs: I = {} as I): Promise<string> {
     return waitFor(this.native.issue(pairsOf(inputs)));
   }
 
@@ -87,7 +91,7 @@ export class Guard {
    *
    * It needs only the period's inputs, and gives nothing unless the period has a `due`.
    */
-  async due(inputs: Inputs = {}): Promise<Due | undefined> {
+  async due<I extends Inputs<I>>(inputs: I = {} as I): Promise<Due | undefined> {
     return waitFor(this.native.due(pairsOf(inputs)));
   }
 }

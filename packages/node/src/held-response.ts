@@ -80,22 +80,29 @@ export class HeldResponse {
       isCancelled = true;
       await reader.cancel(reason).finally(() => this.#end());
     };
+    // An abort may come while enough has been read ahead, and so no read is pending.
+    const start = (controller: ReadableByteStreamController): void => {
+      const broken = reader.closed.catch((error) => this.#breakOff(error));
+      broken.catch((error) => controller.error(error));
+    };
     const strategy = { highWaterMark: MOST_BYTES_READ_AHEAD };
-    return new ReadableStream({ type: "bytes", pull, cancel }, strategy);
+    return new ReadableStream({ type: "bytes", start, pull, cancel }, strategy);
   }
 
   /** The request is a retry, whose estimate stands. */
   async #breakOff(error: unknown): Promise<never> {
-    this.#ended ??= Promise.resolve();
-    await this.#permit.conclude("retry");
+    this.#ended ??= this.#conclude("retry");
+    await this.#ended;
     throw error;
   }
 
   #end(): Promise<void> {
-    this.#ended ??= this.#settleCosts().then(async () => {
-      await this.#permit.conclude(this.#ending);
-    });
+    this.#ended ??= this.#settleCosts().then(() => this.#conclude(this.#ending));
     return this.#ended;
+  }
+
+  async #conclude(ending: Ending): Promise<void> {
+    await this.#permit.conclude(ending);
   }
 
   async #settleCosts(): Promise<void> {

@@ -38,6 +38,8 @@ export interface Gate {
 
 export interface Guard {
   inputs(): string[];
+  /** Whether it has an ordered lock or a `latest`. */
+  hasTickets(): boolean;
   /** False for rate limits alone, whose permits hold nothing. */
   needsEnding(): boolean;
   acquire(inputs: Pairs, options?: string): Reply;
@@ -63,6 +65,8 @@ export interface Permit {
   /** In seconds. */
   timeLeft(): number | null;
   facts(): string;
+  /** Fails if it has ended, since work would then run under nothing. */
+  begin(): Failure | undefined;
   /** An operation that fails when the work should stop, or data if that cannot happen. */
   watch(): Reply;
   /** Ends it unless it has ended. A success after a lost lease fails, once it is recorded. */

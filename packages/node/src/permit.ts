@@ -3,7 +3,7 @@
 import { types } from "node:util";
 import { decode, objectionFields } from "./decode.js";
 import { binary, requiredFunction } from "./encode.js";
-import { InvalidInput, isAbort, LeaseLost, Retry } from "./errors.js";
+import { checked, InvalidInput, isAbort, LeaseLost, Retry } from "./errors.js";
 import { logEvents } from "./events.js";
 import type { Duration } from "./fields.js";
 import type * as Native from "./native.js";
@@ -179,9 +179,15 @@ export class Permit {
 
   /** Runs work and ends the permit with it, as `Guard.run` does. */
   async run<T>(work: Work<T>): Promise<T> {
+    checkWork(work);
+    checked(this.native.begin());
+    return this.cover(work);
+  }
+
+  /** @internal */
+  async cover<T>(work: Work<T>): Promise<T> {
     let value: T;
     try {
-      checkWork(work);
       value = await work(this);
     } catch (error) {
       const reason: unknown = this.#watch?.signal.reason;

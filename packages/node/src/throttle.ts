@@ -4,6 +4,7 @@ import { text, unixSeconds, wholeNumber } from "./encode.js";
 import { checked } from "./errors.js";
 import type * as Native from "./native.js";
 import { native } from "./native.js";
+import { checkWork } from "./permit.js";
 
 /** `null` or `Infinity` is no cap, and 0 refuses everything. */
 export type Cap = number | null;
@@ -56,6 +57,7 @@ export class Throttle {
 
   /** Runs work in a slot, or throws `CapacityExceeded`. */
   async withCapacity<T>(limit: Cap, work: () => T | PromiseLike<T>): Promise<T> {
+    checkWork(work);
     const slot = this.slot(limit);
     try {
       return await work();

@@ -2,14 +2,15 @@ import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { describe, test } from "node:test";
+import { fileURLToPath } from "node:url";
 import { DelayedError, Queue, UnrecoverableError, Worker } from "bullmq";
-import { Gate, InvalidInput } from "tollgate";
+import { Gate, InvalidInput, Retry } from "tollgate";
 import { EnqueueInDoubt, GuardedJobs, ticketOf } from "tollgate/bullmq";
-import { open, startServer, until } from "./support.js";
+import { open, startServer, until, waiters } from "./support.js";
 
 /** A queue of the test's own, under a guard with these fields. */
 async function setUp(t, fields, policy) {
-  const { gate, url } = await open("redis");
+  const { gate, url, env } = await open("redis");
   const guard = gate.guard("g", fields);
   const jobs = new GuardedJobs(guard, { snooze: 10, ...policy });
   const queue = new Queue(randomUUID(), { connection: { url } });
@@ -25,7 +26,7 @@ async function setUp(t, fields, policy) {
     await until(async () => (await job.getState()) === state);
     return queue.getJob(job.id);
   };
-  return { gate, guard, queue, work, add, ended };
+  return { gate, url, env, guard, queue, work, add, ended };
 }
 
 describe("BullMQ", { concurrency: 4 }, () => {
@@ -57,6 +58,8 @@ describe("BullMQ", { concurrency: 4 }, () => {
       assert.match(failedReason, cause);
       assert.equal(attemptsMade, 1);
     }
+    // It can be retried by hand, with all of its snoozes.
+    assert.deepEqual((await queue.getJob(cases[0][0].id)).data.tollgate, {});
   });
 
   test("a job keeps its turn through its retries, and its last failure ends it", async (t) => {
@@ -146,14 +149,46 @@ describe("BullMQ", { concurrency: 4 }, () => {
 
   test("a job that is not added leaves no ticket in line", async (t) => {
     const { gate, add } = await setUp(t, { orderedLock: "line" });
-    const ticket = ticketOf(await add({}, { jobId: "a", deduplication: { id: "d" } }));
-    await add({}, { jobId: "a" });
-    await add({}, { deduplication: { id: "d" } });
-    await assert.rejects(add({}, { jobId: "7" }), /integers/);
-    assert.deepEqual(
-      (await gate.line(ticket)).tickets.map((each) => each.ticket),
-      [ticket],
-    );
+    await assert.rejects(add({}, { jobId: "a" }), /jobId.*ticket/);
+    await assert.rejects(add({}, { deduplication: { id: "d" } }), /deduplication.*ticket/);
+    await assert.rejects(add({}, { sizeLimit: 1 }), /size/);
+    const ticket = ticketOf(await add({}));
+    assert.equal((await gate.line(ticket)).ticketCount, 1);
+  });
+
+  test("Retry and a cancellation keep the turn of a job that has one attempt", async (t) => {
+    const lock = { key: "{name}", wait: "1h" };
+    const { gate, work, add, ended } = await setUp(t, { orderedLock: "{name}", lock });
+    const holder = await gate.guard("other", { lock: "waiting" }).acquire();
+    const added = await Promise.all(["retry", "running", "waiting"].map((name) => add({ name })));
+    const tried = new Set(["waiting"]);
+    const worker = work(async ({ data: { name } }, { signal }) => {
+      if (tried.size < tried.add(name).size) {
+        throw name === "retry" ? new Retry() : await once(signal, "abort").then(() => new Error());
+      }
+      return name;
+    });
+    await until(async () => tried.size === 3 && (await waiters(gate)));
+    worker.cancelAllJobs();
+    await holder.succeed();
+    for (const job of added) {
+      assert.equal((await ended(job, "completed")).returnvalue, job.data.name);
+    }
+  });
+
+  test("a sandboxed processor's last failure fails its ticket", async (t) => {
+    const { gate, url, env, queue, add, ended } = await setUp(t, {
+      orderedLock: { key: "k", halt: true },
+    });
+    const job = await add({}, { attempts: 2 });
+    const file = fileURLToPath(new URL("programs/sandboxed.cjs", import.meta.url));
+    const worker = new Worker(queue.name, file, {
+      connection: { url },
+      workerForkOptions: { env },
+    });
+    t.after(() => worker.close());
+    assert.equal((await ended(job, "failed")).attemptsMade, 2);
+    assert.equal((await gate.line(ticketOf(job))).tickets[0].state, "failed");
   });
 
   test("if the store is down too, the caller gets the ticket", async () => {

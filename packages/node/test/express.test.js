@@ -51,20 +51,31 @@ test("the status ends the permit", async (t) => {
   const app = express().use(guardMiddleware(gate.guard("g", { lock: "k", history: 9 })));
   app.set("env", "test");
   app.get("/throw", () => assert.fail());
+  app.get("/midway", (_request, response) => {
+    response.write("row");
+    assert.fail();
+  });
   app.get("/destroy", (_request, response) => response.destroy());
   app.get("/:status", (request, response) => {
     assert.ok(permitOf(request).fence > 0);
     response.sendStatus(Number(request.params.status));
   });
   const url = await serve(t, app);
-  for (const path of [200, 404, 503, "throw", "destroy"]) {
+  for (const path of [200, 404, 503, "throw", "midway", "destroy"]) {
     await fetch(`${url}/${path}`).then(
       (response) => response.text(),
       () => {},
     );
     clock.advance(1);
   }
-  assert.deepEqual(await outcomes(gate), ["success", "failure", "retry", "failure", "failure"]);
+  assert.deepEqual(await outcomes(gate), [
+    "success",
+    "failure",
+    "retry",
+    "failure",
+    "failure",
+    "failure",
+  ]);
 });
 
 test("a hang-up leaves the line, but a running handler keeps its permit", async (t) => {
@@ -89,19 +100,23 @@ test("a hang-up leaves the line, but a running handler keeps its permit", async 
 
 test("a stream holds its slot until its client leaves, even before it has begun", async (t) => {
   const { gate } = manual();
-  const app = express().use(guardMiddleware(gate.guard("g", { lock: "k" })));
+  const app = express().use(guardMiddleware(gate.guard("g", { lock: "k", history: 9 })));
   app.get("/events", (_request, response) => response.write("first"));
   app.get("/late", (_request, response) => {
     response.once("close", () => Readable.from(["a", "b"]).pipe(response));
   });
+  app.get("/late-events", (_request, response) => {
+    response.once("close", () => response.write("first"));
+  });
   const url = await serve(t, app);
-  for (const path of ["events", "late"]) {
+  for (const path of ["events", "late", "late-events"]) {
     const client = new AbortController();
     const request = fetch(`${url}/${path}`, { signal: client.signal }).catch(() => {});
     await until(() => holders(gate));
     client.abort();
     await Promise.all([request, until(async () => !(await holders(gate)))]);
   }
+  assert.deepEqual(await outcomes(gate), ["success", "success", "success"]);
 });
 
 test("errorHandler answers for a route's own guard, and shows nothing of the store", async (t) => {

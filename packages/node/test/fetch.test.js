@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { Refused } from "tollgate";
 import { guardedFetch, permitOf } from "tollgate/fetch";
 import { holders, logged, manual, outcomes, serve, until, waiters } from "./support.js";
@@ -13,6 +14,7 @@ function provider(request, response) {
     "/empty": () => response.writeHead(204).end(),
     "/echo": () => request.pipe(response),
     "/stream": () => response.write('{"tokens": 30}'),
+    "/large": () => response.end(Buffer.alloc(8 << 20)),
     "/broken": () => response.write("half", () => response.destroy()),
   };
   routes[request.url]();
@@ -107,4 +109,16 @@ test("bad options are an error before the first request", () => {
   assert.throws(() => guardedFetch(guard, { maxCoolDown: "long" }), /maxCoolDown/);
   assert.throws(() => guardedFetch(guard, { timeout: 5 }), /unknown option "timeout"/);
   assert.throws(() => guardedFetch(guard, { settle: {} }), /settle: expected a function/);
+});
+
+test("an abort frees the slot of a long body that nobody is reading", async (t) => {
+  const [{ gate }, url] = [manual(), await serve(t, provider)];
+  const client = new AbortController();
+  const response = await guardedFetch(gate.guard("g", { lock: "k" }))(`${url}/large`, {
+    signal: client.signal,
+  });
+  await sleep(500);
+  client.abort();
+  await until(async () => !(await holders(gate)));
+  await assert.rejects(response.arrayBuffer(), { name: "AbortError" });
 });

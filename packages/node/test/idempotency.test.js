@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import compression from "compression";
 import express from "express";
 import { idempotencyMiddleware } from "tollgate/express";
 import { latch, manual, open, SHARED_STORES, serve, until, waiters } from "./support.js";
@@ -104,4 +105,18 @@ test("each kind of response is stored, or leaves its key open", async (t) => {
   assert.deepEqual([written.headers.get("x-receipt"), await written.text()], ["7", "hi!"]);
   assert.deepEqual([large.status, (await large.json()).reason], [409, "once_done"]);
   assert.deepEqual(runs, ["written", "busy", "busy", "large", "destroyed", "destroyed"]);
+});
+
+test("a replay can be read behind compression, and with the middleware mounted twice", async (t) => {
+  const once = idempotencyMiddleware(manual().gate, { caller, retain: "1h", wait: 0 });
+  const body = "x".repeat(3000);
+  const handler = (_request, response) =>
+    response.writeHead(201, ["content-type", "text/plain"]).end(body);
+  const url = await serve(t, express().use(compression(), once, once, handler));
+  for (const replayed of [null, "true"]) {
+    const response = await post(url);
+    const { status, headers } = response;
+    assert.deepEqual([status, headers.get("idempotent-replayed")], [201, replayed]);
+    assert.deepEqual([headers.get("content-encoding"), await response.text()], ["gzip", body]);
+  }
 });

@@ -57,6 +57,7 @@ test("work may end its own permit, and disposal is a retry", async () => {
   const permit = await guard.acquire();
   assert.deepEqual(await permit.succeed(), { recorded: true });
   await permit[Symbol.asyncDispose]();
+  await assert.rejects(permit.run(assert.fail), /already ended/);
   assert.deepEqual(await outcomes(gate), ["failure", "retry", "success"]);
 });
 

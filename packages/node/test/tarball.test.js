@@ -19,10 +19,13 @@ const FILES = {
     import { guardedFetch } from "tollgate/fetch";
     ${WORK}
     const guard = new Gate().guard("g", { rateLimit: { key: "k", limits: "3/s" } });
-    const outcome = await guard.run({ id: 1 }, async () => 5, { wait: 100 });
+    interface Order { id: number }
+    const outcome = await guard.run({ id: 1 } as Order, async () => 5, { wait: 100 });
     export const value: number = outcome.skipped ? 0 : outcome.value;
     export const wait = (error: unknown): number | undefined => error instanceof Refused ? error.retryAfter : 0;
     export const parts = [guardMiddleware(guard), guardedFetch(guard) satisfies typeof fetch];
+    // @ts-expect-error
+    guard.check({ id: true });
     // @ts-expect-error
     new Gate().guard("g", { lokc: "k" });`,
 };

@@ -26,6 +26,10 @@ impl Permit {
         from_json(py, &self.0.facts())
     }
 
+    fn begin(&self, py: Python<'_>) -> PyResult<()> {
+        checked(py, self.0.begin())
+    }
+
     fn watch<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
         give(py, self.0.watch())
     }

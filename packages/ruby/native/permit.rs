@@ -22,6 +22,10 @@ impl Permit {
         self.0.has_ended()
     }
 
+    fn begin(&self) -> Result<(), Error> {
+        checked(|| self.0.begin())
+    }
+
     fn time_left(&self) -> Result<Option<f64>, Error> {
         checked(|| Ok(self.0.time_left()))
     }
@@ -41,7 +45,8 @@ impl Permit {
 
 pub fn define(native: RModule) -> Result<(), Error> {
     define_class!(native, Permit {
-        fence / 0, is_lost / 0, has_ended / 0, time_left / 0, facts / 0, conclude / 1, ask / 1,
+        fence / 0, is_lost / 0, has_ended / 0, begin / 0, time_left / 0, facts / 0, conclude / 1,
+        ask / 1,
     });
     Ok(())
 }

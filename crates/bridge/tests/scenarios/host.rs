@@ -151,6 +151,9 @@ fn call(gate: &Gate, step: &Value) -> Reply {
 }
 
 fn ask_permit(permit: &Permit, step: &Value, request: &str) -> Reply {
+    if step["do"] == "leave" {
+        permit.begin()?;
+    }
     match (step["do"].as_str(), step["by"].as_str()) {
         (Some("leave"), Some("return")) => permit.conclude(Ending::Success),
         (Some("leave"), Some("error")) => permit.conclude(Ending::Failure),

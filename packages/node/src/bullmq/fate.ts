@@ -1,12 +1,10 @@
-/** How a handler's attempt went, and carrying out the fate that the bridge then gives its job. */
+/** Carrying out the fate that the bridge has given a job. */
 
-import { DelayedError, type Job, RateLimitError } from "bullmq";
+import { DelayedError, type Job } from "bullmq";
 import { TollgateError } from "../errors.js";
-import { ENVELOPE } from "./envelope.js";
+import { type Attempt, hasMoved, PUT_BACK_FOR } from "./attempt.js";
+import { ENVELOPE, forgetSnoozes } from "./envelope.js";
 import { JobRejected } from "./errors.js";
-
-/** With these a handler says that it has put its job back itself. */
-const MOVED = ["DelayedError", "WaitingError", "WaitingChildrenError"];
 
 export interface Fate {
   fate: "done" | "skipped" | "snoozed" | "retry" | "failed" | "rejected";
@@ -17,38 +15,10 @@ export interface Fate {
   silent: string[];
 }
 
-export type Attempt<Result> = { value: Result } | { error: unknown };
-
-export async function run<Result>(
-  work: () => Result | PromiseLike<Result>,
-): Promise<Attempt<Result>> {
-  try {
-    return { value: await work() };
-  } catch (error) {
-    return { error };
-  }
-}
-
-function hasMoved(error: unknown): boolean {
-  const { name, message } = Object(error);
-  return MOVED.includes(name) || message === new RateLimitError().message;
-}
-
-export async function reportOn(job: Job, attempt: Attempt<unknown>): Promise<object> {
-  if ("value" in attempt) {
-    return {};
-  }
-  const error = String(Object(attempt.error).name ?? "an error").toWellFormed();
-  if (hasMoved(attempt.error)) {
-    return { error, backOff: job.delay || 0 };
-  }
-  // BullMQ's own decision, which it makes again once the processor has thrown.
-  const decide = (): Promise<[boolean, number | undefined]> =>
-    Reflect.get(job, "shouldRetryJob").call(job, Object(attempt.error));
-  const decision = await run(decide);
-  // If a back-off strategy throws, the job stalls and comes back.
-  const [willRetry, delay] = "value" in decision ? decision.value : [true, 0];
-  return { error, backOff: willRetry ? Math.max(0, delay || 0) : undefined };
+/** It spends no attempt. */
+export async function putBack(job: Job, token: string | undefined): Promise<never> {
+  await job.moveToDelayed(Date.now() + PUT_BACK_FOR, token);
+  throw new DelayedError();
 }
 
 export async function meet<Result>(
@@ -71,6 +41,7 @@ export async function meet<Result>(
     throw new DelayedError(`snoozed: ${fate.why}`);
   }
   if (!attempt) {
+    await forgetSnoozes(job);
     throw new JobRejected(fate.why);
   }
   if ("error" in attempt) {

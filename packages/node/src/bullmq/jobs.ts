@@ -1,22 +1,23 @@
 /** Adding guarded jobs, and processing them. */
 
-import type { Job, JobsOptions } from "bullmq";
+import type { Job, JobsOptions, Processor } from "bullmq";
 import { encode, optionalFunction, record, requiredFunction, withFields } from "../encode.js";
-import { checked } from "../errors.js";
+import { checked, InvalidInput } from "../errors.js";
 import { log } from "../events.js";
-import type { Duration, Inputs } from "../fields.js";
+import type { Duration } from "../fields.js";
 import { checkedGuard, type Guard } from "../guard.js";
 import type { Jobs, Operation, Pairs, Reply } from "../native.js";
 import { checkWork, Permit } from "../permit.js";
 import { pick } from "../pick.js";
 import { wait, waitFor } from "../waiting.js";
-import { ENVELOPE, keepEnvelope, ticketOf } from "./envelope.js";
+import { type Aftermath, type Attempt, aftermathOf, run } from "./attempt.js";
+import { ENVELOPE, keepEnvelope } from "./envelope.js";
 import { EnqueueInDoubt } from "./errors.js";
-import { type Attempt, type Fate, meet, reportOn, run } from "./fate.js";
+import { type Fate, meet, putBack } from "./fate.js";
 
 export interface JobPolicy<Data> {
   /** Gives the guard's inputs. By default they are the fields of a job's data, by name. */
-  inputs?: (data: Data) => Inputs;
+  inputs?: (data: Data) => object;
   /** After how many snoozes a job fails with `JobRejected`. The default is 20. */
   maxSnoozes?: number | null;
   /** For a refusal with no `retryAfter`. The default is 5 s, and up to as much again is added. */
@@ -37,11 +38,10 @@ export interface AddOptions extends JobsOptions {
 /** The part of BullMQ's `Queue` that adds jobs. */
 export interface JobQueue<Data, Name, Added> {
   add(name: Name, data: Data, options?: JobsOptions): Promise<Added>;
-  getJob(id: string): Promise<{ data: unknown } | undefined>;
 }
 
-export type Handler<Data, Result> = (
-  job: Job<Data>,
+export type Handler<Data, Result, Name extends string = string> = (
+  job: Job<Data, Job["returnvalue"], Name>,
   permit: Permit,
   token?: string,
 ) => Result | PromiseLike<Result>;
@@ -70,13 +70,20 @@ export class GuardedJobs<Data extends object = Record<string, unknown>> {
    * Adds a job as `queue.add` does. Under an ordered lock or a `latest` that issues its ticket,
    * which is cancelled if the job is not added.
    */
-  async add<Name, Added extends { id?: string }>(
+  async add<Name, Added>(
     queue: JobQueue<Data, Name, Added>,
     name: Name,
     data: Data,
     options: AddOptions = {},
   ): Promise<Added> {
     const { ticket, paused, ...jobOptions } = record(options, "options");
+    const dropping = (["jobId", "deduplication"] as const).find((option) => options[option]);
+    if (dropping && !ticket && !paused && this.#guard.native.hasTickets()) {
+      throw new InvalidInput(
+        `${dropping}: BullMQ drops a duplicate in silence, and its ticket would block the line; ` +
+          "use a once or a latest instead",
+      );
+    }
     // As the worker will get it, so that both find the same key.
     const inputs = this.#inputsOf(JSON.parse(JSON.stringify(record(data, "a job's data"))));
     checked(this.#guard.native.checkInputs(inputs));
@@ -84,42 +91,42 @@ export class GuardedJobs<Data extends object = Record<string, unknown>> {
     const envelope = JSON.parse((await wait(enqueueing)) as string);
 
     let job: Added;
-    let isDuplicate = false;
     try {
       job = await queue.add(name, { ...data, [ENVELOPE]: envelope }, jobOptions);
-      // BullMQ answers for a duplicate as if it had added it.
-      if (envelope.ticket && job.id && (options.jobId || options.deduplication)) {
-        isDuplicate = ticketOf(await queue.getJob(job.id)) !== envelope.ticket;
-      }
     } catch (error) {
       const outcome = await reportPush(enqueueing, "the job was not added");
       throw outcome.inDoubt ? new EnqueueInDoubt(outcome.ticket, error) : error;
     }
-    await reportPush(enqueueing, isDuplicate ? "the job is a duplicate" : undefined);
+    await reportPush(enqueueing, undefined);
     return job;
   }
 
   /** Gives the processor for a `Worker`. A job that is skipped completes with no result. */
-  processor<Result>(
-    handler: Handler<Data, Result>,
-  ): (job: Job<Data>, token?: string, signal?: AbortSignal) => Promise<Result | undefined> {
+  processor<Result, Name extends string = string>(
+    handler: Handler<Data, Result, Name>,
+  ): Processor<Data, Result | undefined, Name> {
     checkWork(requiredFunction(handler, "the handler"));
     return async (job, token, signal) => {
       const envelope: unknown = Object(job.data)[ENVELOPE] ?? null;
       const delivery = this.#start(job, envelope);
-      let answer = await wait(delivery, signal);
+      let answer = await wait(delivery, signal).catch((error) =>
+        signal?.aborted ? putBack(job, token) : Promise.reject(error),
+      );
       let attempt: Attempt<Result> | undefined;
+      let aftermath: Aftermath = {};
       if (typeof answer !== "string") {
         const permit = new Permit(answer, signal);
         keepEnvelope(job, envelope);
         attempt = await run(() => handler(job, permit, token));
         permit.stopWatching();
-        (delivery as Operation).respond(encode(await reportOn(job, attempt)));
+        aftermath = await aftermathOf(job, attempt, signal);
+        (delivery as Operation).respond(encode(aftermath.report ?? {}));
         answer = await wait(delivery);
       }
       const fate: Fate = JSON.parse(answer as string);
       await this.#reportSilent(fate.silent);
-      return meet(fate, job, token, attempt);
+      const isPutBack = fate.fate === "retry" && aftermath.needsPuttingBack;
+      return isPutBack ? putBack(job, token) : meet(fate, job, token, attempt);
     };
   }
 

@@ -6,7 +6,7 @@ import { binary, inputAsText, record, requiredFunction, withFields, wrongType } 
 import { checked } from "../errors.js";
 import type { Duration, Input } from "../fields.js";
 import { Gate } from "../gate.js";
-import { type Ending, native } from "../native.js";
+import { type Ending, native, type Pairs } from "../native.js";
 import { Permit } from "../permit.js";
 import { askNow, wait } from "../waiting.js";
 import {
@@ -16,6 +16,7 @@ import {
   intercept,
   type Middleware,
   middleware,
+  pairsIn,
   send,
   targetOf,
   whenHandled,
@@ -36,6 +37,8 @@ export interface IdempotencyOptions<Request> {
   /** The largest body of a request that has a key, in bytes. The default is 1 MiB. */
   maxBody?: number;
 }
+
+const admitted = new WeakSet<IncomingMessage>();
 
 function headOf(request: IncomingMessage): string {
   const keys = request.headersDistinct["idempotency-key"] ?? [];
@@ -64,6 +67,10 @@ export function idempotencyMiddleware<Request extends IncomingMessage = Incoming
   const keys = withFields({ ...others, required }, (json) => native.idempotency(gate.native, json));
 
   return middleware(async (request, response, signal) => {
+    // Mounted twice, it would wait for itself, and store that answer.
+    if (admitted.has(request)) {
+      return true;
+    }
     const head = headOf(request);
     const key = decode<string | Answer | undefined>(checked(keys.keyOf(head)));
     if (typeof key !== "string") {
@@ -72,16 +79,17 @@ export function idempotencyMiddleware<Request extends IncomingMessage = Incoming
     const who = await caller(request);
     const name = who === undefined || who === null ? "" : inputAsText("caller", who);
     const body = await bodyOf(request, keys.maxBody(), signal);
-    const admitted = await wait(keys.admit(name, key, head, body), signal);
-    if (typeof admitted === "string") {
-      return answer(response, decode<Answer>(admitted));
+    const verdict = await wait(keys.admit(name, key, head, body), signal);
+    if (typeof verdict === "string") {
+      return answer(response, decode<Answer>(verdict));
     }
-    const permit = new Permit(admitted);
+    const permit = new Permit(verdict);
     // A body parser would find nothing to read, and the handler's complaint would be stored.
     if (signal.aborted || !request.socket.readable) {
       conclude(permit, "retry");
       return false;
     }
+    admitted.add(request);
     keep(permit, response, keys.largestResponse());
     return true;
   });
@@ -90,6 +98,21 @@ export function idempotencyMiddleware<Request extends IncomingMessage = Incoming
 function answer(response: ServerResponse, data: Answer): false {
   send(response, data);
   return false;
+}
+
+interface Head {
+  status: number;
+  headers: Pairs;
+}
+
+/** `given` are headers in any of the forms that `writeHead` takes, which replace those set. */
+function headWith(response: ServerResponse, status: unknown, given: unknown): Head {
+  const own = pairsIn(given ?? {});
+  const isKept = ([name]: Pairs[number]): boolean => own.every(([other]) => other !== name);
+  return {
+    status: Number(status) & 0xffff,
+    headers: [...headersOf(response).filter(isKept), ...own],
+  };
 }
 
 /** Stores the response as the handler writes it. The client does not wait for the store. */
@@ -104,14 +127,21 @@ function keep(permit: Permit, response: ServerResponse, largest: number): void {
       size += bytes.length;
     }
   };
-  // Until a header has been set, Node keeps none of those that `writeHead` is given.
-  response.setHeader("idempotent-replayed", "false").removeHeader("idempotent-replayed");
+  // Taken as the handler gives it. Later, middleware outside may add a `Content-Encoding`.
+  let sent: Head | undefined;
+  intercept(response, "writeHead", (status, ...others) => {
+    sent ??= headWith(
+      response,
+      status,
+      others.find((each) => typeof each === "object"),
+    );
+  });
 
   whenHandled(response, (end) => {
     if (end === "destroyed" && !response.headersSent) {
       return conclude(permit, "failure");
     }
-    const head = { status: Number(response.statusCode) & 0xffff, headers: headersOf(response) };
+    const head = sent ?? headWith(response, response.statusCode, undefined);
     const body = end === "whole" ? binary(Buffer.concat(chunks), "body") : undefined;
     conclude(permit, askNow<Ending>(permit.native, { served: { head, body } }));
   });

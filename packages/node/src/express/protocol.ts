@@ -94,10 +94,18 @@ export function middleware<Request extends IncomingMessage>(
   };
 }
 
-export function headersOf(response: ServerResponse): Pairs {
-  return Object.entries(response.getHeaders()).flatMap(([name, values]) =>
-    [values ?? []].flat().map((value): Pairs[number] => [name, String(value)]),
+/** Headers may be an object, a list of pairs, or one list of names and values in turn. */
+export function pairsIn(headers: object): Pairs {
+  const list: unknown[] = Array.isArray(headers) ? headers : Object.entries(headers);
+  const inTurn = list.flatMap((name, at) => (at % 2 === 0 ? [[name, list[at + 1]]] : []));
+  const entries = (Array.isArray(list[0]) ? list : inTurn) as unknown[][];
+  return entries.flatMap(([name, values]) =>
+    [values ?? []].flat().map((value): Pairs[number] => [`${name}`.toLowerCase(), `${value}`]),
   );
+}
+
+export function headersOf(response: ServerResponse): Pairs {
+  return pairsIn(response.getHeaders());
 }
 
 /** The path and query as they were sent. Express cuts a mount's prefix off `url`. */
@@ -108,7 +116,7 @@ export function targetOf(request: IncomingMessage): string {
 /** Has `before` called ahead of each call of a response's method. */
 export function intercept(
   response: ServerResponse,
-  method: "write" | "end" | "destroy",
+  method: "writeHead" | "write" | "end" | "destroy",
   before: (...values: unknown[]) => void,
 ): void {
   const original = response[method];
@@ -136,15 +144,22 @@ export function whenHandled(response: ServerResponse, hear: (end: HandlerEnd) =>
   };
   intercept(response, "end", () => over("whole"));
   intercept(response, "destroy", () => over("destroyed"));
-  const piped = (): void => {
-    // A stream that is piped to a closed response never ends it.
+  // A stream, piped or written by hand, never ends a response that has closed.
+  const streaming = (): void => {
     if (response.closed) {
       over("cut");
     }
   };
-  response.on("pipe", piped);
-  response.on("unpipe", piped);
-  response.once("close", () => response.headersSent && over("cut"));
+  intercept(response, "write", streaming);
+  response.on("pipe", streaming).on("unpipe", streaming);
+  const { socket } = response.req;
+  response.once("close", () => {
+    // Express meets an error in mid-response by destroying the socket.
+    const clientHasLeft = socket.readableEnded || socket.errored;
+    if (response.headersSent) {
+      over(clientHasLeft ? "cut" : "destroyed");
+    }
+  });
 }
 
 /** The work is done and its answer is on its way, so a lost lease can only be logged. */

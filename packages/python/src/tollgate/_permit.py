@@ -145,6 +145,7 @@ class Permit:
     pause_async = async_twin(pause)
 
     def __enter__(self) -> Self:
+        self._native.begin()
         return self
 
     def __exit__(
@@ -156,6 +157,7 @@ class Permit:
         wait(self._native.conclude(ending_of(error)))
 
     async def __aenter__(self) -> Self:
+        self._native.begin()
         try:
             self._cover = cover(self._native)
             await self._cover.__aenter__()

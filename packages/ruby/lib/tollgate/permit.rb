@@ -94,6 +94,7 @@ module Tollgate
     def run(&work)
       raise InvalidInput, "run needs a block" unless work
 
+      @native.begin
       Waiting.masked { cover(&work) }
     end
 
