@@ -15,9 +15,12 @@ use tollgate_bridge::events;
 /// Defines a class whose objects only the extension makes, with methods of these arities.
 macro_rules! define_class {
     ($native:expr, $class:ident { $($method:ident / $arity:tt),* $(,)? }) => {{
-        use magnus::{Class, Module};
-        let object = magnus::Ruby::get_with($native).class_object();
-        let class = $native.define_class(stringify!($class), object)?;
+        use magnus::{Class, Module, TypedData};
+        let ruby = magnus::Ruby::get_with($native);
+        let class = $native.define_class(stringify!($class), ruby.class_object())?;
+        // magnus looks it up on first use, under a lock. Were Ruby to switch threads then, the next
+        // would wait for that lock while it kept the interpreter's, and the process would hang.
+        <$class as TypedData>::class(&ruby);
         class.undef_default_alloc_func();
         $(class.define_method(stringify!($method), magnus::method!($class::$method, $arity))?;)*
     }};

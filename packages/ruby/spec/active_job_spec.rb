@@ -16,10 +16,10 @@ RSpec.describe "a Lockable ActiveJob" do
   end
 
   it "keeps its turn through retry_on, the adapter's retry and a pause" do
-    %w[flaky adapter ask next].each { |step| OrderedJob.perform_later("line", step) }
+    %w[flaky adapter polling ask next].each { |step| OrderedJob.perform_later("line", step) }
     start_sidekiq
     eventually { tickets_in_line.zero? }
-    expect([runs, dead]).to eq [%w[flaky flaky adapter adapter ask approve next], []]
+    expect([runs, dead]).to eq [%w[flaky flaky adapter adapter polling polling ask approve next], []]
   end
 
   it "fails its ticket when it is discarded, and is rejected without one" do
@@ -37,6 +37,36 @@ RSpec.describe "a Lockable ActiveJob" do
     OrderedJob.set(wait: 3600).perform_later("line", "later")
     expect { OrderedJob.perform_now("line", "now") }.to raise_error(Tollgate::Refused)
     expect([runs, tickets_in_line]).to eq [%w[discarded step], 1]
+  end
+
+  it "keeps the adapter's count of retries through a snooze" do
+    ForeverJob.perform_later
+    start_sidekiq
+    eventually { dead.any? || runs.size > 2 }
+    expect(runs).to eq %w[forever forever]
+  end
+
+  it "does not fail its line if it is performed at once, and then retried" do
+    OrderedJob.perform_now("line", "flaky")
+    expect(gate.status.keys.first.ordered_lock).to have_attributes(ticket_count: 1, failed: [])
+  end
+
+  it "runs at once under the test adapter" do
+    tested = stub_const("TestedJob", Class.new(OrderedJob) { self.queue_adapter = :test })
+    tested.queue_adapter.perform_enqueued_jobs = tested.queue_adapter.perform_enqueued_at_jobs = true
+    ahead = tested.tollgate_guard.issue(line: "line")
+    expect { tested.perform_later("line", "step") }.to raise_error(Tollgate::Refused)
+    expect(gate.line(ahead).ticket_count).to eq 1
+  end
+
+  it "names keyword, optional and remaining arguments" do
+    keyed = stub_const("KeyedJob", Class.new(OrderedJob) do
+      with_ordered_lock { |inputs| inputs.values_at(:account, :currency, :others, :note, :absent).inspect }
+      def perform(account, currency = "EUR", *others, note: nil, absent: 1) = [account, currency, others, note, absent]
+    end)
+    tickets = [keyed.perform_later(7, note: "a"), keyed.perform_later(7, "USD", 8)].map(&:tollgate_ticket)
+    expect(tickets.map { |ticket| Tollgate.read_ticket(ticket).key })
+      .to eq ['[7, nil, [], "a", nil]', '[7, "USD", [8], nil, nil]']
   end
 
   it "leaves no ticket in line if a callback stops it" do

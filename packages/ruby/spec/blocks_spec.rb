@@ -113,6 +113,13 @@ RSpec.describe "a guarded block" do
       expect([waiters, permit.succeed.recorded]).to eq [0, true]
     end
 
+    it "can be interrupted while it reports its wait" do
+      permit = guard.acquire
+      waiting = -> { guard.run(wait: 10, on_wait: ->(_) { @has_slept = sleep(20) }) { raise } }
+      expect { Timeout.timeout(1) { waiting.call } }.to raise_error(Timeout::Error)
+      expect([@has_slept, permit.succeed.recorded]).to eq [nil, true]
+    end
+
     it "leaks nothing, wherever an interruption lands" do
       # A collection would give a leaked permit back.
       GC.disable

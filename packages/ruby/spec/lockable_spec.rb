@@ -90,7 +90,10 @@ RSpec.describe Tollgate::Lockable do
   it "refuses a call that it could misread" do
     refund = lockable { with_lock { |inputs| inputs[:id] } }
     expect { refund.guarded(id: 1, wait: 5) { raise } }.to raise_error(ArgumentError, /wait.*braces/)
-    expect { refund.guarded(order: 1) { raise } }.to raise_error(ArgumentError, /"lock.key" is missing/)
+    expect { refund.guarded(order: 1) { raise } }.to raise_error(ArgumentError, /the input "id" is missing/)
+    expect { refund.guarded(id: nil) { raise } }.to raise_error(ArgumentError, /"lock.key" is missing/)
+    shared = Module.new { include Tollgate::Lockable }.tap { |it| it.with_lock { "k" } }
+    expect { Class.new { include shared } }.to raise_error(ArgumentError, /would not guard/)
     expect { refund.guarded(id: 1) }.to raise_error(ArgumentError, /needs a block/)
     expect { lockable { nil }.guarded { raise } }.to raise_error(ArgumentError, /no rule/)
   end

@@ -40,6 +40,15 @@ RSpec.describe "real processes" do
     end
   end
 
+  it "make their first calls in two threads at once" do
+    expect(start_ruby("first_calls.rb").finish).to eq 0
+  end
+
+  it "guard a worker that was declared before Sidekiq had loaded" do
+    use_store("memory")
+    expect(start_ruby("late_sidekiq.rb").finish).to eq 0
+  end
+
   it "renew a lease while the interpreter's lock is kept" do
     use_store("redis")
     child = start_ruby("busy.rb")

@@ -36,7 +36,7 @@ RSpec.describe Tollgate::Rack do
     end
 
     it "ends the permit by the status, once the body has been sent" do
-      streamed = Enumerator.new { |out| out << holders.to_s }
+      streamed = Enumerator.new { |out| out << (Tollgate.current_permit && holders.to_s) }
       broken = Enumerator.new { raise "broken" }
       responses = [text(200, streamed), text(404), text(503), text(200, broken)]
       client = client_of(described_class, gate.guard("g", lock: "k", history: 9)) do |env|
@@ -56,6 +56,13 @@ RSpec.describe Tollgate::Rack do
       expect { body.each(&hang_up) }.to raise_error(IOError)
       body.close
       expect(outcomes).to eq [:success]
+    end
+
+    it "ends the permit of a body that outer middleware has dropped" do
+      app = described_class.new(->(_) { text(200, %w[a b].each) }, gate.guard("g", lock: "k"))
+      env = Rack::MockRequest.env_for("/", "rack.after_reply" => [])
+      app.call(env)
+      expect { env["rack.after_reply"].each(&:call) }.to change { holders }.from(1).to(0)
     end
 
     it "says what is wrong before the first request" do

@@ -18,8 +18,14 @@ RSpec.describe "a Lockable Sidekiq worker" do
     push_unseen(OrderedWorker, %w[line step], tollgate: { ticket: "garbled" })
     start_sidekiq
     eventually { dead.size == 4 }
-    causes = [/gave up after 2 snoozes/, /NoMethodError/, /needs a ticket/, /unreadable/]
+    causes = [/gave up after 2 snoozes/, /"order" is missing/, /needs a ticket/, /unreadable/]
     expect(dead).to match_array(causes.map { |cause| ["Tollgate::JobRejected", cause] })
+    expect(eventually do
+             recorded("deaths").then do |deaths|
+               deaths if deaths.size == 4
+             end
+           end).to all eq "Tollgate::JobRejected"
+    expect(Sidekiq::DeadSet.new.filter_map { |job| job["tollgate"]&.fetch("snoozes", nil) }).to be_empty
 
     gate.suspend("order:1")
     jid = LockedWorker.perform_async({ "order" => { "id" => 1 } })
@@ -36,6 +42,24 @@ RSpec.describe "a Lockable Sidekiq worker" do
     eventually { tickets_in_line.zero? && dead.any? }
     expect([runs, dead]).to eq [%w[flaky flaky ask approve next doomed doomed], [["IOError", "its own error"]]]
     expect(gate.history.last.label).to eq jids.first
+  end
+
+  it "keeps its turn after Retry with no retry left, and fails by any last error" do
+    holder = LockedWorker.tollgate_guard.acquire(order: { "id" => 1 })
+    [%w[a again], %w[a fatal], %w[a skipped], %w[b inline]].each do |job|
+      OrderedWorker.set(retry: 0).perform_async(*job)
+    end
+    start_sidekiq
+    eventually { tickets_in_line.zero? && dead.size == 2 }
+    expect([runs - ["inline"], dead.map(&:first)])
+      .to match [%w[again again again fatal], contain_exactly("Exception", "Tollgate::Refused")]
+    holder.succeed
+  end
+
+  it "gets no ticket in Sidekiq's testing modes" do
+    stub_const("Sidekiq::Testing", Class.new { def self.enabled? = true })
+    OrderedWorker.perform_async("line", "step")
+    expect(tickets_in_line).to eq 0
   end
 
   it "is put back by a shutdown, with its permit freed and its turn kept" do
@@ -89,6 +113,6 @@ RSpec.describe "a Lockable Sidekiq worker" do
     end
     stub_const("Wrapped", worker).perform_async(7)
     expect(gate.status.keys.map(&:key)).to eq ["/7/"]
-    expect { worker.perform_async(1, 2) }.to raise_error(ArgumentError, /no parameter :typo/)
+    expect { worker.perform_async(1, 2) }.to raise_error(ArgumentError, /"typo" is missing/)
   end
 end

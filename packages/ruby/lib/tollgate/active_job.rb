@@ -10,8 +10,11 @@ module Tollgate
     # It wraps `perform_now`, so that the permit covers every callback, such as a transaction's commit,
     # and so that it sees what `retry_on` and `discard_on` make of an error.
     module ActiveJob
-      # Stands for an error that ActiveJob has handled, until the gate has been told of it.
-      class Handled < StandardError; end
+      # These stand for what ActiveJob has made of an attempt, until the gate has been told of it.
+      class Discarded < StandardError; end
+      class Requeued < Retry; end
+      # They run a job as it is enqueued, so it has no queue to go back to.
+      IMMEDIATE_ADAPTERS = /::(Inline|Test)Adapter\z/
 
       # The ticket that the job was enqueued with.
       def tollgate_ticket = @tollgate_envelope&.fetch("ticket", nil)
@@ -32,23 +35,22 @@ module Tollgate
       def enqueue(options = {})
         dispatcher = Jobs.dispatcher_of(self.class) or return super
         delay = tollgate_delay(options)
+        given = options[:tollgate]
+        @tollgate_envelope = given.transform_keys(&:to_s) if given
         # A retry or a snooze has its ticket already.
-        return super.tap { |queued| @tollgate_back_off = delay if queued } if @tollgate_is_delivered
-
-        @tollgate_envelope = options[:tollgate]&.transform_keys(&:to_s)
-        return super if tollgate_inline?
-
-        dispatcher.enqueue(arguments, options[:tollgate] || {}, delay) do |envelope|
-          @tollgate_envelope = envelope
-          super
-        end
+        queued = if @tollgate_is_delivered || tollgate_immediate?
+                   super
+                 else
+                   dispatcher.enqueue(arguments, given || {}, delay) { |its| (@tollgate_envelope = its) && super }
+                 end
+        queued.tap { @tollgate_back_off = delay if queued }
       end
 
       def perform_now
         dispatcher = Jobs.dispatcher_of(self.class) or return super
-        work = -> { super().tap { raise Handled if @tollgate_error } }
         @tollgate_error = @tollgate_back_off = nil
-        return tollgate_run_here(dispatcher, work) if !@tollgate_is_delivered || tollgate_inline?
+        work = -> { tollgate_judge(super()) }
+        return tollgate_run_here(dispatcher, work) if !@tollgate_is_delivered || tollgate_immediate?
 
         tollgate_meet(tollgate_deliver(dispatcher, work))
       end
@@ -60,7 +62,18 @@ module Tollgate
 
       private
 
-      def tollgate_inline? = self.class.queue_adapter_name == "inline"
+      def tollgate_immediate? = self.class.queue_adapter.class.name&.match?(IMMEDIATE_ADAPTERS) || Jobs.sidekiq_faked?
+
+      def tollgate_judge(value)
+        @tollgate_value = value
+        raise Requeued if @tollgate_back_off
+        raise Discarded if @tollgate_error
+
+        value
+      end
+
+      # The job that Sidekiq sees, if that is the adapter.
+      def tollgate_wrapper = Thread.current[:tollgate_sidekiq_job]&.then { |job| job if job.wraps?(job_id) }
 
       def tollgate_delay(options)
         due = options[:wait_until] || (Time.now + options[:wait].to_f if options[:wait]) || scheduled_at
@@ -74,13 +87,13 @@ module Tollgate
 
       def tollgate_run_here(dispatcher, work)
         dispatcher.run_here(tollgate_arguments, @tollgate_envelope, &work)
-      rescue Handled
-        @tollgate_error
+      rescue Discarded, Requeued
+        @tollgate_value
       end
 
       def tollgate_deliver(dispatcher, work)
-        adapter = Thread.current[:tollgate_adapter_back_off]
-        back_off = ->(error) { @tollgate_back_off || (adapter&.call(error) unless error.is_a?(Handled)) }
+        wrapper = tollgate_wrapper
+        back_off = ->(error) { @tollgate_back_off || (wrapper&.back_off(error) unless error.is_a?(Discarded)) }
         arrival = { envelope: @tollgate_envelope, attempts_spent: executions.to_i, id: job_id.to_s }
         dispatcher.deliver(-> { tollgate_arguments }, back_off:, **arrival, &work)
       end
@@ -90,13 +103,16 @@ module Tollgate
         when :done then delivery.value
         when :snoozed then tollgate_snooze(delivery)
         when :rejected then tollgate_reject(delivery)
-        when :retry, :failed then delivery.error.is_a?(Handled) ? @tollgate_error : raise(delivery.error)
+        when :retry, :failed then tollgate_handled?(delivery.error) ? @tollgate_value : raise(delivery.error)
         end
       end
+
+      def tollgate_handled?(error) = error.is_a?(Discarded) || error.is_a?(Requeued)
 
       def tollgate_snooze(delivery)
         # `retry_on` has put it back already.
         return if @tollgate_back_off
+        return tollgate_wrapper.snooze(delivery) if tollgate_wrapper
 
         @tollgate_envelope = delivery.envelope
         enqueue(wait_until: Time.at(delivery.due)) or raise JobRejected,

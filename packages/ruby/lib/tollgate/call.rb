@@ -30,7 +30,7 @@ module Tollgate
       Events.follow_level
       first = @native.acquire(Permit.running.map(&:native), @inputs, @json)
       while (answer = Waiting.wait(first, unmask:)).is_a?(String)
-        report(answer, first)
+        report(answer, first, unmask)
       end
       Permit.new(answer, @native)
     end
@@ -56,15 +56,19 @@ module Tollgate
     def encode(options)
       return Call.encode_wait(options[:wait]) if options.size == 1 && options.key?(:wait)
 
+      unknown = (options.keys - OPTIONS).first
+      raise InvalidInput, "unknown option #{unknown.inspect}; expected one of #{OPTIONS.join(", ")}" if unknown
+
       fields = options.compact
       fields[:fingerprint] &&= Values.binary(fields[:fingerprint], "fingerprint")
       fields[:reports] = true if fields.delete(:on_wait)&.then { |report| Values.callable(report, "on_wait") }
       Values.encode(fields)
     end
 
-    def report(refusal, operation)
+    def report(refusal, operation, unmask)
       has_reported = false
-      @options[:on_wait].call(Verdict.read(refusal))
+      tell = proc { @options[:on_wait].call(Verdict.read(refusal)) }
+      unmask ? Waiting.unmasked(&tell) : tell.call
       has_reported = true
     ensure
       operation.cancel unless has_reported

@@ -5,8 +5,14 @@ require "tollgate/guard"
 module Tollgate
   # The guard of a {Lockable} class. To the bridge, each of its blocks is an input such as `{lock.key}`.
   class ClassGuard < Guard
-    # Arguments come from JSON with strings as their names, where a block asks for symbols.
-    EITHER_NAME = proc { |inputs, name| inputs.fetch(name.is_a?(Symbol) ? name.name : name.to_s.to_sym, nil) }
+    # Arguments come from JSON with strings as their names, where a block asks for symbols. A misspelt
+    # name must not be nil, which would give all work one key.
+    EITHER_NAME = proc do |inputs, name|
+      inputs.fetch(name.is_a?(Symbol) ? name.name : name.to_s.to_sym) do
+        raise InvalidInput, "the input #{name.to_s.inspect} is missing, among #{inputs.keys.inspect}; " \
+                            "for one that is optional, write inputs.fetch(#{name.inspect}, nil)"
+      end
+    end
 
     def initialize(gate, name, rules, options)
       @blocks = []

@@ -18,11 +18,7 @@ module Tollgate
   module Lockable
     def self.included(base)
       base.extend(ClassMethods)
-      require "tollgate/sidekiq" if defined?(::Sidekiq::Client)
-      return unless base.respond_to?(:perform_later)
-
-      require "tollgate/active_job"
-      base.include(Jobs::ActiveJob)
+      Jobs.integrate(base)
     end
 
     # The macros, their readers and the calls.
@@ -99,6 +95,19 @@ module Tollgate
       def inherited(subclass)
         super
         subclass.instance_variable_set(:@tollgate_declaration, tollgate_declaration.with(owner: subclass))
+      end
+
+      # By now the class has included its job engine's module, whichever came first.
+      def method_added(name)
+        super
+        Jobs.integrate(self) if name == :perform
+      end
+
+      def append_features(other)
+        return super if tollgate_declaration.empty?
+
+        raise InvalidInput, "the macros of the module #{self} would not guard #{other}; call them in a parent " \
+                            "class, or in the module's `included` hook"
       end
 
       def tollgate_declare(rule, fields, key)

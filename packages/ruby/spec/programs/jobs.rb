@@ -10,6 +10,7 @@ Redis.silence_deprecations = true
 Sidekiq.logger.level = :error
 Sidekiq.options[:poll_interval_average] = 0.2
 ActiveJob::Base.queue_adapter = :sidekiq
+Sidekiq.death_handlers << ->(_job, error) { record("deaths", error.class.name) }
 ActiveJob::Base.logger = Logger.new(nil)
 
 if Sidekiq.server?
@@ -27,14 +28,19 @@ def recorded(list) = Sidekiq.redis { |redis| redis.lrange(list, 0, -1) }.map { |
 
 # What a job does is named by its argument, in both engines.
 module Steps
-  def perform(line, step)
+  def perform(line, step) # rubocop:disable Metrics
     permit = Tollgate.current_permit
     record("runs", step)
     is_first = recorded("runs").count(step) == 1
     raise IOError, "its own error" if step == "doomed" || (step == "flaky" && is_first)
+    raise Exception, "fatal" if step == "fatal" # rubocop:disable Lint/RaiseException
+    raise Tollgate::Retry if step == "again" && recorded("runs").count(step) < 3
     raise KeyError if step == "discarded"
     raise "left to the adapter" if step == "adapter" && is_first
 
+    return retry_job(wait: 0.1) if step == "polling" && is_first
+
+    LockedWorker.perform_inline({ "order" => { "id" => 1 } }) if step == "inline"
     sleep if step == "slow" && is_first
     later({ paused: permit.pause("1h") }, line, "approve") if step == "ask"
   end
@@ -65,7 +71,7 @@ end
 class OrderedJob < ActiveJob::Base
   include Tollgate::Lockable
   include Steps
-  retry_on IOError, wait: 0.1, attempts: 2
+  retry_on IOError, wait: 1, attempts: 2
   discard_on KeyError
   discard_on(Tollgate::JobRejected) { |_, error| record("rejected", error.message) }
   with_job_policy snooze: 0.01
@@ -73,6 +79,14 @@ class OrderedJob < ActiveJob::Base
   after_perform { |job| record("after", [job.executions, job.locale, Tollgate.current_permit.lost?]) }
 
   def later(tollgate, *arguments) = self.class.set(tollgate:).perform_later(*arguments)
+end
+
+# Its one retry is refused for a while.
+class ForeverJob < ActiveJob::Base
+  include Tollgate::Lockable
+  with_rate_limit(limit: 1, period: 3, algorithm: :sliding) { "slow" }
+
+  def perform = record("runs", "forever") && raise(IOError)
 end
 
 ActiveJob::QueueAdapters::SidekiqAdapter::JobWrapper.sidekiq_retry_in { 1 }

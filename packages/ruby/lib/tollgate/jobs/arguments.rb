@@ -4,25 +4,17 @@ module Tollgate
   module Jobs
     # Names a job's arguments after the parameters of its `perform`.
     module Arguments
-      POSITIONAL = %i[req opt].freeze
       NAMED = %i[req opt key keyreq].freeze
+      KEYWORDS = %i[key keyreq keyrest].freeze
 
       class << self
-        # If the last argument is a hash, its items are inputs too.
+        # One that is left out is nil. If the last argument is a hash, its items are inputs too.
         def named(job_class, arguments)
           parameters = parameters_of(job_class.instance_method(:perform))
-          inputs = by_position(parameters, arguments)
-          return arguments.last.transform_keys { |name| name.to_s.to_sym }.merge(inputs) if arguments.last.is_a?(Hash)
-
-          # A misspelt name would give every job the same key.
-          inputs.default_proc = proc do |_, name|
-            inputs.fetch(name.to_s.to_sym) do
-              next if parameters.any? { |_, declared| declared == name }
-
-              raise InvalidInput, "#{job_class}#perform has no parameter #{name.inspect}"
-            end
-          end
-          inputs
+          items = arguments.last.is_a?(Hash) ? arguments.last.transform_keys { |name| name.to_s.to_sym } : nil
+          keywords, positional = parameters.partition { |kind, _| KEYWORDS.include?(kind) }
+          given = by_position(positional, items && keywords.any? ? arguments[...-1] : arguments)
+          { **parameters.to_h { |_, name| [name, nil] }, **items.to_h, **given }.except(nil)
         end
 
         private
@@ -34,10 +26,15 @@ module Tollgate
         end
 
         def by_position(parameters, arguments)
-          leading = parameters.take_while { |kind, _| POSITIONAL.include?(kind) }
-          spare = arguments.size - parameters.count { |kind, _| kind == :req }
-          given = leading.select { |kind, _| kind == :req || (spare -= 1) >= 0 }
-          given.map(&:last).zip(arguments).to_h
+          left = arguments.dup
+          spare = [arguments.size - parameters.count { |kind, _| kind == :req }, 0].max
+          parameters.each_with_object({}) do |(kind, name), given|
+            case kind
+            when :req then given[name] = left.shift
+            when :opt then given[name] = left.shift if (spare -= 1) >= 0
+            when :rest then given[name] = left.shift([spare, 0].max)
+            end
+          end
         end
       end
     end

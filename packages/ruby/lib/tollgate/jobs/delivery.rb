@@ -4,24 +4,30 @@ module Tollgate
   module Jobs
     # One arrival of a job at a worker. The bridge decides its fate, and the engine carries that out.
     class Delivery
+      # The seconds until a job comes back that has raised {Retry} with no retry left.
+      PUT_BACK_FOR = 1
+
       # What the job's own code gave or raised, if it ran.
       attr_reader :value, :error
       # Why its arguments gave no inputs, if they did not.
       attr_reader :bad_arguments
 
-      def initialize(jobs, back_off)
+      def initialize(jobs, back_off, arrival)
         @jobs = jobs
         @back_off = back_off
+        @arrival = arrival
       end
 
       # An interruption, as at Sidekiq's shutdown, frees the permit and keeps the ticket's turn.
-      def carry_out(read_inputs, arrival, &)
+      def carry_out(read_inputs, &)
+        arrival = JSON.generate(@arrival)
         inputs = inputs_from(read_inputs)
         Events.follow_level
         Waiting.masked do
           operation = inputs ? @jobs.deliver(inputs, arrival) : @jobs.reject(why_unreadable, arrival)
           @fate = JSON.parse(see_through(operation, &))
         end
+        put_back if @needs_putting_back && fate == :retry
       end
 
       # One of :done, :skipped, :snoozed, :retry, :failed and :rejected.
@@ -61,10 +67,16 @@ module Tollgate
         @value = permit.inside { |_| yield }
         {}
       rescue Exception => e # rubocop:disable Lint/RescueException
-        raise unless Ending.fault?(e)
+        raise if Ending.stops_worker?(e)
 
         @error = e
-        { error: e.class.to_s, back_off: @back_off.call(e) }
+        back_off = @back_off.call(e)
+        @needs_putting_back = back_off.nil? && e.is_a?(Retry)
+        { error: e.class.to_s, back_off: @needs_putting_back ? PUT_BACK_FOR : back_off }
+      end
+
+      def put_back
+        @fate.merge!("fate" => "snoozed", "due" => Time.now.to_f + PUT_BACK_FOR, "envelope" => @arrival[:envelope])
       end
     end
   end

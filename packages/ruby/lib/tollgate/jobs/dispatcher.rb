@@ -9,6 +9,18 @@ module Tollgate
     # The name under which a job carries its ticket and its count of snoozes.
     ENVELOPE = "tollgate"
 
+    # Loads what a Lockable class needs if it is a job.
+    def self.integrate(job_class)
+      require "tollgate/sidekiq" if defined?(::Sidekiq::Client)
+      return unless job_class.respond_to?(:perform_later)
+
+      require "tollgate/active_job"
+      job_class.include(ActiveJob)
+    end
+
+    # Whether a test has told Sidekiq to keep its jobs out of Redis, and so from its middleware.
+    def self.sidekiq_faked? = defined?(::Sidekiq::Testing) && ::Sidekiq::Testing.enabled?
+
     # The dispatcher of a job class that has declared a guard.
     def self.dispatcher_of(job_class)
       return unless job_class.is_a?(Lockable::ClassMethods)
@@ -45,8 +57,8 @@ module Tollgate
       # Asks the gate, and runs the block if the job may run. `arguments` is a lambda that gives them.
       # `back_off` gives the seconds until the engine retries an error, or nil if it will not.
       def deliver(arguments, back_off:, **arrival, &work)
-        delivery = Delivery.new(@native, back_off)
-        delivery.carry_out(-> { inputs_in(arguments.call) }, JSON.generate(arrival), &work)
+        delivery = Delivery.new(@native, back_off, arrival)
+        delivery.carry_out(-> { inputs_in(arguments.call) }, &work)
         delivery.silent.each { |ticket| report_silent(ticket) }
         delivery
       end

@@ -7,6 +7,7 @@ module Tollgate
       def self.dispatcher_for(item)
         # A retry, a snooze or a scheduled job has been through here already.
         return if !item.is_a?(Hash) || item.key?("created_at") || !item["args"].is_a?(Array)
+        return if Jobs.sidekiq_faked?
 
         job_class = item["class"]
         Jobs.dispatcher_of(job_class.is_a?(String) ? class_named(job_class) : job_class)

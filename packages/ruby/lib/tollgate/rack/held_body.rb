@@ -22,10 +22,12 @@ module Tollgate
       # error changes the ending.
       def each
         is_sending = false
-        @body.each do |chunk|
-          is_sending = true
-          yield chunk
-          is_sending = false
+        @permit.inside do
+          @body.each do |chunk|
+            is_sending = true
+            yield chunk
+            is_sending = false
+          end
         end
       rescue Exception => e # rubocop:disable Lint/RescueException
         @ending = Ending.of(e) unless is_sending
@@ -33,7 +35,9 @@ module Tollgate
       end
 
       def close
-        @body.close if @body.respond_to?(:close)
+        was_closed = @is_closed
+        @is_closed = true
+        @body.close if !was_closed && @body.respond_to?(:close)
       ensure
         Protocol.conclude(@permit, @ending)
       end

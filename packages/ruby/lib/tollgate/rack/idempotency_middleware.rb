@@ -28,7 +28,8 @@ module Tollgate
       def call(env)
         request = ::Rack::Request.new(env)
         head = head_of(request)
-        key = @native.key_of(head)
+        # Used twice, it would wait for itself, and store that answer.
+        key = @native.key_of(head) unless env["tollgate.idempotent"]
         arguments = admission(request, key, head) if key&.start_with?('"')
       rescue InvalidInput => e
         Rack.response_to(e)
@@ -68,6 +69,7 @@ module Tollgate
           next Protocol.response(answer) if answer.is_a?(String)
 
           permit = Permit.new(answer)
+          env["tollgate.idempotent"] = true
           Protocol.serve(@app, env, permit) do |status, headers, body|
             [status, headers, KeptBody.around(body, permit, Protocol.head(status, headers), @native.largest_response)]
           end

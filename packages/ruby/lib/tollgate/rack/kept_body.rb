@@ -36,7 +36,9 @@ module Tollgate
         # The server has not read it, as when the client had gone before the head.
         each { break if @is_stored } unless @has_begun
       ensure
-        @body.close if @body.respond_to?(:close)
+        was_closed = @is_closed
+        @is_closed = true
+        @body.close if !was_closed && @body.respond_to?(:close)
       end
 
       # Ends the permit, once. A body that broke off is nil. The client does not wait for the store.

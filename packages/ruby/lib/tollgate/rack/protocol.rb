@@ -44,12 +44,23 @@ module Tollgate
         def serve(app, env, permit)
           ending = "retry"
           env["tollgate.permit"] = permit
-          yield(*permit.inside { app.call(env) }).tap { ending = nil }
+          response = yield(*permit.inside { app.call(env) })
+          ending = nil
+          close_after_reply(env, response.last)
+          response
         rescue Exception => e # rubocop:disable Lint/RescueException
           ending = Ending.of(e)
           raise
         ensure
           conclude(permit, ending) if ending
+        end
+
+        private
+
+        # Middleware further out drops the body if it raises. Puma and Rack 3 call these whatever happens.
+        def close_after_reply(env, body)
+          callbacks = env["rack.response_finished"] || env["rack.after_reply"]
+          callbacks&.push(proc { body.close }) if body.is_a?(HeldBody) || body.is_a?(KeptBody)
         end
       end
     end
