@@ -39,6 +39,22 @@ RSpec.describe "a Lockable ActiveJob" do
     expect([runs, tickets_in_line]).to eq [%w[discarded step], 1]
   end
 
+  it "is retried in its turn if an argument cannot be found for a while, and fails if it never is" do
+    [Record.new("found"), "next", Record.new("gone"), "skipped"].each { |step| OrderedJob.perform_later("line", step) }
+    start_sidekiq
+    eventually { tickets_in_line.zero? && dead.any? }
+    expect([runs, dead.map(&:first)]).to eq [%w[found next], ["IOError"]]
+  end
+
+  it "is snoozed on another adapter too" do
+    threaded = stub_const("ThreadedJob", Class.new(OrderedJob) { self.queue_adapter = :async })
+    ahead = threaded.tollgate_guard.issue(line: "line")
+    I18n.with_locale(:fr) { threaded.perform_later("line", "step") }
+    eventually { gate.line(ahead).tickets.last.snoozed }
+    gate.cancel(ahead)
+    expect(eventually { recorded("after").first }).to eq [1, "fr", false]
+  end
+
   it "keeps the adapter's count of retries through a snooze" do
     ForeverJob.perform_later
     start_sidekiq

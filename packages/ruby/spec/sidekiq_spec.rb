@@ -56,6 +56,13 @@ RSpec.describe "a Lockable Sidekiq worker" do
     holder.succeed
   end
 
+  it "is retried in its turn if its key's block fails for a while" do
+    [LookingWorker, OrderedWorker].each { |worker| worker.perform_async("line", worker.name) }
+    start_sidekiq
+    eventually { tickets_in_line.zero? }
+    expect([runs, dead]).to eq [%w[LookingWorker OrderedWorker], []]
+  end
+
   it "gets no ticket in Sidekiq's testing modes" do
     stub_const("Sidekiq::Testing", Class.new { def self.enabled? = true })
     OrderedWorker.perform_async("line", "step")

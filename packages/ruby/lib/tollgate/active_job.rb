@@ -85,6 +85,13 @@ module Tollgate
         arguments
       end
 
+      # An error goes to the job's handlers, as it would in `perform_now`.
+      def tollgate_delivered_arguments
+        tollgate_arguments
+      rescue ::ActiveJob::DeserializationError => e
+        rescue_with_handler(e) ? tollgate_judge(e) : raise
+      end
+
       def tollgate_run_here(dispatcher, work)
         dispatcher.run_here(tollgate_arguments, @tollgate_envelope, &work)
       rescue Discarded, Requeued
@@ -95,7 +102,7 @@ module Tollgate
         wrapper = tollgate_wrapper
         back_off = ->(error) { @tollgate_back_off || (wrapper&.back_off(error) unless error.is_a?(Discarded)) }
         arrival = { envelope: @tollgate_envelope, attempts_spent: executions.to_i, id: job_id.to_s }
-        dispatcher.deliver(-> { tollgate_arguments }, back_off:, **arrival, &work)
+        dispatcher.deliver(-> { tollgate_delivered_arguments }, back_off:, **arrival, &work)
       end
 
       def tollgate_meet(delivery)
@@ -115,14 +122,16 @@ module Tollgate
         return tollgate_wrapper.snooze(delivery) if tollgate_wrapper
 
         @tollgate_envelope = delivery.envelope
-        enqueue(wait_until: Time.at(delivery.due)) or raise JobRejected,
-                                                            "a callback refused its snooze: #{delivery.why}"
+        queued = enqueue(wait_until: Time.at(delivery.due))
+        queued or raise JobRejected, "a callback refused its snooze: #{delivery.why}"
       end
 
-      # An error of its arguments is raised as itself, since `discard_on` may be waiting for that.
       def tollgate_reject(delivery)
-        error = delivery.bad_arguments.is_a?(::ActiveJob::DeserializationError) ? delivery.bad_arguments : nil
-        error ||= JobRejected.new(delivery.why)
+        return @tollgate_value if tollgate_handled?(delivery.bad_arguments)
+        # Its handlers have seen that already.
+        raise delivery.bad_arguments if @tollgate_error
+
+        error = JobRejected.new(delivery.why)
         rescue_with_handler(error) or raise error
       end
     end

@@ -81,6 +81,24 @@ class OrderedJob < ActiveJob::Base
   def later(tollgate, *arguments) = self.class.set(tollgate:).perform_later(*arguments)
 end
 
+# Its key depends on a database, which is down for the worker's first look.
+class LookingWorker < OrderedWorker
+  with_ordered_lock { |inputs| first_look?("worker") ? raise(IOError) : inputs[:line] }
+end
+
+def first_look?(name) = Sidekiq.server? && Sidekiq.redis { |redis| redis.sadd?("looked", name) }
+
+# An argument that is found in that database.
+Record = Struct.new(:name)
+class RecordSerializer < ActiveJob::Serializers::ObjectSerializer
+  def serialize(record) = super("name" => record.name)
+
+  def deserialize(data) = data["name"] == "gone" || first_look?("job") ? raise(IOError) : data["name"]
+
+  def klass = Record
+end
+ActiveJob::Serializers.add_serializers(RecordSerializer)
+
 # Its one retry is refused for a while.
 class ForeverJob < ActiveJob::Base
   include Tollgate::Lockable

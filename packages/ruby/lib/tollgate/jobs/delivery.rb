@@ -22,6 +22,8 @@ module Tollgate
       def carry_out(read_inputs, &)
         arrival = JSON.generate(@arrival)
         inputs = inputs_from(read_inputs)
+        return retry_unread if !inputs && may_become_readable?
+
         Events.follow_level
         Waiting.masked do
           operation = inputs ? @jobs.deliver(inputs, arrival) : @jobs.reject(why_unreadable, arrival)
@@ -49,6 +51,14 @@ module Tollgate
       rescue StandardError => e
         @bad_arguments = e
         nil
+      end
+
+      # A key may come from a database that is down, and then the job must not lose its turn.
+      def may_become_readable? = !@bad_arguments.is_a?(InvalidInput) && @back_off.call(@bad_arguments)
+
+      def retry_unread
+        @error = @bad_arguments
+        @fate = { "fate" => "retry", "silent" => [] }
       end
 
       def why_unreadable = "#{@bad_arguments.class}: #{@bad_arguments.message}".dup.force_encoding("UTF-8").scrub

@@ -65,15 +65,8 @@ module Tollgate
 
       # Runs a job that has no queue to go back to, so that a refusal is raised. A skip gives nil.
       def run_here(arguments, envelope)
-        ticket, paused = envelope.to_h.transform_keys(&:to_s).values_at("ticket", "paused")
-        call = if paused
-                 Call.new(@guard.gate.resume(paused), [],
-                          {})
-               else
-                 Call.new(@guard, inputs_in(arguments), { ticket: })
-               end
         has_started = false
-        call.run_in_turn do |_permit|
+        call_for(arguments, envelope).run_in_turn do |_permit|
           has_started = true
           yield
         end
@@ -84,6 +77,13 @@ module Tollgate
       private
 
       def inputs_in(arguments) = @guard.pick(Arguments.named(@job_class, arguments))
+
+      def call_for(arguments, envelope)
+        ticket, paused = envelope.to_h.transform_keys(&:to_s).values_at("ticket", "paused")
+        return Call.new(@guard.gate.resume(paused), [], {}) if paused
+
+        Call.new(@guard, inputs_in(arguments), { ticket: })
+      end
 
       def push(enqueueing)
         envelope = JSON.parse(Waiting.wait(enqueueing, unmask: true))
