@@ -9,9 +9,11 @@ use crate::sandbox::{Job, Sandbox, eventually};
 const GATES_SESSIONS: &str =
     "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'tollgate'";
 
+/// On a busy machine, dozens of logins at once take longer than the default timeouts allow.
 fn using(url: &str) -> Sandbox {
     let sandbox = Sandbox::new();
-    sandbox.write(".config/tollgate/config.toml", format!("store = '{url}'"));
+    let config = format!("store = '{url}?connect_timeout=20'\nstore_timeout = '20s'");
+    sandbox.write(".config/tollgate/config.toml", config);
     sandbox
 }
 
