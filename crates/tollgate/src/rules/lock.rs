@@ -159,6 +159,7 @@ impl Open for OpenLock<'_> {
             return;
         }
         self.end(txn, &admit.call, &Ending::Retry);
+        self.make_way(txn, admit);
 
         let own_hold = self.own_hold(txn, admit);
         let Cell { line, kept, .. } = &mut self.cell;
@@ -189,6 +190,11 @@ impl Open for OpenLock<'_> {
         let generation = self.cell.kept.holders.generation;
         let own_hold = self.own_hold(txn, admit);
         own_hold.is_some_and(|hold| hold.generation == generation)
+    }
+
+    fn make_way(&mut self, txn: &mut Txn, admit: &AdmitStep) {
+        let (in_use, wanted) = (self.cell.kept.in_use(), self.wanted());
+        self.cell.line.wake_passed(txn, admit, in_use, wanted);
     }
 
     fn demand(&mut self, txn: &mut Txn, admit: &AdmitStep) -> Option<Demand> {

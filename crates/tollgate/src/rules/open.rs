@@ -76,6 +76,9 @@ pub(super) trait Open: HasCell {
         Some(Demand::ONE_AT_A_TIME)
     }
 
+    /// Learns that the call is about to stand in this line, or to take the rule, maybe ahead of others.
+    fn make_way(&mut self, _txn: &mut Txn, _admit: &AdmitStep) {}
+
     /// An obstacle that no amount of waiting lifts.
     fn oversize(&self) -> Option<Obstacle> {
         None

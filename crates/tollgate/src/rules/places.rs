@@ -4,7 +4,8 @@
 //! that kept none could find its keys busy in turns for ever.
 //!
 //! A call keeps its place at every lock that it has got through, and at no later key. So work that
-//! nests its calls in the order of judging never waits for a call that waits for it.
+//! nests its calls in the order of judging never waits for a call that waits for it. One that is
+//! passed at such a lock is woken, since it must now wait there and give its later places up.
 //!
 //! Among its semaphores:
 //!
@@ -263,6 +264,7 @@ pub(super) fn take(
             rank: rule.rank(arrival - admit.head_start),
             value: waiter,
         };
+        opened[index].make_way(txn, admit);
         opened[index].line().stand(txn, row, admit.head_start);
     }
     places.iter().map(|(index, _)| *index).collect()

@@ -140,6 +140,29 @@ fn a_rate_waiter_that_has_been_passed_still_hears_of_quota_given_back(world: &Wo
     drop((urgent.admitted(), passed.admitted()));
 }
 
+fn a_waiter_that_is_passed_at_a_lock_gives_up_its_later_places_at_once(world: &World) {
+    let slots = |weight| Semaphore::new(2).weight(weight);
+    let passed = Lock::shared().on("a").and(slots(2), "slots");
+    // The urgent call takes the lock, or waits for it behind a reader.
+    for has_reader in [false, true] {
+        let process = world.scoped(&has_reader.to_string());
+        let _reader = has_reader.then(|| process.admitted(&Lock::shared().on("a")));
+        let _half = process.admitted(&slots(1).on("slots"));
+        let _passed = process.queue(&passed);
+        let behind = process.queue(&slots(1).on("slots"));
+        let _urgent = process.queue(&urgent(&lock("a"), 60));
+        drop(behind.admitted());
+    }
+}
+
+fn a_waiter_that_is_passed_at_a_lock_has_that_locks_wait(world: &World) {
+    let _held = world.admitted(&Semaphore::new(1).on("slots"));
+    let guard = lock("a").and(Semaphore::new(1).wait(secs(60)), "slots");
+    let passed = world.start(world.acquiring(&guard));
+    let _urgent = world.admitted(&urgent(&lock("a"), 60));
+    assert_eq!(passed.denied(Reason::LockHeld).key(), "a");
+}
+
 fn priority_reorders_no_tickets(world: &World) {
     let guard = OrderedLock::new().on("k");
     let [first, second, third] = world.issue(&guard);
@@ -212,6 +235,8 @@ on_every_store!(
     a_head_start_of_over_a_day_is_an_error,
     an_urgent_rate_waiter_takes_the_next_turn,
     a_rate_waiter_that_has_been_passed_still_hears_of_quota_given_back,
+    a_waiter_that_is_passed_at_a_lock_gives_up_its_later_places_at_once,
+    a_waiter_that_is_passed_at_a_lock_has_that_locks_wait,
     priority_reorders_no_tickets,
     a_paused_run_keeps_its_priority,
     a_head_start_counts_once_after_a_lost_reply,

@@ -9,6 +9,7 @@
 //! `status`: nobody is behind it, and nothing wakes it.
 
 mod life;
+mod waking;
 
 use serde::{Deserialize, Serialize};
 
@@ -262,53 +263,6 @@ impl WaitLine {
     fn has_room_after_all(&self, in_use: i64, demand: Demand) -> bool {
         let limit = demand.limit.min(self.totals.lowest_limit);
         self.totals.weight < HEAVY && in_use + self.totals.weight + demand.weight <= limit
-    }
-
-    /// Wakes those in the first page for whom [`WaitLine::fit`] would now say yes.
-    pub fn wake_fitting(&mut self, txn: &mut Txn, in_use: i64) {
-        let mut needed = in_use;
-        let mut limit = i64::MAX;
-        self.wake_while(txn, |row| {
-            needed += row.value.demand.weight;
-            limit = limit.min(row.value.demand.limit);
-            needed <= limit
-        });
-    }
-
-    /// Wakes blocked waiters from the front for as long as `can_go` says so.
-    pub fn wake_while(&mut self, txn: &mut Txn, mut can_go: impl FnMut(&Row<WaiterRow>) -> bool) {
-        let mut wakes = Vec::new();
-        self.walk(txn, |row| {
-            let goes = !row.value.is_bystander() && can_go(row);
-            if goes && row.value.blocked {
-                wakes.push(row.wake());
-            }
-            goes
-        });
-        txn.wakes.append(&mut wakes);
-    }
-
-    /// Wakes any in the first page that `is_wanted` picks, whichever key they wait for.
-    pub fn wake_where(&mut self, txn: &mut Txn, is_wanted: impl Fn(&Row<WaiterRow>) -> bool) {
-        let mut wakes = Vec::new();
-        self.walk(txn, |row| {
-            wakes.extend(is_wanted(row).then(|| row.wake()));
-            true
-        });
-        txn.wakes.append(&mut wakes);
-    }
-
-    /// Has the waiter that was first until `call` came give up its alarm. It would otherwise sleep
-    /// until then, even if quota is given back while it is second.
-    pub fn wake_displaced(&mut self, txn: &mut Txn, call: &str) {
-        let (now, mut displaced) = (txn.now, None);
-        self.walk(txn, |row| {
-            if row.id != call && row.value.alarm > now {
-                displaced = Some(row.wake());
-            }
-            row.id == call
-        });
-        txn.wakes.extend(displaced);
     }
 
     /// A waiter's place, from 1.

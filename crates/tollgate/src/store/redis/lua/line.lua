@@ -282,6 +282,23 @@ function line.wake_displaced(cell, call)
   end)
 end
 
+-- Wakes those who keep a place here and had room beside `needed`, until this call came ahead.
+function line.wake_passed(cell, admit, needed, weight, limit)
+  local rank = line.rank_of(cell, admit)
+  if not rank then
+    return
+  end
+  line.walk(cell, function(row)
+    needed = needed + row.weight
+    local had_room = needed <= limit
+    local is_passed = row.id ~= admit.call and not line.is_behind(admit.call, rank, row)
+    if is_passed and had_room and needed + weight > limit and not row.blocked then
+      wake(row)
+    end
+    return had_room
+  end)
+end
+
 -- A waiter's place, from 1.
 function line.place(cell, row)
   local waiters, ahead = cell[WAITERS], 0

@@ -145,13 +145,28 @@ function lock.is_upgrade(rule, admit)
     and hold_of(rule.cell, admit.owner)
 end
 
+local function in_use(cell)
+  return cell.exclusive and EVERYTHING or cell.count
+end
+
+local function weight_of(rule)
+  return rule.shared and 1 or EVERYTHING
+end
+
+function lock.make_way(rule, admit)
+  local cell = rule.cell
+  if cell.waiting > 0 then
+    require('line').wake_passed(cell, admit, in_use(cell), weight_of(rule), EVERYTHING)
+  end
+end
+
 function lock.judge(rule, admit)
   local cell = rule.cell
   local hold = hold_of(cell, admit.owner)
   if hold and hold.generation == cell.generation and not state.untidy then
     return nil
   end
-  local needed = (cell.exclusive and EVERYTHING or cell.count) + (rule.shared and 1 or EVERYTHING)
+  local needed = in_use(cell) + weight_of(rule)
   -- A revoked hold must end, so its owner cannot prolong it by entering again.
   return holders.judge(cell, admit, needed, EVERYTHING, 'lock_held', hold)
 end
@@ -173,6 +188,7 @@ function lock.take(rule, admit)
     end
     lock.finish(rule, admit.call)
   end
+  lock.make_way(rule, admit)
   local hold = hold_of(cell, admit.owner) or {
     id = admit.owner, rank = 0,
     fence = state.next_fence(), leases = 0, generation = cell.generation,
@@ -194,7 +210,7 @@ end
 
 function lock.demand(rule, admit)
   if not lock.is_re_entered(rule, admit) then
-    return rule.shared and 1 or EVERYTHING, EVERYTHING
+    return weight_of(rule), EVERYTHING
   end
 end
 

@@ -123,6 +123,9 @@ local function take(admit, rules, chosen, arrival, choice)
         local key = cells.key_of(rules[choice.blocker])
         waiter.label = table.concat({ admit.label, key, #key }, AROUND_KEY)
       end
+      if rule.kind.is_lock then
+        rule.kind.make_way(rule, admit)
+      end
       line.stand(rule.cell, waiter, admit.head_start)
       indexes = indexes .. struct.pack('<d', index - 1)
     end
