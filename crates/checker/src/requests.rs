@@ -22,6 +22,8 @@ pub(crate) struct Ticket<'a> {
     /// From when it may have been cancelled, and when it is known to have been.
     pub cancelled_from: Time,
     pub cancelled_at: Time,
+    /// From when it may have been cancelled as failed.
+    failed_from: Time,
     /// Resumes too.
     pub deliveries: Vec<&'a Call<'a>>,
 }
@@ -44,6 +46,7 @@ impl<'a> Ticket<'a> {
             has_job: false,
             cancelled_from: asked_at,
             cancelled_at: NEVER,
+            failed_from: NEVER,
             deliveries: Vec::new(),
         }
     }
@@ -93,7 +96,8 @@ impl<'a> Ticket<'a> {
     pub fn ended_from(&self) -> Time {
         let may_end_it = |call: &&&Call| call.may_be_done_already();
         let ending = self.deliveries.iter().filter(may_end_it);
-        ending.map(|call| call.called_at).min().unwrap_or(NEVER)
+        let instants = ending.map(|call| call.called_at);
+        instants.fold(self.failed_from, Time::min)
     }
 
     pub fn started_at(&self) -> Time {
@@ -169,8 +173,12 @@ fn note_tickets<'a>(
             && let Some((_, ticket)) = ids.get(ticket.as_str()).and_then(|id| tickets.get_mut(id))
         {
             ticket.cancelled_from = ticket.cancelled_from.min(at);
-            if matches!(event, Event::Cancelled { .. }) {
-                ticket.cancelled_at = ticket.cancelled_at.min(at);
+            match event {
+                Event::Cancelling {
+                    as_failed: true, ..
+                } => ticket.failed_from = ticket.failed_from.min(at),
+                Event::Cancelled { .. } => ticket.cancelled_at = ticket.cancelled_at.min(at),
+                _ => {}
             }
         }
     }

@@ -102,8 +102,14 @@ impl Key<'_> {
             return;
         };
         let renewed_at = until - call.lease.ttl;
-        // One that another rule has ended needs nobody out of its way.
-        let wants_to_run = |it: &&Ticket| it.ended_from() > until;
+        // A request needs nobody out of its way once it or a newer one has ended without a run.
+        let wants_to_run = |it: &&Ticket| {
+            let mut ended = self
+                .tickets
+                .iter()
+                .filter(|other| other.ended_from() <= until);
+            !ended.any(|other| other.id == it.id || other.may_be_newer_than(it))
+        };
         if timing.stop_older
             && timing.max_delay.is_none()
             && let Some(newer) = self

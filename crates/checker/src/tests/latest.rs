@@ -8,6 +8,11 @@ const AT_ONCE: Timing = Timing {
     stop_older: false,
 };
 
+const STOPPING: Timing = Timing {
+    stop_older: true,
+    ..AT_ONCE
+};
+
 fn request(name: &str, timing: Timing) -> Rule {
     Rule::Latest {
         key: "k".into(),
@@ -28,11 +33,11 @@ fn two_requests(newer_at: Time) -> History {
     requested(requested(History::default(), 1, "older"), newer_at, "newer")
 }
 
-fn cancelling(name: &str) -> Event {
+fn cancelling(name: &str, as_failed: bool) -> Event {
     Event::Cancelling {
         line: "k".into(),
         ticket: name.into(),
-        as_failed: false,
+        as_failed,
     }
 }
 
@@ -54,7 +59,7 @@ fn a_superseded_request_starts_only_if_it_may_be_protected_or_the_newer_was_canc
     };
     assert_eq!(older_runs(two_requests(5), bounded), []);
     assert_eq!(
-        older_runs(two_requests(5).at(20, cancelling("newer")), AT_ONCE),
+        older_runs(two_requests(5).at(20, cancelling("newer", false)), AT_ONCE),
         []
     );
 }
@@ -93,15 +98,24 @@ fn the_newest_request_must_run() {
 }
 
 #[test]
-fn a_run_that_is_to_be_stopped_is_not_renewed_after_a_newer_request() {
-    let stopping = Timing {
-        stop_older: true,
-        ..AT_ONCE
+fn a_run_need_not_stop_for_a_request_that_a_failed_one_has_superseded() {
+    let renewed_after_cancelling = |as_failed| {
+        let history = requested(two_requests(20), 22, "newest")
+            .at(24, cancelling("newest", as_failed))
+            .admitted(10, request("older", STOPPING), 1, 0)
+            .holds(10, 25, 25 + LEASE.ttl);
+        then_the_newer_runs(history.ended_as(10, 30, How::Retry, false), STOPPING)
     };
+    assert_eq!(renewed_after_cancelling(true), []);
+    assert_eq!(renewed_after_cancelling(false), [LeaseEnds]);
+}
+
+#[test]
+fn a_run_that_is_to_be_stopped_is_not_renewed_after_a_newer_request() {
     let renewed_at = |at| {
-        let running = two_requests(20).admitted(10, request("older", stopping), 1, 0);
+        let running = two_requests(20).admitted(10, request("older", STOPPING), 1, 0);
         let history = running.holds(10, at, at + LEASE.ttl);
-        then_the_newer_runs(history.ended_as(10, 30, How::Retry, false), stopping)
+        then_the_newer_runs(history.ended_as(10, 30, How::Retry, false), STOPPING)
     };
     assert_eq!(renewed_at(15), []);
     assert_eq!(renewed_at(25), [LeaseEnds]);
@@ -111,7 +125,7 @@ fn a_run_that_is_to_be_stopped_is_not_renewed_after_a_newer_request() {
 fn a_paused_request_keeps_its_key_until_it_is_cancelled() {
     let running = two_requests(50).admitted(10, request("older", AT_ONCE), 1, 0);
     let paused = running.ended_as(10, 20, How::Pause { max: 100 }, false);
-    let cancelled = paused.clone().at(30, cancelling("older"));
+    let cancelled = paused.clone().at(30, cancelling("older", false));
     assert_eq!(then_the_newer_runs(paused, AT_ONCE), [PauseKeepsPlace]);
     assert_eq!(then_the_newer_runs(cancelled, AT_ONCE), []);
 }
