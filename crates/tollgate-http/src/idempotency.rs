@@ -21,6 +21,10 @@ use crate::{BufferedBody, ErrorResponse, NoKey, RequestKey};
 
 type CallerOf = dyn Fn(&Parts) -> Result<String, NoKey> + Send + Sync;
 
+/// Marks a request that has its permit. A second layer would wait for that, and store its refusal.
+#[derive(Clone)]
+struct Admitted;
+
 /// Runs a request that has an `Idempotency-Key` once, and answers its repeats with the same response.
 ///
 /// It stores every response but a 429 or a 503. The handler runs to its end on a task of its own,
@@ -68,9 +72,12 @@ impl IdempotencyLayer {
     /// Gives no permit for a request that has no key. The error is the layer's own answer.
     async fn admit<In: Body<Data = Bytes, Error: Into<BoxError>>>(
         &self,
-        head: &Parts,
+        head: &mut Parts,
         body: In,
     ) -> Result<(Option<Permit>, BufferedBody<In>), Box<Response<Bytes>>> {
+        if head.extensions.get::<Admitted>().is_some() {
+            return Ok((None, BufferedBody::unread(body)));
+        }
         let Some(key) = self.idempotency.key_of(head)? else {
             return Ok((None, BufferedBody::unread(body)));
         };
@@ -82,6 +89,7 @@ impl IdempotencyLayer {
             ErrorResponse::new(StatusCode::BAD_REQUEST, "invalid", detail).into_http()
         })?;
         let permit = self.idempotency.admit(&caller, &key, head, &bytes).await?;
+        head.extensions.insert(Admitted);
         Ok((Some(permit), body))
     }
 }
@@ -129,8 +137,8 @@ where
     fn call(&mut self, request: Request<In>) -> Self::Future {
         let (layer, mut inner) = (self.layer.clone(), self.inner.clone());
         Box::pin(async move {
-            let (head, body) = request.into_parts();
-            let (permit, body) = match layer.admit(&head, body).await {
+            let (mut head, body) = request.into_parts();
+            let (permit, body) = match layer.admit(&mut head, body).await {
                 Ok(admitted) => admitted,
                 Err(answer) => return Ok(answer.map(BufferedBody::own)),
             };

@@ -148,6 +148,13 @@ def test_a_response_too_large_to_store_is_replayed_as_a_409(till, gate):
     assert problem(client.post("/pay?padding=70000")) == (409, "once_done")
 
 
+def test_added_twice_it_does_not_wait_for_itself(app, till, gate, charges):
+    app.add_middleware(IdempotencyMiddleware, gate=gate, caller=user, retain="1d", wait=0)
+    client = till(gate)
+    assert [client.post("/pay").status_code for _ in range(2)] == [201, 201]
+    assert len(charges) == 1
+
+
 def test_an_error_leaves_the_key_open(till, gate, charges):
     client = till(gate)
     assert [client.post("/error").status_code for _ in range(2)] == [500, 500]

@@ -231,3 +231,18 @@ async fn a_bad_request_is_refused_before_its_handler() {
     assert_eq!(till.charges(), 0);
     assert_eq!(till.pay("/200/0", &"k".repeat(255)).await.status(), 200);
 }
+
+#[tokio::test]
+async fn a_layer_that_is_added_twice_does_not_wait_for_itself() {
+    let layer = IdempotencyLayer::new(&Gate::memory(), user, DAY).unwrap();
+    let layer = layer.wait(Duration::ZERO);
+    let app = Router::new().route("/", any(|| async { "paid" }));
+    let site = Site::serve(app.layer(layer.clone()).layer(layer)).await;
+    for is_repeat in [false, true] {
+        let request = client().post(format!("{}/", site.0)).header("user", "ann");
+        let request = request.header("idempotency-key", "order-1");
+        let response = request.send().await.unwrap();
+        assert_eq!(is_replayed(&response), is_repeat);
+        assert_eq!(response.text().await.unwrap(), "paid");
+    }
+}
