@@ -12,6 +12,7 @@ use crate::data::{self, Binary, Length, Wait};
 use crate::failure::objection_with_message;
 use crate::nesting::{Nesting, Origin};
 use crate::operation::{start, start_dialogue};
+use crate::own_ticket::OwnTicket;
 use crate::permit::Terms;
 use crate::web::CoolDownLengths;
 use crate::{Answer, Failure, Gate, Permit, Reply};
@@ -42,6 +43,8 @@ struct Options {
     reports: bool,
     /// Makes it the call of an outgoing request.
     cool_downs: Option<CoolDownLengths>,
+    /// Issues a ticket if it needs one and has none.
+    own_ticket: bool,
 }
 
 impl Guard {
@@ -144,12 +147,12 @@ impl Guard {
         Ok(self.rules()?.rules_for(inputs).map(drop)?)
     }
 
-    /// Gives a permit. Its options are
-    /// `{"wait", "priority", "ticket", "fingerprint", "owner", "label", "reports", "cool_downs"}`.
+    /// Gives a permit. Its options are `{"wait", "priority", "ticket", "own_ticket", "fingerprint",
+    /// "owner", "label", "reports", "cool_downs"}`.
     pub fn acquire(&self, inputs: &Inputs, options: Option<&str>) -> Reply {
         let options: Options = options.map(data::read).transpose()?.unwrap_or_default();
         let (call, cooling) = self.call(inputs, &options);
-        start_call(call, self.terms(cooling), &options, None)
+        start_call(call, self.terms(inputs, &options, cooling), &options, None)
     }
 
     /// As [`acquire`](Guard::acquire), for a host that knows which permits its caller is inside.
@@ -163,7 +166,7 @@ impl Guard {
     ) -> Reply {
         let options: Options = options.map(data::read).transpose()?.unwrap_or_default();
         let (call, cooling) = self.call(&inputs, &options);
-        let mut terms = self.terms(cooling);
+        let mut terms = self.terms(&inputs, &options, cooling);
         if let (Source::Rules(guard), true) = (&self.source, self.needs_ending) {
             let guard = guard.clone();
             terms.origin = Some(Box::new(Origin { guard, inputs }));
@@ -172,13 +175,21 @@ impl Guard {
         start_call(call, terms, &options, nesting)
     }
 
-    fn terms(&self, cooling: Option<Cooling>) -> Terms {
+    fn terms(&self, inputs: &Inputs, options: &Options, cooling: Option<Cooling>) -> Terms {
+        let own_ticket = match &self.source {
+            Source::Rules(guard) if options.own_ticket && options.ticket.is_none() => {
+                let own_ticket = || Arc::new(OwnTicket::new(self.gate.inner(), guard, inputs));
+                self.is_ordered().then(own_ticket)
+            }
+            _ => None,
+        };
         Terms {
             gate: self.gate.clone(),
             needs_ending: self.needs_ending,
             is_resumed: matches!(self.source, Source::Paused(_)),
             cooling: cooling.map(Box::new),
             origin: None,
+            own_ticket,
         }
     }
 
@@ -216,7 +227,12 @@ fn start_call(call: Call, terms: Terms, options: &Options, nesting: Option<Nesti
 }
 
 async fn admit(call: Call, terms: Terms) -> Reply {
-    match call.acquire().await? {
+    let admission = match &terms.own_ticket {
+        // Boxed, so that other calls do not pay for moving it about.
+        Some(own_ticket) => Box::pin(own_ticket.acquire(call)).await,
+        None => call.acquire().await,
+    };
+    match admission? {
         Admission::Admitted(permit) => Ok(Answer::Permit(Permit::new(permit, terms))),
         Admission::Skipped(objection) => Err(Failure::Skipped(objection)),
     }

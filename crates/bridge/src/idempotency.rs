@@ -1,6 +1,7 @@
 //! The `Idempotency-Key` header, so that a host's middleware shares its keys with `tollgate-http`.
 
 use http::request::Parts;
+use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 use serde::Deserialize;
 use serde_json::json;
 use tollgate::Context;
@@ -9,7 +10,7 @@ use tollgate_http::adapter;
 use crate::data::{self, Binary, Length, Wait};
 use crate::operation::start;
 use crate::permit::Terms;
-use crate::web::{Head, header_map, name_of, response_data};
+use crate::web::{Head, header_map, latin1_bytes, name_of, response_data};
 use crate::{Answer, Failure, Gate, Permit, Reply};
 
 /// Decides which requests are run. A request's head is `{"method", "target", "headers"}`.
@@ -31,15 +32,35 @@ struct Settings {
 #[serde(deny_unknown_fields)]
 struct RequestHead {
     method: String,
-    /// The path and the query, as they were sent.
+    /// The path and the query as they were sent, in Latin-1.
     target: String,
     headers: Vec<(String, String)>,
+}
+
+/// What a client may send although a URI may not have it, beside the bytes outside ASCII.
+const NOT_IN_A_TARGET: &AsciiSet = &CONTROLS
+    .add(b' ')
+    .add(b'"')
+    .add(b'#')
+    .add(b'<')
+    .add(b'>')
+    .add(b'\\')
+    .add(b'^')
+    .add(b'`')
+    .add(b'{')
+    .add(b'}');
+
+fn escaped(target: &str) -> String {
+    match target {
+        "" => "/".to_owned(),
+        _ => percent_encode(&latin1_bytes(target), NOT_IN_A_TARGET).to_string(),
+    }
 }
 
 fn read_head(head: &str) -> Result<Parts, Failure> {
     let head: RequestHead = data::read(head)?;
     let request = http::Request::builder().method(&*head.method);
-    let request = request.uri(head.target).body(());
+    let request = request.uri(escaped(&head.target)).body(());
     let (mut parts, ()) = request.map_err(Failure::invalid)?.into_parts();
     parts.headers = header_map(head.headers);
     Ok(parts)
@@ -82,6 +103,7 @@ impl Idempotency {
             is_resumed: false,
             cooling: None,
             origin: None,
+            own_ticket: None,
         };
         start(async move {
             Ok(match inner.admit(&caller, &key, &head, &body).await {
@@ -107,5 +129,25 @@ impl Served {
         let body = self.body.as_ref().map(|Binary(body)| &body[..]);
         let ending = adapter::Idempotency::keep(run, status, &headers, body);
         Ok(Answer::Data(json!(name_of(ending))))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn target_of(sent: &str) -> String {
+        let head = json!({ "method": "POST", "target": sent, "headers": [] });
+        let head = read_head(&head.to_string()).unwrap();
+        head.uri.to_string()
+    }
+
+    #[test]
+    fn a_target_stays_as_it_was_sent_but_for_what_a_uri_may_not_have() {
+        assert_eq!(target_of("/a%20b?c[]=d|e&f=~"), "/a%20b?c[]=d|e&f=~");
+        assert_eq!(target_of("/\t <\u{c3}\u{a9}>#"), "/%09%20%3C%C3%A9%3E%23");
+        assert_eq!(target_of(""), "/");
+        let every_byte = String::from_iter((0..=u8::MAX).map(char::from));
+        assert!(target_of(&format!("/{every_byte}?{every_byte}")).ends_with("%FF"));
     }
 }

@@ -7,10 +7,11 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 use tollgate::{Inputs, Paused, Ticket};
-use tollgate_jobs::engine::{BoxError, Delivery, Dispatcher, Envelope, Fate};
+use tollgate_jobs::engine::{BoxError, Delivery, Dispatcher, Envelope};
 use tollgate_jobs::{EnqueueError, JobPolicy, Run};
 
 use crate::data::{self, Length};
+use crate::fate::{PUT_BACK_FOR, fate_data};
 use crate::nesting::Origin;
 use crate::operation::{Dialogue, start_dialogue};
 use crate::{Answer, Failure, Gate, Guard, Permit, Reply};
@@ -67,13 +68,15 @@ struct Report {
     error: Option<String>,
     /// How long the engine will wait to retry the handler, if it will.
     back_off: Option<Length>,
+    /// The handler has asked to run again, or was cancelled.
+    wants_retry: bool,
 }
 
 impl Report {
     async fn ask_for(host: &mut Dialogue, question: Answer) -> Report {
         data::read(&host.ask(question).await).unwrap_or_else(|failure| Report {
             error: Some(failure.to_string()),
-            back_off: None,
+            ..Report::default()
         })
     }
 
@@ -156,12 +159,13 @@ impl Jobs {
     /// Judges a job that has arrived as `{"envelope", "attempts_spent", "id"}`, and gives its fate.
     ///
     /// If it may run, a permit comes first. The host runs the handler, and responds
-    /// `{"error", "back_off"}`. `inputs` is an error if the job's arguments do not give them.
+    /// `{"error", "back_off", "wants_retry"}`. `inputs` is an error if the job's arguments do not
+    /// give them. A fate that has an `envelope` replaces the job's.
     pub fn deliver(&self, inputs: Result<Inputs, String>, arrival: &str) -> Reply {
         let (jobs, arrival): (_, Arrival) = (self.clone(), data::read(arrival)?);
-        let envelope = serde_json::from_value::<Option<Envelope>>(arrival.envelope);
+        let envelope = Option::<Envelope>::deserialize(&arrival.envelope);
         start_dialogue(async move |host| {
-            let dispatcher = &jobs.dispatcher;
+            let (dispatcher, mut is_put_back) = (&jobs.dispatcher, false);
             let fate = match (envelope, inputs) {
                 (Ok(envelope), Ok(inputs)) => {
                     let handler = Handler {
@@ -171,6 +175,7 @@ impl Jobs {
                         attempts_spent: arrival.attempts_spent,
                         id: arrival.id,
                         back_off: None,
+                        is_put_back: &mut is_put_back,
                     };
                     let envelope = envelope.unwrap_or_default();
                     dispatcher.deliver(&inputs, envelope, handler).await
@@ -181,28 +186,10 @@ impl Jobs {
                     dispatcher.reject(None, why).await
                 }
             };
-            let mut data = fate_data(fate);
+            let mut data = fate_data(fate, arrival.envelope, is_put_back);
             data["silent"] = json!(std::mem::take(&mut *jobs.silent.lock()));
             Ok(Answer::Data(data))
         })
-    }
-}
-
-fn fate_data(fate: Fate<()>) -> Value {
-    match fate {
-        Fate::Done(()) => json!({ "fate": "done" }),
-        Fate::Skipped(why) => {
-            json!({ "fate": "skipped", "reason": why.reason(), "why": why.to_string() })
-        }
-        Fate::Snoozed(snooze) => json!({
-            "fate": "snoozed",
-            "why": snooze.why(),
-            "due": snooze.due_in_order(),
-            "envelope": snooze.envelope(),
-        }),
-        Fate::Retry(error) => json!({ "fate": "retry", "why": error.to_string() }),
-        Fate::Failed(error) => json!({ "fate": "failed", "why": error.to_string() }),
-        Fate::Rejected(error) => json!({ "fate": "rejected", "why": error.to_string() }),
     }
 }
 
@@ -213,6 +200,8 @@ struct Handler<'a> {
     attempts_spent: u32,
     id: Option<String>,
     back_off: Option<Duration>,
+    /// The engine would not retry it, so the back-off is a snooze.
+    is_put_back: &'a mut bool,
 }
 
 impl Delivery for Handler<'_> {
@@ -231,7 +220,11 @@ impl Delivery for Handler<'_> {
         let permit = Permit::of_job(self.jobs.gate.clone(), run, Origin { guard, inputs });
         let permit = Answer::Permit(permit);
         let report = Report::ask_for(&mut self.host, permit).await;
-        self.back_off = report.back_off.map(|Length(length)| length);
+        *self.is_put_back = report.wants_retry && report.back_off.is_none();
+        self.back_off = match report.back_off {
+            Some(Length(length)) => Some(length),
+            None => report.wants_retry.then_some(PUT_BACK_FOR),
+        };
         report.result()
     }
 

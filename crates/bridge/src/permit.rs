@@ -1,8 +1,8 @@
 //! A permit that a host holds, and how it ends.
 
 use std::future::pending;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -16,6 +16,7 @@ use crate::failure::{cause_of, objection_with_message};
 use crate::idempotency::Served;
 use crate::nesting::Origin;
 use crate::operation::{NOTHING, start};
+use crate::own_ticket::OwnTicket;
 use crate::web::Head;
 use crate::{Answer, Failure, Gate, Reply};
 
@@ -30,6 +31,7 @@ pub struct Permit {
     is_resumed: bool,
     cooling: Option<Box<Cooling>>,
     origin: Option<Box<Origin>>,
+    own_ticket: Option<Arc<OwnTicket>>,
     /// Last, so that the gate is flushed after the permit has been dropped.
     gate: Gate,
 }
@@ -82,6 +84,7 @@ pub(crate) struct Terms {
     pub cooling: Option<Box<Cooling>>,
     /// Kept only if calls may be nested in it.
     pub origin: Option<Box<Origin>>,
+    pub own_ticket: Option<Arc<OwnTicket>>,
 }
 
 impl Permit {
@@ -100,6 +103,7 @@ impl Permit {
             is_resumed: terms.is_resumed,
             cooling: terms.cooling,
             origin: terms.origin,
+            own_ticket: terms.own_ticket,
             gate: terms.gate,
         }
     }
@@ -112,6 +116,7 @@ impl Permit {
             has_ended: AtomicBool::new(false),
             cooling: None,
             origin: Some(Box::new(origin)),
+            own_ticket: None,
             gate,
         }
     }
@@ -196,10 +201,10 @@ impl Permit {
             return NOTHING;
         };
         if ending == Ending::Retry {
-            return start(give_back(permit, self.gate.clone()));
+            return self.start_ending(ending, give_back(permit, self.gate.clone()));
         }
         let reports_loss = ending == Ending::Success && permit.on_lost() == OnLost::Stop;
-        start(async move {
+        self.start_ending(ending, async move {
             match finish(permit, ending).await.lease_lost() {
                 Some(loss) if reports_loss => Err(loss.into()),
                 _ => NOTHING,
@@ -248,9 +253,27 @@ impl Permit {
         permit.take().ok_or_else(|| Failure::invalid(ENDED))
     }
 
+    fn start_ending(
+        &self,
+        ending: Ending,
+        work: impl Future<Output = Reply> + Send + 'static,
+    ) -> Reply {
+        let Some(own_ticket) = self.own_ticket.clone() else {
+            return start(work);
+        };
+        if ending != Ending::Retry {
+            own_ticket.let_go();
+        }
+        start(async move {
+            let reply = work.await;
+            own_ticket.cancel().await;
+            reply
+        })
+    }
+
     fn end(&self, ending: Ending) -> Reply {
         let permit = self.take()?;
-        start(async move {
+        self.start_ending(ending, async move {
             let finish = finish(permit, ending).await;
             Ok(Answer::Data(json!({
                 "recorded": finish.is_recorded(),
@@ -262,8 +285,12 @@ impl Permit {
 
     fn pause(&self, Length(max): Length) -> Reply {
         let Hold::Job(run) = &self.hold else {
-            let permit = self.take()?;
-            return start(async move { Ok(Answer::Data(json!(permit.pause(max).await?))) });
+            let (permit, own_ticket) = (self.take()?, self.own_ticket.clone());
+            return start(async move {
+                let paused = permit.pause(max).await?;
+                own_ticket.inspect(|it| it.let_go());
+                Ok(Answer::Data(json!(paused)))
+            });
         };
         let run = run.clone();
         start(async move {

@@ -77,11 +77,15 @@ pub fn ending_named(name: &str) -> Ending {
     }
 }
 
-/// A header's value travels as Latin-1, in which each character is one of its bytes.
+/// A header's value or a target travels as Latin-1, in which each character is one of its bytes.
+pub(crate) fn latin1_bytes(text: &str) -> Vec<u8> {
+    text.chars().map(|it| it as u8).collect()
+}
+
 pub(crate) fn header_map(pairs: Vec<(String, String)>) -> HeaderMap {
     let mut headers = HeaderMap::new();
     for (name, value) in pairs {
-        let value = Vec::from_iter(value.chars().map(|it| it as u8));
+        let value = latin1_bytes(&value);
         if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), value.try_into()) {
             // A map that is full has all that could matter here.
             let _ = headers.try_append(name, value);

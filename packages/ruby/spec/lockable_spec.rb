@@ -105,6 +105,10 @@ RSpec.describe Tollgate::Lockable do
     expect(gate.line(ticket).ticket_count).to eq 1
     expect(post.guarded({}, ticket:) { :first }).to eq :first
     expect { post.guarded { raise Tollgate::Retry } }.to raise_error(Tollgate::Retry)
+    post.guarded(&:retry)
+    paused = post.guarded { |permit| permit.pause(60) }
+    expect(gate.line(ticket).ticket_count).to eq 1
+    gate.resume(paused).run { nil }
     expect(post.guarded { :last }).to eq :last
   end
 

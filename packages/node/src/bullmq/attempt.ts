@@ -6,16 +6,14 @@ import { Retry } from "../errors.js";
 /** With these a handler says that it has put its job back itself. */
 const MOVED = ["DelayedError", "WaitingError", "WaitingChildrenError"];
 
-/** The milliseconds until a job comes back that was cancelled, or asked for it by `Retry`. */
-export const PUT_BACK_FOR = 1000;
-
 export type Attempt<Result> = { value: Result } | { error: unknown };
 
-export interface Aftermath {
-  /** For the bridge, if the handler threw. There is a back-off if the job will run again. */
-  report?: { error: string; backOff?: number };
-  /** It is to run again, although it has no attempt left. */
-  needsPuttingBack?: boolean;
+/** For the bridge. It is empty unless the handler threw. */
+export interface Report {
+  error?: string;
+  /** If BullMQ will run the job again. */
+  backOff?: number;
+  wantsRetry?: boolean;
 }
 
 export async function run<Result>(
@@ -49,25 +47,22 @@ async function backOffOf(job: Job, error: Error): Promise<number | undefined> {
   return known === -1 ? undefined : Math.max(0, known);
 }
 
-export async function aftermathOf(
+export async function reportOf(
   job: Job,
   attempt: Attempt<unknown>,
   cancellation: AbortSignal | undefined,
-): Promise<Aftermath> {
+): Promise<Report> {
   if ("value" in attempt) {
     return {};
   }
   const thrown: Error = Object(attempt.error);
   const error = String(thrown.name ?? "an error").toWellFormed();
   if (hasMoved(thrown)) {
-    return { report: { error, backOff: job.delay || 0 } };
+    return { error, backOff: job.delay || 0 };
   }
   if (thrown instanceof UnrecoverableError || error === "UnrecoverableError") {
-    return { report: { error } };
+    return { error };
   }
-  const backOff = await backOffOf(job, thrown);
-  if (backOff === undefined && (thrown instanceof Retry || cancellation?.aborted)) {
-    return { report: { error, backOff: PUT_BACK_FOR }, needsPuttingBack: true };
-  }
-  return { report: { error, backOff } };
+  const wantsRetry = thrown instanceof Retry || Boolean(cancellation?.aborted);
+  return { error, backOff: await backOffOf(job, thrown), wantsRetry };
 }

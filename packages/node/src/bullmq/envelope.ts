@@ -15,11 +15,3 @@ export function keepEnvelope(job: Job, envelope: unknown): void {
   const update = job.updateData.bind(job);
   job.updateData = (data) => update(envelope ? { [ENVELOPE]: envelope, ...data } : data);
 }
-
-/** A failed job that is retried by hand would otherwise fail again at its first refusal. */
-export async function forgetSnoozes(job: Job): Promise<void> {
-  const { snoozes, ticket, paused } = Object(Object(job.data)[ENVELOPE]);
-  if (snoozes) {
-    await job.updateData({ ...job.data, [ENVELOPE]: { ticket, paused } });
-  }
-}

@@ -2,22 +2,25 @@
 
 import { DelayedError, type Job } from "bullmq";
 import { TollgateError } from "../errors.js";
-import { type Attempt, hasMoved, PUT_BACK_FOR } from "./attempt.js";
-import { ENVELOPE, forgetSnoozes } from "./envelope.js";
+import { type Attempt, hasMoved } from "./attempt.js";
+import { ENVELOPE } from "./envelope.js";
 import { JobRejected } from "./errors.js";
+
+const PUT_BACK_FOR_MS = 1000;
 
 export interface Fate {
   fate: "done" | "skipped" | "snoozed" | "retry" | "failed" | "rejected";
   why: string;
   /** In Unix seconds. Its millionths are the ticket's number. */
   due: number;
-  envelope: object;
+  /** Replaces the job's. */
+  envelope?: object | null;
   silent: string[];
 }
 
-/** It spends no attempt. */
+/** For a job that was cancelled as it waited. It spends no attempt. */
 export async function putBack(job: Job, token: string | undefined): Promise<never> {
-  await job.moveToDelayed(Date.now() + PUT_BACK_FOR, token);
+  await job.moveToDelayed(Date.now() + PUT_BACK_FOR_MS, token);
   throw new DelayedError();
 }
 
@@ -33,15 +36,16 @@ export async function meet<Result>(
   if (fate.fate === "skipped") {
     return undefined;
   }
+  if (fate.envelope) {
+    await job.updateData({ ...job.data, [ENVELOPE]: fate.envelope });
+  }
   if (fate.fate === "snoozed") {
     // BullMQ sorts by milliseconds, so those of one second take their tickets' order from them.
     const inOrder = Math.round((fate.due % 1) * 1e6) % 1000;
-    await job.updateData({ ...job.data, [ENVELOPE]: fate.envelope });
     await job.moveToDelayed(Math.floor(fate.due) * 1000 + inOrder, token);
     throw new DelayedError(`snoozed: ${fate.why}`);
   }
   if (!attempt) {
-    await forgetSnoozes(job);
     throw new JobRejected(fate.why);
   }
   if ("error" in attempt) {

@@ -10,7 +10,7 @@ import type { Jobs, Operation, Pairs, Reply } from "../native.js";
 import { checkWork, Permit } from "../permit.js";
 import { pick } from "../pick.js";
 import { wait, waitFor } from "../waiting.js";
-import { type Aftermath, type Attempt, aftermathOf, run } from "./attempt.js";
+import { type Attempt, reportOf, run } from "./attempt.js";
 import { ENVELOPE, keepEnvelope } from "./envelope.js";
 import { EnqueueInDoubt } from "./errors.js";
 import { type Fate, meet, putBack } from "./fate.js";
@@ -113,20 +113,17 @@ export class GuardedJobs<Data extends object = Record<string, unknown>> {
         signal?.aborted ? putBack(job, token) : Promise.reject(error),
       );
       let attempt: Attempt<Result> | undefined;
-      let aftermath: Aftermath = {};
       if (typeof answer !== "string") {
         const permit = new Permit(answer, signal);
         keepEnvelope(job, envelope);
         attempt = await run(() => handler(job, permit, token));
         permit.stopWatching();
-        aftermath = await aftermathOf(job, attempt, signal);
-        (delivery as Operation).respond(encode(aftermath.report ?? {}));
+        (delivery as Operation).respond(encode(await reportOf(job, attempt, signal)));
         answer = await wait(delivery);
       }
       const fate: Fate = JSON.parse(answer as string);
       await this.#reportSilent(fate.silent);
-      const isPutBack = fate.fate === "retry" && aftermath.needsPuttingBack;
-      return isPutBack ? putBack(job, token) : meet(fate, job, token, attempt);
+      return meet(fate, job, token, attempt);
     };
   }
 

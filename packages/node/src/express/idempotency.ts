@@ -43,10 +43,7 @@ const admitted = new WeakSet<IncomingMessage>();
 function headOf(request: IncomingMessage): string {
   const keys = request.headersDistinct["idempotency-key"] ?? [];
   const headers = keys.map((key) => ["idempotency-key", key]);
-  // Each character is one of the bytes that were sent.
-  const escaped = (byte: string): string => `%${byte.charCodeAt(0).toString(16).toUpperCase()}`;
-  const target = targetOf(request).replace(/[^\w.~!$%&'()*+,/:;=?@[\]|-]/g, escaped);
-  return JSON.stringify({ method: request.method, target, headers });
+  return JSON.stringify({ method: request.method, target: targetOf(request), headers });
 }
 
 /**

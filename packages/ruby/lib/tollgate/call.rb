@@ -17,7 +17,6 @@ module Tollgate
 
     # `inputs` are pairs of strings.
     def initialize(guard, inputs, options)
-      @guard = guard
       @native = guard.native
       @inputs = inputs
       @options = options
@@ -43,12 +42,8 @@ module Tollgate
 
     # As {#run}, with a ticket of its own if it needs one and has none.
     def run_in_turn(&)
-      return run(&) if @options[:ticket] || !@native.is_ordered
-
-      Waiting.masked do
-        ticket = JSON.parse(Waiting.wait(@native.issue(@inputs), unmask: true))
-        run_or_cancel(ticket, &)
-      end
+      @json = Values.encode({ **fields_of(@options), own_ticket: true }) if @native.is_ordered
+      run(&)
     end
 
     private
@@ -56,13 +51,17 @@ module Tollgate
     def encode(options)
       return Call.encode_wait(options[:wait]) if options.size == 1 && options.key?(:wait)
 
+      Values.encode(fields_of(options))
+    end
+
+    def fields_of(options)
       unknown = (options.keys - OPTIONS).first
       raise InvalidInput, "unknown option #{unknown.inspect}; expected one of #{OPTIONS.join(", ")}" if unknown
 
       fields = options.compact
       fields[:fingerprint] &&= Values.binary(fields[:fingerprint], "fingerprint")
       fields[:reports] = true if fields.delete(:on_wait)&.then { |report| Values.callable(report, "on_wait") }
-      Values.encode(fields)
+      fields
     end
 
     def report(refusal, operation, unmask)
@@ -72,24 +71,6 @@ module Tollgate
       has_reported = true
     ensure
       operation.cancel unless has_reported
-    end
-
-    # Nobody else has the ticket, so it must not stay in line for another attempt.
-    def run_or_cancel(ticket, &)
-      is_over = false
-      permit = Call.new(@guard, @inputs, { **@options, ticket: }).acquire(unmask: true)
-      permit.cover(&).tap { is_over = true }
-    rescue Exception => e # rubocop:disable Lint/RescueException
-      is_over = permit ? Ending.of(e) == "failure" : e.is_a?(Skipped) || e.is_a?(Rejected)
-      raise
-    ensure
-      cancel(ticket) unless is_over
-    end
-
-    def cancel(ticket)
-      @guard.gate.cancel(ticket)
-    rescue StoreError => e
-      Events.say(:warn, "the ticket #{ticket} was not cancelled, and will go silent: #{e.message}")
     end
   end
 end

@@ -15,8 +15,8 @@ from tollgate._http import decoded
 from tollgate.asgi._protocol import App, Message, Receive, Request, Response, Send
 from tollgate.fields import Duration, Input
 
-# What a target may have without being escaped, so that it stays as its client sent it.
-_AS_SENT = "!$%&'()*+,/:;=?@[]|"
+# Marks a request that has its permit. A second middleware would wait for that, and store a 409.
+_ADMITTED = "tollgate.idempotent"
 
 # An event loop keeps no task alive by itself.
 _running: set[asyncio.Task[None]] = set()
@@ -62,7 +62,7 @@ class IdempotencyMiddleware:
         self._caller = caller
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
+        if scope["type"] != "http" or _ADMITTED in scope:
             return await self._app(scope, receive, send)
         try:
             app = await self._choose(scope, receive)
@@ -91,7 +91,7 @@ def _head_of(scope: Message) -> str:
     if query := scope.get("query_string"):
         target += b"?" + query
     keys = decoded(pair for pair in scope["headers"] if pair[0].lower() == b"idempotency-key")
-    return encode({"method": scope["method"], "target": quote(target, _AS_SENT), "headers": keys})
+    return encode({"method": scope["method"], "target": target.decode("latin-1"), "headers": keys})
 
 
 async def _read(receive: Receive, most: int) -> bytes | None:
@@ -132,9 +132,11 @@ class _Run:
             self._has_client = False
 
     async def _serve(self, scope: Message) -> None:
+        scope[_ADMITTED] = True
         try:
             await self._app(scope, self._receive_for_handler, self._send_for_handler)
         finally:
+            scope.pop(_ADMITTED, None)
             self._end(None)
             await wait_async(self._ending)
 

@@ -12,10 +12,10 @@ from celery.utils.time import maybe_iso8601, maybe_make_aware
 
 from tollgate import _native
 from tollgate._arguments import Arguments
-from tollgate._call import Call
+from tollgate._call import Call, Options
 from tollgate._data import encode
 from tollgate._deferred import finished, refuse_generator
-from tollgate._errors import Refused, Retry, Skipped, ending_of
+from tollgate._errors import Retry, Skipped
 from tollgate._guard import Guard, checked_guard
 from tollgate._permit import Current
 from tollgate._tokens import Ticket
@@ -162,16 +162,7 @@ class GuardedTask(_Task):
             return _run_unless_skipped(self.guard.gate.resume(paused), run)
         if ticket:
             return _run_unless_skipped(self.guard(inputs).ticket(ticket), run)
-        if not self.guard._native.is_ordered():
-            return _run_unless_skipped(self.guard(inputs), run)
-        ticket = self.guard.issue(inputs)
-        try:
-            return _run_unless_skipped(self.guard(inputs).ticket(ticket), run)
-        except BaseException as error:
-            # Nobody else has this ticket, so it must not stay in line for another attempt.
-            if isinstance(error, Refused) or ending_of(error) == "retry":
-                self.guard.gate.cancel(ticket)
-            raise
+        return _run_unless_skipped(self.guard(inputs)._with(Options({"own_ticket": True})), run)
 
 
 def _run_unless_skipped(call: Call, run: Callable[[], object]) -> object:

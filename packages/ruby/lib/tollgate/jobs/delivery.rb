@@ -4,9 +4,6 @@ module Tollgate
   module Jobs
     # One arrival of a job at a worker. The bridge decides its fate, and the engine carries that out.
     class Delivery
-      # The seconds until a job comes back that has raised {Retry} with no retry left.
-      PUT_BACK_FOR = 1
-
       # What the job's own code gave or raised, if it ran.
       attr_reader :value, :error
       # Why its arguments gave no inputs, if they did not.
@@ -29,7 +26,6 @@ module Tollgate
           operation = inputs ? @jobs.deliver(inputs, arrival) : @jobs.reject(why_unreadable, arrival)
           @fate = JSON.parse(see_through(operation, &))
         end
-        put_back if @needs_putting_back && fate == :retry
       end
 
       # One of :done, :skipped, :snoozed, :retry, :failed and :rejected.
@@ -37,9 +33,10 @@ module Tollgate
 
       def why = @fate["why"]
 
-      # For a snooze: when the job is due in Unix seconds, and what it is then to carry.
+      # For a snooze: when the job is due, in Unix seconds.
       def due = @fate["due"]
 
+      # What a job that is snoozed or rejected is to carry from now on.
       def envelope = @fate["envelope"]
 
       def silent = @fate["silent"]
@@ -80,13 +77,7 @@ module Tollgate
         raise if Ending.stops_worker?(e)
 
         @error = e
-        back_off = @back_off.call(e)
-        @needs_putting_back = back_off.nil? && e.is_a?(Retry)
-        { error: e.class.to_s, back_off: @needs_putting_back ? PUT_BACK_FOR : back_off }
-      end
-
-      def put_back
-        @fate.merge!("fate" => "snoozed", "due" => Time.now.to_f + PUT_BACK_FOR, "envelope" => @arrival[:envelope])
+        { error: e.class.to_s, back_off: @back_off.call(e), wants_retry: e.is_a?(Retry) }
       end
     end
   end

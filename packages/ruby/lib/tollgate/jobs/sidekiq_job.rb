@@ -41,11 +41,10 @@ module Tollgate
         ::Sidekiq::Client.push(later) or raise JobRejected, "a client middleware refused its snooze: #{delivery.why}"
       end
 
-      def bury(error)
+      def bury(delivery)
+        error = JobRejected.new(delivery.why)
         cause = { "error_class" => error.class.name, "error_message" => error.message, "failed_at" => Time.now.to_f }
-        dead = @job.merge(cause)
-        # If it is retried by hand, it has all of its snoozes again.
-        dead[ENVELOPE] = dead[ENVELOPE].slice("ticket", "paused") if dead[ENVELOPE].is_a?(Hash)
+        dead = @job.merge(cause, { ENVELOPE => delivery.envelope }.compact)
         ::Sidekiq::DeadSet.new.kill(::Sidekiq.dump_json(dead), notify_failure: false)
         @options[:death_handlers].each { |handler| announce_death(handler, dead, error) }
       end

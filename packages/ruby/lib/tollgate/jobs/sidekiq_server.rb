@@ -33,7 +33,7 @@ module Tollgate
         case delivery.fate
         when :done then delivery.value
         when :snoozed then job.snooze(delivery)
-        when :rejected then job.bury(JobRejected.new(delivery.why))
+        when :rejected then job.bury(delivery)
         when :retry, :failed then raise delivery.error || JobRejected.new(delivery.why)
         end
       end

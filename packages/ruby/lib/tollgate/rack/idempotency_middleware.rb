@@ -10,8 +10,6 @@ module Tollgate
     # It stores every response but a 429 or a 503. It is not exactly-once: if the application raises, or
     # the process dies before the response is stored, a repeat runs again.
     class IdempotencyMiddleware
-      NOT_IN_A_TARGET = %r{[^\w.~!$%&'()*+,/:;=?@\[\]|-]}n
-
       # @param caller Says whose request it is, as by an account's id. Each caller has its own keys.
       # @param retain For how long a response is replayed.
       # @param wait How long a duplicate waits for the first response. The default is 30 s.
@@ -42,10 +40,9 @@ module Tollgate
       private
 
       def head_of(request)
-        target = request.fullpath.b.gsub(NOT_IN_A_TARGET) { |byte| format("%%%02X", byte.ord) }
         key = request.get_header("HTTP_IDEMPOTENCY_KEY")
         headers = key ? [["idempotency-key", Protocol.latin1(key)]] : []
-        Values.encode({ method: request.request_method, target: target.empty? ? "/" : target, headers: })
+        Values.encode({ method: request.request_method, target: Protocol.latin1(request.fullpath), headers: })
       end
 
       def admission(request, key, head)
