@@ -91,8 +91,8 @@ fn a_call_that_may_wait_outwaits_a_full_server_and_any_other_is_told() {
     let (server, sandbox) = shop("max_connections=100", "ROLE shop CONNECTION LIMIT 0");
     let mut patient = start_waiter(&sandbox, 1);
     for wait in ["", "--wait 3s"] {
-        let ran = sandbox.sh(&format!("tollgate run --lock k {wait} -- true"));
-        ran.exits(69).says("too many connections");
+        let run = format!("tollgate run --store-timeout 2s --lock k {wait} -- true");
+        sandbox.sh(&run).exits(69).says("too many connections");
     }
     server.sql("ALTER ROLE shop CONNECTION LIMIT 5");
     assert_eq!(patient.code(), Some(0), "{}", sandbox.read("stderr"));
