@@ -7,7 +7,7 @@
 
 use std::ops::Range;
 
-use tokio::sync::{Semaphore, SemaphorePermit as Turn};
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::executor::Executor;
 use crate::base::{MILLISECOND, Micros, Mutex};
@@ -24,6 +24,12 @@ pub(super) struct Traffic {
     slowest: Mutex<(Micros, Micros)>,
 }
 
+pub(super) struct Turn<'a> {
+    permit: SemaphorePermit<'a>,
+    /// It left no turn idle. Only then does a quick answer show that the store can take more.
+    was_last: bool,
+}
+
 impl Traffic {
     pub fn new(fewest_turns: usize, usual_spare: usize) -> Traffic {
         Traffic {
@@ -37,8 +43,12 @@ impl Traffic {
 
     /// `None` sheds the step. An urgent one is worth sending even if its answer will come too late.
     pub async fn turn(&self, clock: &Executor, deadline: Micros, urgent: bool) -> Option<Turn<'_>> {
+        let take = |permit| Turn {
+            permit,
+            was_last: self.turns.available_permits() == 0,
+        };
         if let Ok(turn) = self.turns.try_acquire() {
-            return Some(turn);
+            return Some(take(turn));
         }
         while clock.now() < deadline {
             let turn = clock.before(deadline, self.turns.acquire()).await?;
@@ -46,7 +56,7 @@ impl Traffic {
             // The slow answers may have been one stall. A step that goes alone finds that out.
             let taken = self.fewest_turns + *self.spare.lock() - self.turns.available_permits();
             if urgent || answered_by < deadline || taken == 1 {
-                return turn.ok();
+                return turn.ok().map(take);
             }
             drop(turn);
             let look_again_at = deadline.min(clock.now() + SECOND_LOOK_AFTER);
@@ -64,12 +74,13 @@ impl Traffic {
         }
         // Turns double with each round trip, and a queue shows late, so growth must stop early.
         let is_quick = took < timeout / if *spare < self.usual_spare { 3 } else { 6 };
+        let is_short_of_turns = turn.was_last && idle == 0;
         if took > timeout / 2 && *spare > 0 {
             // Turns that are left over from an earlier crowd go first.
             let left_over = spare.saturating_sub(self.usual_spare + 1);
             *spare -= 1 + self.turns.forget_permits(left_over);
-            turn.forget();
-        } else if is_ok && is_quick && (idle == 0 || *spare < self.usual_spare) {
+            turn.permit.forget();
+        } else if is_ok && is_quick && (is_short_of_turns || *spare < self.usual_spare) {
             *spare += 1;
             self.turns.add_permits(1);
         }

@@ -92,20 +92,25 @@ fn a_page_of_status_may_take_longer_than_the_timeout(world: &World) {
 }
 
 fn only_quick_answers_let_more_be_sent_at_once(world: &World) {
-    let growth_after = |reply_delay| {
+    let three_waves = |reply_delay| {
         let process = world.process();
         process.link().reply_delay = reply_delay;
         let _calls = crowd_of(&process, Duration::ZERO, |key| per_minute(9).on(key));
-        let first_wave = process.link().sendings;
-        world.clock.advance(reply_delay);
-        let second_wave = process.link().sendings - first_wave;
+        let waves = [(); 3].map(|()| {
+            let wave = std::mem::take(&mut process.link().sendings);
+            world.clock.advance(reply_delay);
+            wave
+        });
         // Lets the rest through, so that none is left to clean up.
         process.link().reply_delay = Duration::ZERO;
         world.advance(1);
-        second_wave - first_wave
+        waves
     };
-    assert!(growth_after(Duration::from_millis(100)) > 0);
-    assert_eq!(growth_after(Duration::from_millis(500)), 0);
+    // Of the first wave, only the last step was sent with every turn in use.
+    let [first, second, third] = three_waves(Duration::from_millis(100));
+    assert_eq!(second, first + 1);
+    assert!(third > first * 3 / 2, "{third} after {first}");
+    assert_eq!(three_waves(Duration::from_millis(400)), [first; 3]);
 }
 
 fn clean_up_asks_a_dead_store_once_a_second_and_then_gives_up(world: &World) {
