@@ -83,6 +83,19 @@ async fn a_job_with_no_ticket_makes_its_request_at_its_first_delivery() {
 }
 
 #[tokio::test]
+async fn the_retry_of_a_job_that_came_with_no_ticket_is_no_new_request() {
+    let (world, mut job) = (world(Latest::new()), Envelope::default());
+    let (least, _) = world.snooze(&mut job).await;
+    assert!(least <= secs(1), "{least:?}");
+    let fail = |_| async { Err("the index is down".into()) };
+    let fate = world.try_with(&job, Some(secs(1)), fail).await;
+    assert!(matches!(fate, Fate::Retry(_)), "{fate:?}");
+    let (_, newer) = world.issue().await;
+    assert_skipped(world.deliver(&job).await, Reason::Superseded);
+    assert_done(world.deliver(&newer).await);
+}
+
+#[tokio::test]
 async fn a_job_under_a_once_is_acknowledged_when_it_comes_again() {
     let guard = Guard::builder("job").with_once(Once::new(secs(60)), |_| "event");
     let (world, job) = (World::new(guard, impatient()), Envelope::default());
