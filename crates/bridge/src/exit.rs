@@ -12,6 +12,7 @@ use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
+use tokio::sync::oneshot;
 
 use crate::bell::thread_waker;
 use crate::per_process::PerProcess;
@@ -91,11 +92,27 @@ pub(crate) struct FlushOnDrop(pub tollgate::Gate);
 impl Drop for FlushOnDrop {
     fn drop(&mut self) {
         let gate = self.0.clone();
-        let flush = Box::pin(async move { drop(gate.close().await) });
-        let mut flushes = FLUSHES.here().lock();
-        flushes.push((thread::current().id(), flush));
-        poll_flushes(&mut flushes, Waker::noop());
+        hold_up_exit(Box::pin(async move { drop(gate.close().await) }));
     }
+}
+
+/// Does `work` on a thread of its own, which the exit waits for.
+pub(crate) fn in_background(work: impl FnOnce() + Send + 'static) {
+    let (running, ended) = oneshot::channel::<()>();
+    let spawned = thread::Builder::new().spawn(move || {
+        work();
+        drop(running);
+    });
+    if let Err(error) = spawned {
+        tracing::warn!(%error, "there is no thread to clean up after an interrupted call");
+    }
+    hold_up_exit(Box::pin(async move { drop(ended.await) }));
+}
+
+fn hold_up_exit(flush: Flush) {
+    let mut flushes = FLUSHES.here().lock();
+    flushes.push((thread::current().id(), flush));
+    poll_flushes(&mut flushes, Waker::noop());
 }
 
 /// Says whether all are done.

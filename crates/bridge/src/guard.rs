@@ -178,7 +178,7 @@ impl Guard {
     fn terms(&self, inputs: &Inputs, options: &Options, cooling: Option<Cooling>) -> Terms {
         let own_ticket = match &self.source {
             Source::Rules(guard) if options.own_ticket && options.ticket.is_none() => {
-                let own_ticket = || Arc::new(OwnTicket::new(self.gate.inner(), guard, inputs));
+                let own_ticket = || Box::new(OwnTicket::new(self.gate.inner(), guard, inputs));
                 self.is_ordered().then(own_ticket)
             }
             _ => None,
@@ -226,8 +226,8 @@ fn start_call(call: Call, terms: Terms, options: &Options, nesting: Option<Nesti
     }
 }
 
-async fn admit(call: Call, terms: Terms) -> Reply {
-    let admission = match &terms.own_ticket {
+async fn admit(call: Call, mut terms: Terms) -> Reply {
+    let admission = match &mut terms.own_ticket {
         // Boxed, so that other calls do not pay for moving it about.
         Some(own_ticket) => Box::pin(own_ticket.acquire(call)).await,
         None => call.acquire().await,

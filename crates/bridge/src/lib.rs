@@ -11,6 +11,7 @@ mod bell;
 mod clock;
 mod controls;
 mod data;
+mod ending;
 pub mod events;
 pub mod exit;
 mod failure;

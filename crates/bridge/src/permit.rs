@@ -1,16 +1,17 @@
 //! A permit that a host holds, and how it ends.
 
 use std::future::pending;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tollgate::{Context, Finish, OnLost};
+use tollgate::{Context, OnLost};
 use tollgate_http::adapter::{Cooling, Ending};
 use tollgate_jobs::{PauseError, Run};
 
 use crate::data::{self, Binary, Length};
+use crate::ending::Taken;
 use crate::exit::{Stage, UntilExit};
 use crate::failure::{cause_of, objection_with_message};
 use crate::idempotency::Served;
@@ -31,7 +32,7 @@ pub struct Permit {
     is_resumed: bool,
     cooling: Option<Box<Cooling>>,
     origin: Option<Box<Origin>>,
-    own_ticket: Option<Arc<OwnTicket>>,
+    own_ticket: Option<UntilExit<Box<OwnTicket>>>,
     /// Last, so that the gate is flushed after the permit has been dropped.
     gate: Gate,
 }
@@ -84,7 +85,7 @@ pub(crate) struct Terms {
     pub cooling: Option<Box<Cooling>>,
     /// Kept only if calls may be nested in it.
     pub origin: Option<Box<Origin>>,
-    pub own_ticket: Option<Arc<OwnTicket>>,
+    pub own_ticket: Option<Box<OwnTicket>>,
 }
 
 impl Permit {
@@ -103,7 +104,7 @@ impl Permit {
             is_resumed: terms.is_resumed,
             cooling: terms.cooling,
             origin: terms.origin,
-            own_ticket: terms.own_ticket,
+            own_ticket: (terms.own_ticket).map(|it| UntilExit::new(it, Some(Stage::Permits))),
             gate: terms.gate,
         }
     }
@@ -201,11 +202,11 @@ impl Permit {
             return NOTHING;
         };
         if ending == Ending::Retry {
-            return self.start_ending(ending, give_back(permit, self.gate.clone()));
+            return start(permit.give_back(self.gate.clone()));
         }
-        let reports_loss = ending == Ending::Success && permit.on_lost() == OnLost::Stop;
-        self.start_ending(ending, async move {
-            match finish(permit, ending).await.lease_lost() {
+        let reports_loss = ending == Ending::Success && permit.inner.on_lost() == OnLost::Stop;
+        start(async move {
+            match permit.finish(ending).await.lease_lost() {
                 Some(loss) if reports_loss => Err(loss.into()),
                 _ => NOTHING,
             }
@@ -241,7 +242,7 @@ impl Permit {
         }
     }
 
-    fn take(&self) -> Result<tollgate::Permit, Failure> {
+    fn take(&self) -> Result<Taken, Failure> {
         let (Hold::Leases(permit) | Hold::Charge(permit)) = &self.hold else {
             let message = "a job's permit ends with the job, so return or raise instead";
             return Err(Failure::invalid(message));
@@ -250,31 +251,16 @@ impl Permit {
             return Err(Failure::invalid(ENDED));
         }
         self.context();
-        permit.take().ok_or_else(|| Failure::invalid(ENDED))
-    }
-
-    fn start_ending(
-        &self,
-        ending: Ending,
-        work: impl Future<Output = Reply> + Send + 'static,
-    ) -> Reply {
-        let Some(own_ticket) = self.own_ticket.clone() else {
-            return start(work);
-        };
-        if ending != Ending::Retry {
-            own_ticket.let_go();
-        }
-        start(async move {
-            let reply = work.await;
-            own_ticket.cancel().await;
-            reply
+        Ok(Taken {
+            inner: permit.take().ok_or_else(|| Failure::invalid(ENDED))?,
+            own_ticket: self.own_ticket.as_ref().and_then(UntilExit::take),
         })
     }
 
     fn end(&self, ending: Ending) -> Reply {
         let permit = self.take()?;
-        self.start_ending(ending, async move {
-            let finish = finish(permit, ending).await;
+        start(async move {
+            let finish = permit.finish(ending).await;
             Ok(Answer::Data(json!({
                 "recorded": finish.is_recorded(),
                 "store_error": finish.store_error().map(ToString::to_string),
@@ -285,12 +271,8 @@ impl Permit {
 
     fn pause(&self, Length(max): Length) -> Reply {
         let Hold::Job(run) = &self.hold else {
-            let (permit, own_ticket) = (self.take()?, self.own_ticket.clone());
-            return start(async move {
-                let paused = permit.pause(max).await?;
-                own_ticket.inspect(|it| it.let_go());
-                Ok(Answer::Data(json!(paused)))
-            });
+            let permit = self.take()?;
+            return start(async move { Ok(Answer::Data(json!(permit.pause(max).await?))) });
         };
         let run = run.clone();
         start(async move {
@@ -301,26 +283,4 @@ impl Permit {
             }
         })
     }
-}
-
-/// Work that was interrupted should not then wait out an outage, as other endings do.
-async fn give_back(permit: tollgate::Permit, gate: Gate) -> Reply {
-    tokio::select! {
-        biased;
-        _ = permit.retry() => NOTHING,
-        // This waits for the same step, but for the store timeout at most.
-        _ = gate.inner().clone().close() => NOTHING,
-    }
-}
-
-async fn finish(permit: tollgate::Permit, ending: Ending) -> Finish {
-    let finish = match ending {
-        Ending::Success => permit.succeed().await,
-        Ending::Failure => permit.fail().await,
-        Ending::Retry => permit.retry().await,
-    };
-    if let Some(error) = finish.store_error() {
-        tracing::warn!(%error, "a permit's end was not recorded, so its work may run again");
-    }
-    finish
 }

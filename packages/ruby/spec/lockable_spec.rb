@@ -112,6 +112,33 @@ RSpec.describe Tollgate::Lockable do
     expect(post.guarded { :last }).to eq :last
   end
 
+  it "cancels its own ticket if its pause fails, or its work after a lost lease" do
+    post = lockable do
+      with_ordered_lock { "line" }
+      with_lock(ttl: 6, auto_extend: false) { "k" }
+    end
+    expect { post.guarded { |permit| permit.pause(0) } }.to raise_error(Tollgate::InvalidInput)
+    eventually { tickets_in_line.zero? }
+    expect { post.guarded { clock.advance(7).then { raise IOError } } }.to raise_error(IOError)
+    expect(post.guarded { :last }).to eq :last
+  end
+
+  it "cancels its own ticket wherever it is interrupted" do
+    use_store("sqlite")
+    post = lockable { with_ordered_lock { |inputs| "line:#{inputs[:id]}" } }
+    random = Random.new(1)
+    # A collection would cancel the tickets too, and so hide a leak.
+    GC.disable
+    200.times do |id|
+      thread = Thread.new { post.guarded({ id: }, &(id.even? ? proc {} : :retry)) }
+      sleep random.rand(0.004)
+      thread.kill.join
+    end
+    eventually(pause: 1) { tickets_in_line.zero? }
+  ensure
+    GC.enable
+  end
+
   it "can use a policy's guard, and keeps its gate until a setting changes", :typed do
     File.write("#{folder}/policy.toml", "[guards.refund]\nlock = 'order:{id}'")
     refund = lockable { with_guard(:refund) }

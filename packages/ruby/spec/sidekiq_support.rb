@@ -20,6 +20,4 @@ RSpec.shared_context "with Sidekiq" do
   def runs = recorded("runs")
 
   def dead = Sidekiq::DeadSet.new.map { |job| job.item.values_at("error_class", "error_message") }
-
-  def tickets_in_line = gate.status.keys.filter_map(&:ordered_lock).sum(&:ticket_count)
 end

@@ -127,6 +127,8 @@ module Support
 
   def waiters = gate.status.keys.sum(&:waiter_count)
 
+  def tickets_in_line = gate.status.keys.filter_map(&:ordered_lock).sum(&:ticket_count)
+
   # How the runs of a guard that keeps a history have ended, oldest first.
   def outcomes = gate.history.map(&:outcome).reverse
 
