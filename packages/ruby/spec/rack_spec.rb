@@ -111,6 +111,15 @@ RSpec.describe Tollgate::Rack do
       expect(problem(client.post("/", request))).to eq [409, "once_done"]
     end
 
+    it "guards each try of middleware further out, and passes through if it is used twice" do
+      inner = described_class.new(->(_) { (runs << 1).one? ? raise(IOError) : text(201, ["paid"]) }, gate, **options)
+      app = described_class.new(inner, gate, **options)
+      env = Rack::MockRequest.env_for("/", request)
+      expect { app.call(env) }.to raise_error(IOError)
+      expect(Rack::MockResponse.new(*app.call(env)).body).to eq "paid"
+      expect([Rack::MockRequest.new(app).post("/", request).body, runs.size]).to eq ["paid", 2]
+    end
+
     Support::SHARED_STORES.each do |store|
       it "gives 50 duplicates one charge, although the first hangs up (#{store})" do
         use_store(store)

@@ -70,6 +70,9 @@ module Tollgate
           Protocol.serve(@app, env, permit) do |status, headers, body|
             [status, headers, KeptBody.around(body, permit, Protocol.head(status, headers), @native.largest_response)]
           end
+        ensure
+          # Middleware further out may try again with the same env.
+          env.delete("tollgate.idempotent")
         end
       end
     end
