@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 use tollgate::{Inputs, Paused, Ticket};
-use tollgate_jobs::engine::{BoxError, Delivery, Dispatcher, Envelope};
+use tollgate_jobs::engine::{BoxError, Delivery, Dispatcher, Envelope, Fate};
 use tollgate_jobs::{EnqueueError, JobPolicy, Run};
 
 use crate::data::{self, Length};
@@ -59,6 +59,8 @@ struct Arrival {
     attempts_spent: u32,
     /// The engine's id for the job.
     id: Option<String>,
+    /// If its inputs may yet become readable, how long the engine will wait to retry it.
+    back_off: Option<Length>,
 }
 
 /// How the host's push or handler went.
@@ -156,7 +158,23 @@ impl Jobs {
         Ok(ticket)
     }
 
-    /// Judges a job that has arrived as `{"envelope", "attempts_spent", "id"}`, and gives its fate.
+    /// A key may come from a database that is down, and then the job must not lose its turn.
+    async fn retry_unread(
+        &self,
+        envelope: Option<Envelope>,
+        back_off: Duration,
+        why: String,
+    ) -> Fate<()> {
+        if let Some(ticket) = envelope.as_ref().and_then(Envelope::ticket)
+            && let Err(error) = self.gate.inner().snooze(ticket, back_off).await
+        {
+            tracing::warn!(%ticket, %error, "the ticket's absence was not recorded");
+        }
+        Fate::Retry(why.into())
+    }
+
+    /// Judges a job that has arrived as `{"envelope", "attempts_spent", "id", "back_off"}`, and
+    /// gives its fate.
     ///
     /// If it may run, a permit comes first. The host runs the handler, and responds
     /// `{"error", "back_off", "wants_retry"}`. `inputs` is an error if the job's arguments do not
@@ -180,7 +198,10 @@ impl Jobs {
                     let envelope = envelope.unwrap_or_default();
                     dispatcher.deliver(&inputs, envelope, handler).await
                 }
-                (Ok(envelope), Err(why)) => dispatcher.reject(envelope, why).await,
+                (Ok(envelope), Err(why)) => match arrival.back_off {
+                    Some(Length(back_off)) => jobs.retry_unread(envelope, back_off, why).await,
+                    None => dispatcher.reject(envelope, why).await,
+                },
                 (Err(error), _) => {
                     let why = format!("its \"{}\" field is unreadable: {error}", Envelope::KEY);
                     dispatcher.reject(None, why).await

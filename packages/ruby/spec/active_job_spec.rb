@@ -46,6 +46,13 @@ RSpec.describe "a Lockable ActiveJob" do
     expect([runs, dead.map(&:first)]).to eq [%w[found next], ["IOError"]]
   end
 
+  it "gives an error of its key's block to its handlers" do
+    [LookingJob, OrderedJob].each { |job| job.perform_later("line", job.name) }
+    start_sidekiq
+    eventually { tickets_in_line.zero? }
+    expect([runs, recorded("retried")]).to eq [%w[LookingJob OrderedJob], ["Errno::EHOSTDOWN"]]
+  end
+
   it "is snoozed on another adapter too" do
     threaded = stub_const("ThreadedJob", Class.new(OrderedJob) { self.queue_adapter = :async })
     ahead = threaded.tollgate_guard.issue(line: "line")

@@ -56,6 +56,12 @@ RSpec.describe "a Lockable Sidekiq worker" do
     holder.succeed
   end
 
+  it "is not passed over while it waits for the retry of its key's block" do
+    SlowLookingWorker.perform_async("line", "step")
+    start_sidekiq
+    expect(eventually { gate.status("line").keys.first.ordered_lock.tickets.first.snoozed }).to be > 3000
+  end
+
   it "is retried in its turn if its key's block fails for a while" do
     [LookingWorker, OrderedWorker].each { |worker| worker.perform_async("line", worker.name) }
     start_sidekiq

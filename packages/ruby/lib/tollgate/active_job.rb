@@ -86,9 +86,11 @@ module Tollgate
       end
 
       # An error goes to the job's handlers, as it would in `perform_now`.
-      def tollgate_delivered_arguments
-        tollgate_arguments
-      rescue ::ActiveJob::DeserializationError => e
+      def tollgate_delivered_inputs(dispatcher)
+        dispatcher.inputs_in(tollgate_arguments)
+      rescue InvalidInput
+        raise
+      rescue StandardError => e
         rescue_with_handler(e) ? tollgate_judge(e) : raise
       end
 
@@ -102,7 +104,7 @@ module Tollgate
         wrapper = tollgate_wrapper
         back_off = ->(error) { @tollgate_back_off || (wrapper&.back_off(error) unless error.is_a?(Discarded)) }
         arrival = { envelope: @tollgate_envelope, attempts_spent: executions.to_i, id: job_id.to_s }
-        dispatcher.deliver(-> { tollgate_delivered_arguments }, back_off:, **arrival, &work)
+        dispatcher.deliver(-> { tollgate_delivered_inputs(dispatcher) }, back_off:, **arrival, &work)
       end
 
       def tollgate_meet(delivery)

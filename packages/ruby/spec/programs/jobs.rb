@@ -86,6 +86,15 @@ class LookingWorker < OrderedWorker
   with_ordered_lock { |inputs| first_look?("worker") ? raise(IOError) : inputs[:line] }
 end
 
+class SlowLookingWorker < LookingWorker
+  sidekiq_retry_in { 3600 }
+end
+
+class LookingJob < OrderedJob
+  rescue_from(Errno::EHOSTDOWN) { |error| record("retried", error.class.name) && retry_job(wait: 1) }
+  with_ordered_lock { |inputs| first_look?("key") ? raise(Errno::EHOSTDOWN) : inputs[:line] }
+end
+
 def first_look?(name) = Sidekiq.server? && Sidekiq.redis { |redis| redis.sadd?("looked", name) }
 
 # An argument that is found in that database.

@@ -17,10 +17,8 @@ module Tollgate
 
       # An interruption, as at Sidekiq's shutdown, frees the permit and keeps the ticket's turn.
       def carry_out(read_inputs, &)
-        arrival = JSON.generate(@arrival)
         inputs = inputs_from(read_inputs)
-        return retry_unread if !inputs && may_become_readable?
-
+        arrival = JSON.generate({ **@arrival, back_off: (back_off_for_arguments unless inputs) })
         Events.follow_level
         Waiting.masked do
           operation = inputs ? @jobs.deliver(inputs, arrival) : @jobs.reject(why_unreadable, arrival)
@@ -46,17 +44,12 @@ module Tollgate
       def inputs_from(read_inputs)
         read_inputs.call
       rescue StandardError => e
-        @bad_arguments = e
+        @bad_arguments = @error = e
         nil
       end
 
-      # A key may come from a database that is down, and then the job must not lose its turn.
-      def may_become_readable? = !@bad_arguments.is_a?(InvalidInput) && @back_off.call(@bad_arguments)
-
-      def retry_unread
-        @error = @bad_arguments
-        @fate = { "fate" => "retry", "silent" => [] }
-      end
+      # Bad inputs stay bad, but a key may come from a database that is down.
+      def back_off_for_arguments = (@back_off.call(@bad_arguments) unless @bad_arguments.is_a?(InvalidInput))
 
       def why_unreadable = "#{@bad_arguments.class}: #{@bad_arguments.message}".dup.force_encoding("UTF-8").scrub
 

@@ -54,11 +54,11 @@ module Tollgate
         Waiting.masked { push(@native.enqueue(inputs, options), &) }
       end
 
-      # Asks the gate, and runs the block if the job may run. `arguments` is a lambda that gives them.
+      # Asks the gate, and runs the block if the job may run. `read_inputs` is a lambda that gives its inputs.
       # `back_off` gives the seconds until the engine retries an error, or nil if it will not.
-      def deliver(arguments, back_off:, **arrival, &work)
+      def deliver(read_inputs, back_off:, **arrival, &work)
         delivery = Delivery.new(@native, back_off, arrival)
-        delivery.carry_out(-> { inputs_in(arguments.call) }, &work)
+        delivery.carry_out(read_inputs, &work)
         delivery.silent.each { |ticket| report_silent(ticket) }
         delivery
       end
@@ -74,9 +74,9 @@ module Tollgate
         raise if has_started
       end
 
-      private
-
       def inputs_in(arguments) = @guard.pick(Arguments.named(@job_class, arguments))
+
+      private
 
       def call_for(arguments, envelope)
         ticket, paused = envelope.to_h.transform_keys(&:to_s).values_at("ticket", "paused")

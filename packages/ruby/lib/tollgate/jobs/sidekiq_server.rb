@@ -15,7 +15,8 @@ module Tollgate
         return dispatcher.run_here(fields["args"], fields[ENVELOPE], &) if job.inline?
 
         arrival = { envelope: fields[ENVELOPE], attempts_spent: job.attempts_spent, id: fields["jid"]&.to_s }
-        meet(dispatcher.deliver(-> { fields["args"] }, back_off: job.method(:back_off), **arrival, &), job)
+        read_inputs = -> { dispatcher.inputs_in(fields["args"]) }
+        meet(dispatcher.deliver(read_inputs, back_off: job.method(:back_off), **arrival, &), job)
       end
 
       private
