@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use tollgate::status::{QueuedTicket, TicketState};
-use tollgate::{Admission, Call, Error, Objection, Reason, Ticket};
+use tollgate::{Admission, Call, Error, Objection, Reason, RuleKind, Ticket};
 
 use crate::engine::{Dispatcher, Envelope};
 use crate::turn::{self, Place};
@@ -41,9 +41,13 @@ impl<I: Sync> Dispatcher<I> {
     pub(crate) async fn ask(
         &self,
         input: &I,
-        envelope: &Envelope,
+        envelope: &mut Envelope,
         label: Option<&str>,
     ) -> Result<Asked, Error> {
+        // A call that issued its own request would keep its worker for as long as it waits.
+        if envelope.ticket.is_none() && envelope.paused.is_none() && self.has(RuleKind::Latest) {
+            envelope.ticket = Some(self.gate.issue(&self.guard, input).await?);
+        }
         let mut first_look: Option<Look> = None;
         let mut wait = None;
         loop {

@@ -58,9 +58,6 @@ impl<I: Sync> Dispatcher<I> {
             }
             envelope.paused = None;
         }
-        if envelope.ticket.is_none() && envelope.paused.is_none() && self.has(RuleKind::Latest) {
-            return self.give_a_request(input, envelope).await;
-        }
         // A label changes how a holder is shown, so a guard that asks for no history gets none.
         let id = self
             .guard
@@ -68,7 +65,7 @@ impl<I: Sync> Dispatcher<I> {
             .filter(|runs| *runs > 0)
             .and_then(|_| delivery.id());
         let label = id.filter(|id| is_fit_for_a_label(id));
-        match self.ask(input, &envelope, label.as_deref()).await {
+        match self.ask(input, &mut envelope, label.as_deref()).await {
             Ok(Asked::Admission(Admission::Admitted(permit))) => {
                 self.run(input, permit, envelope, delivery).await
             }
@@ -79,28 +76,13 @@ impl<I: Sync> Dispatcher<I> {
                 self.snooze(envelope, delay, objection).await
             }
             Err(Error::Refused(objection)) => self.snooze_refused(input, envelope, objection).await,
-            Err(error) => self.meet_error(envelope, error).await,
+            // It says nothing of the job, so however long it lasts it kills none.
+            Err(error @ Error::Store(_)) => self.snooze_in_outage(envelope, error),
+            Err(error) => {
+                let fate = Fate::Rejected(self.name_in(error));
+                self.give_up(envelope, fate).await
+            }
         }
-    }
-
-    /// Only a snooze can change a job's envelope. If the job ran now, its retry would come with no
-    /// ticket again, and would supersede a newer job.
-    async fn give_a_request<T>(&self, input: &I, mut envelope: Envelope) -> Fate<T> {
-        match self.gate.issue(&self.guard, input).await {
-            Ok(ticket) => envelope.ticket = Some(ticket),
-            Err(error) => return self.meet_error(envelope, error).await,
-        }
-        let why = "it came with no ticket, and now has one";
-        Fate::Snoozed(Snooze::new(envelope, Duration::ZERO, why))
-    }
-
-    async fn meet_error<T>(&self, envelope: Envelope, error: Error) -> Fate<T> {
-        // An outage says nothing of the job, so however long it lasts it kills none.
-        if matches!(error, Error::Store(_)) {
-            return self.snooze_in_outage(envelope, error);
-        }
-        let fate = Fate::Rejected(self.name_in(error));
-        self.give_up(envelope, fate).await
     }
 
     async fn run<D: Delivery>(

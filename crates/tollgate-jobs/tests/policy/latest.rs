@@ -82,17 +82,10 @@ async fn a_job_with_no_ticket_makes_its_request_at_its_first_delivery() {
     assert_done(world.deliver(&newer).await);
 }
 
+/// Were each snoozed first, a scheduler's next job would always supersede it.
 #[tokio::test]
-async fn the_retry_of_a_job_that_came_with_no_ticket_is_no_new_request() {
-    let (world, mut job) = (world(Latest::new()), Envelope::default());
-    let (least, _) = world.snooze(&mut job).await;
-    assert!(least <= secs(1), "{least:?}");
-    let fail = |_| async { Err("the index is down".into()) };
-    let fate = world.try_with(&job, Some(secs(1)), fail).await;
-    assert!(matches!(fate, Fate::Retry(_)), "{fate:?}");
-    let (_, newer) = world.issue().await;
-    assert_skipped(world.deliver(&job).await, Reason::Superseded);
-    assert_done(world.deliver(&newer).await);
+async fn a_job_with_no_ticket_runs_at_once_if_nothing_is_in_its_way() {
+    assert_done(world(Latest::new()).deliver(&Envelope::default()).await);
 }
 
 #[tokio::test]
