@@ -12,7 +12,6 @@ use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
-use tokio::sync::oneshot;
 
 use crate::bell::thread_waker;
 use crate::per_process::PerProcess;
@@ -92,27 +91,11 @@ pub(crate) struct FlushOnDrop(pub tollgate::Gate);
 impl Drop for FlushOnDrop {
     fn drop(&mut self) {
         let gate = self.0.clone();
-        hold_up_exit(Box::pin(async move { drop(gate.close().await) }));
+        let flush = Box::pin(async move { drop(gate.close().await) });
+        let mut flushes = FLUSHES.here().lock();
+        flushes.push((thread::current().id(), flush));
+        poll_flushes(&mut flushes, Waker::noop());
     }
-}
-
-/// Does `work` on a thread of its own, which the exit waits for.
-pub(crate) fn in_background(work: impl FnOnce() + Send + 'static) {
-    let (running, ended) = oneshot::channel::<()>();
-    let spawned = thread::Builder::new().spawn(move || {
-        work();
-        drop(running);
-    });
-    if let Err(error) = spawned {
-        tracing::warn!(%error, "there is no thread to clean up after an interrupted call");
-    }
-    hold_up_exit(Box::pin(async move { drop(ended.await) }));
-}
-
-fn hold_up_exit(flush: Flush) {
-    let mut flushes = FLUSHES.here().lock();
-    flushes.push((thread::current().id(), flush));
-    poll_flushes(&mut flushes, Waker::noop());
 }
 
 /// Says whether all are done.
@@ -137,8 +120,12 @@ pub fn give_this_threads_back() {
 
 fn give_back(is_leaving: impl Fn(ThreadId) -> bool) {
     let mut listed = LISTED.here().lock();
-    let leaving = Vec::from_iter(listed.extract_if(.., |_, (thread, _)| is_leaving(*thread)));
+    let mut leaving = Vec::from_iter(listed.extract_if(.., |_, (thread, _)| is_leaving(*thread)));
     drop(listed);
+    // A forked child's gates are listed where they were made. All else there is its parent's.
+    for mut listed in LISTED.inherited().filter_map(Mutex::try_lock) {
+        leaving.extend(listed.extract_if((Stage::Gates, 0).., |_, _| true));
+    }
     for value in leaving.iter().filter_map(|(_, (_, value))| value.upgrade()) {
         value.abandon();
     }

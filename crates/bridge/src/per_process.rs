@@ -2,6 +2,7 @@
 //!
 //! The parent's value may have been locked at the fork, by a thread that the child does not have.
 
+use std::iter::successors;
 use std::sync::OnceLock;
 
 pub(crate) struct PerProcess<T>(OnceLock<Box<Generation<T>>>);
@@ -33,5 +34,14 @@ impl<T: Default> PerProcess<T> {
             generation = generation.child.0.get_or_init(fresh);
         }
         &generation.value
+    }
+
+    /// The value of each process that this one was forked from, as it was at the fork.
+    pub fn inherited(&self) -> impl Iterator<Item = &T> {
+        // This makes ours the last.
+        self.here();
+        let generations = successors(self.0.get(), |generation| generation.child.0.get());
+        let ancestors = generations.filter(|generation| generation.child.0.get().is_some());
+        ancestors.map(|generation| &generation.value)
     }
 }

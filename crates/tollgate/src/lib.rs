@@ -33,7 +33,7 @@
 //!
 //! Only what is documented here is supported. Hidden items may change in any release.
 
-// What is `doc(hidden)` serves the command, which depends on this exact version.
+// What is `doc(hidden)` serves the command and the bridge, which are built with this exact version.
 
 // docs/architecture.md gives the order of these layers, and a test checks it.
 mod admission;

@@ -44,8 +44,8 @@ impl Scope {
         });
     }
 
-    /// Cancels a ticket that never reached its caller, so that it does not block its line.
-    pub(super) fn discard(&self, ticket: TicketRef) {
+    /// Cancels a ticket that nobody has any more, so that it does not block its line.
+    pub fn discard(&self, ticket: TicketRef) {
         let step = Step::Cancel {
             request: self.new_id(),
             ticket,
@@ -55,11 +55,18 @@ impl Scope {
     }
 
     async fn insist(&self, step: Step) {
+        let is_discard = matches!(&step, Step::Cancel { how, .. } if *how == Cancel::Done);
         let (Cleanup { front, backoff, .. }, request) = (&self.cleanup, self.request(step));
-        let mut is_retry = false;
+        let (mut is_retry, mut while_running) = (false, Backoff::up_to(SECOND));
         let answer = loop {
             let result = self.send_once(&request, self.step_deadline(), true, || true);
             match result.await.map_err(|error| self.logged(error)) {
+                // The store has yet to hear that the discarded ticket's run has ended.
+                Ok((reply, _)) if is_discard && matches!(reply.answer, Answer::Running(_)) => {
+                    let again_at = self.executor.now() + while_running.pause();
+                    self.executor.sleep_until(again_at).await;
+                    continue;
+                }
                 Ok((reply, _)) => break reply.answer,
                 Err(error) if !error.is_transient() => return,
                 Err(_) => backoff.lock().get_or_insert(Backoff::up_to(SECOND)),

@@ -85,6 +85,12 @@ impl Gate {
         self.end_ticket(ticket, Cancel::Done).await
     }
 
+    /// As [`Gate::cancel`], in the background. It outlasts an outage, or a run that is about to end.
+    #[doc(hidden)]
+    pub fn discard(&self, ticket: &Ticket) {
+        self.scope.here().discard(ticket.0.clone());
+    }
+
     /// As [`Gate::cancel`], but the ticket counts as failed. Under `halt` it keeps its turn.
     ///
     /// If cancelled, it still takes effect.

@@ -186,6 +186,20 @@ fn an_operator_clears_a_failure_by_skipping_the_ticket_that_status_shows(world: 
     world.succeed((&guard, &second));
 }
 
+fn a_discarded_ticket_goes_once_its_run_and_an_outage_are_over(world: &World) {
+    let guard = strict();
+    let [discarded, next] = world.issue(&guard);
+    let running = world.admitted((&guard, &discarded));
+    world.gate.discard(&discarded);
+    world.advance(3);
+    world.wait(running.retry());
+    world.link().is_cut = true;
+    world.advance(20);
+    world.link().is_cut = false;
+    world.advance(2);
+    world.succeed((&guard, &next));
+}
+
 fn a_ticket_can_be_cancelled_before_its_turn_and_earlier_ones_still_run(world: &World) {
     let (guard, gate) = (strict(), &world.gate);
     let [first, cancelled, third, failed, fifth] = world.issue(&guard);
@@ -301,6 +315,7 @@ on_every_store!(
     a_strict_failure_skips_each_later_ticket_in_its_turn_until_the_line_drains,
     an_operator_clears_a_failure_by_skipping_the_ticket_that_status_shows,
     a_ticket_can_be_cancelled_before_its_turn_and_earlier_ones_still_run,
+    a_discarded_ticket_goes_once_its_run_and_an_outage_are_over,
     under_halt_neither_failure_nor_silence_moves_the_line,
     a_line_and_its_endings_are_kept_for_their_ttl,
     a_nested_guard_has_a_line_of_its_own,

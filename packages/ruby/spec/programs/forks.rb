@@ -11,6 +11,8 @@ end
 guard = Tollgate::Gate.new.guard("g", lock: "{key}")
 throttle = Tollgate::Throttle.new
 in_child { guard.run(key: "k") { nil } }
+# Each gives its permit back as it exits.
+20.times { |key| in_child { @permit = guard.acquire(key:) } }
 
 permit = guard.acquire(key: "k")
 has_begun = Queue.new
