@@ -59,8 +59,8 @@ struct Arrival {
     attempts_spent: u32,
     /// The engine's id for the job.
     id: Option<String>,
-    /// If its inputs may yet become readable, how long the engine will wait to retry it.
-    back_off: Option<Length>,
+    /// How the job's own code failed to give its inputs, if it did.
+    report: Option<Report>,
 }
 
 /// How the host's push or handler went.
@@ -80,6 +80,18 @@ impl Report {
             error: Some(failure.to_string()),
             ..Report::default()
         })
+    }
+
+    /// The engine would not retry it, so the back-off is a snooze.
+    fn is_put_back(&self) -> bool {
+        self.wants_retry && self.back_off.is_none()
+    }
+
+    fn back_off(&self) -> Option<Duration> {
+        match self.back_off {
+            Some(Length(length)) => Some(length),
+            None => self.wants_retry.then_some(PUT_BACK_FOR),
+        }
     }
 
     fn result(self) -> Result<(), BoxError> {
@@ -158,13 +170,19 @@ impl Jobs {
         Ok(ticket)
     }
 
-    /// A key may come from a database that is down, and then the job must not lose its turn.
-    async fn retry_unread(
+    /// A key may come from a database that is down, so its error is treated as the handler's is.
+    async fn fail_unread(
         &self,
         envelope: Option<Envelope>,
-        back_off: Duration,
+        report: &Report,
         why: String,
     ) -> Fate<()> {
+        let Some(back_off) = report.back_off() else {
+            return match self.dispatcher.reject(envelope, why).await {
+                Fate::Rejected(error) => Fate::Failed(error),
+                fate => fate,
+            };
+        };
         if let Some(ticket) = envelope.as_ref().and_then(Envelope::ticket)
             && let Err(error) = self.gate.inner().snooze(ticket, back_off).await
         {
@@ -173,12 +191,13 @@ impl Jobs {
         Fate::Retry(why.into())
     }
 
-    /// Judges a job that has arrived as `{"envelope", "attempts_spent", "id", "back_off"}`, and
+    /// Judges a job that has arrived as `{"envelope", "attempts_spent", "id", "report"}`, and
     /// gives its fate.
     ///
     /// If it may run, a permit comes first. The host runs the handler, and responds
     /// `{"error", "back_off", "wants_retry"}`. `inputs` is an error if the job's arguments do not
-    /// give them. A fate that has an `envelope` replaces the job's.
+    /// give them, and `report` is such a response if the job's own code raised it. A fate that has
+    /// an `envelope` replaces the job's.
     pub fn deliver(&self, inputs: Result<Inputs, String>, arrival: &str) -> Reply {
         let (jobs, arrival): (_, Arrival) = (self.clone(), data::read(arrival)?);
         let envelope = Option::<Envelope>::deserialize(&arrival.envelope);
@@ -198,8 +217,11 @@ impl Jobs {
                     let envelope = envelope.unwrap_or_default();
                     dispatcher.deliver(&inputs, envelope, handler).await
                 }
-                (Ok(envelope), Err(why)) => match arrival.back_off {
-                    Some(Length(back_off)) => jobs.retry_unread(envelope, back_off, why).await,
+                (Ok(envelope), Err(why)) => match &arrival.report {
+                    Some(report) => {
+                        is_put_back = report.is_put_back();
+                        jobs.fail_unread(envelope, report, why).await
+                    }
                     None => dispatcher.reject(envelope, why).await,
                 },
                 (Err(error), _) => {
@@ -221,7 +243,6 @@ struct Handler<'a> {
     attempts_spent: u32,
     id: Option<String>,
     back_off: Option<Duration>,
-    /// The engine would not retry it, so the back-off is a snooze.
     is_put_back: &'a mut bool,
 }
 
@@ -241,11 +262,7 @@ impl Delivery for Handler<'_> {
         let permit = Permit::of_job(self.jobs.gate.clone(), run, Origin { guard, inputs });
         let permit = Answer::Permit(permit);
         let report = Report::ask_for(&mut self.host, permit).await;
-        *self.is_put_back = report.wants_retry && report.back_off.is_none();
-        self.back_off = match report.back_off {
-            Some(Length(length)) => Some(length),
-            None => report.wants_retry.then_some(PUT_BACK_FOR),
-        };
+        (*self.is_put_back, self.back_off) = (report.is_put_back(), report.back_off());
         report.result()
     }
 

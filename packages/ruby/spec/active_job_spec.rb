@@ -50,7 +50,7 @@ RSpec.describe "a Lockable ActiveJob" do
     [LookingJob, OrderedJob].each { |job| job.perform_later("line", job.name) }
     start_sidekiq
     eventually { tickets_in_line.zero? }
-    expect([runs, recorded("retried")]).to eq [%w[LookingJob OrderedJob], ["Errno::EHOSTDOWN"]]
+    expect([runs, recorded("retried")]).to eq [%w[LookingJob OrderedJob], [["Errno::EHOSTDOWN", 1]]]
   end
 
   it "is snoozed on another adapter too" do

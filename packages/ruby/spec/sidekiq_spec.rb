@@ -62,6 +62,13 @@ RSpec.describe "a Lockable Sidekiq worker" do
     expect(eventually { gate.status("line").keys.first.ordered_lock.tickets.first.snoozed }).to be > 3000
   end
 
+  it "ends by an error of its key's block as it would by its own" do
+    %w[IOError LoadError Tollgate::Retry].each { |error| KeylessWorker.perform_async(error, error) }
+    start_sidekiq
+    eventually { dead.size == 2 && Sidekiq::ScheduledSet.new.size == 1 }
+    expect([dead.map(&:first).sort, tickets_in_line]).to eq [%w[IOError LoadError], 1]
+  end
+
   it "is retried in its turn if its key's block fails for a while" do
     [LookingWorker, OrderedWorker].each { |worker| worker.perform_async("line", worker.name) }
     start_sidekiq

@@ -85,12 +85,13 @@ module Tollgate
         arguments
       end
 
-      # An error goes to the job's handlers, as it would in `perform_now`.
+      # An error counts as an execution and goes to the job's handlers, as it would in `perform_now`.
       def tollgate_delivered_inputs(dispatcher)
         dispatcher.inputs_in(tollgate_arguments)
       rescue InvalidInput
         raise
       rescue StandardError => e
+        self.executions = executions.to_i + 1
         rescue_with_handler(e) ? tollgate_judge(e) : raise
       end
 
@@ -129,10 +130,6 @@ module Tollgate
       end
 
       def tollgate_reject(delivery)
-        return @tollgate_value if tollgate_handled?(delivery.bad_arguments)
-        # Its handlers have seen that already.
-        raise delivery.bad_arguments if @tollgate_error
-
         error = JobRejected.new(delivery.why)
         rescue_with_handler(error) or raise error
       end

@@ -90,8 +90,14 @@ class SlowLookingWorker < LookingWorker
   sidekiq_retry_in { 3600 }
 end
 
+# In a worker, its key's block raises the error that its step names.
+class KeylessWorker < OrderedWorker
+  sidekiq_options retry: 0
+  with_ordered_lock { |inputs| Sidekiq.server? ? raise(Object.const_get(inputs[:step])) : inputs[:line] }
+end
+
 class LookingJob < OrderedJob
-  rescue_from(Errno::EHOSTDOWN) { |error| record("retried", error.class.name) && retry_job(wait: 1) }
+  rescue_from(Errno::EHOSTDOWN) { |error| record("retried", [error.class.name, executions]) && retry_job(wait: 1) }
   with_ordered_lock { |inputs| first_look?("key") ? raise(Errno::EHOSTDOWN) : inputs[:line] }
 end
 

@@ -6,8 +6,6 @@ module Tollgate
     class Delivery
       # What the job's own code gave or raised, if it ran.
       attr_reader :value, :error
-      # Why its arguments gave no inputs, if they did not.
-      attr_reader :bad_arguments
 
       def initialize(jobs, back_off, arrival)
         @jobs = jobs
@@ -18,7 +16,7 @@ module Tollgate
       # An interruption, as at Sidekiq's shutdown, frees the permit and keeps the ticket's turn.
       def carry_out(read_inputs, &)
         inputs = inputs_from(read_inputs)
-        arrival = JSON.generate({ **@arrival, back_off: (back_off_for_arguments unless inputs) })
+        arrival = JSON.generate(@arrival)
         Events.follow_level
         Waiting.masked do
           operation = inputs ? @jobs.deliver(inputs, arrival) : @jobs.reject(why_unreadable, arrival)
@@ -43,15 +41,14 @@ module Tollgate
 
       def inputs_from(read_inputs)
         read_inputs.call
-      rescue StandardError => e
-        @bad_arguments = @error = e
+      rescue *Ending::FAULTS => e
+        @error = e
+        # Bad inputs stay bad, but a key may come from a database that is down.
+        @arrival[:report] = report_of(e) unless e.is_a?(InvalidInput)
         nil
       end
 
-      # Bad inputs stay bad, but a key may come from a database that is down.
-      def back_off_for_arguments = (@back_off.call(@bad_arguments) unless @bad_arguments.is_a?(InvalidInput))
-
-      def why_unreadable = "#{@bad_arguments.class}: #{@bad_arguments.message}".dup.force_encoding("UTF-8").scrub
+      def why_unreadable = "#{@error.class}: #{@error.message}".dup.force_encoding("UTF-8").scrub
 
       def see_through(operation, &)
         answer = Waiting.wait(operation, unmask: true)
@@ -67,10 +64,13 @@ module Tollgate
         @value = permit.inside { |_| yield }
         {}
       rescue Exception => e # rubocop:disable Lint/RescueException
-        raise if Ending.stops_worker?(e)
+        report_of(@error = e)
+      end
 
-        @error = e
-        { error: e.class.to_s, back_off: @back_off.call(e), wants_retry: e.is_a?(Retry) }
+      def report_of(error)
+        raise error if Ending.stops_worker?(error)
+
+        { error: error.class.to_s, back_off: @back_off.call(error), wants_retry: error.is_a?(Retry) }
       end
     end
   end
