@@ -40,7 +40,7 @@ fn differ(one: Option<u8>, other: Option<u8>) -> bool {
     one.zip(other).is_some_and(|(one, other)| one != other)
 }
 
-impl Key<'_> {
+impl<'a> Key<'a> {
     fn runs_once(&self, report: &mut Report) {
         for (began_at, (success, _)) in &self.successes {
             let Some(recorded_at) = success.recorded_at else {
@@ -74,22 +74,29 @@ impl Key<'_> {
         }
     }
 
+    /// Once a success is known to be stored, no later one's result is given within its `retain`.
     fn first_result_stands(&self, report: &mut Report) {
-        let Some(&(first_at, _)) = self.successes.first() else {
-            return;
-        };
-        let skips = self.callers.iter().filter_map(|(call, _)| {
-            let at = call.denied_at("once_done")?;
-            (at < first_at + self.retain).then_some((at, *call))
-        });
-        let skips: Vec<_> = skips.collect();
-        for ((at, one), (other_at, other)) in skips.iter().zip(skips.iter().skip(1)) {
-            if one.replayed != other.replayed {
-                report.violated_unless_lost(
-                    Guarantee::SameResult,
-                    first_at..=*at.max(other_at),
-                    format!("calls {} and {} got different results", one.id, other.id),
-                );
+        let skip = |(call, _): &Caller<'a>| Some((call.denied_at("once_done")?, *call));
+        let skips: Vec<_> = self.callers.iter().filter_map(skip).collect();
+        let given = |id| skips.iter().filter(move |(_, it)| it.replayed == Some(id));
+        for &(began_at, (first, _)) in &self.successes {
+            // A late success may have met an older one, and not have been stored.
+            let recorded_at = first.certain_ending().and(first.recorded_at);
+            let Some(stored_at) = given(first.id).map(|(at, _)| *at).chain(recorded_at).min()
+            else {
+                continue;
+            };
+            let until = began_at + self.retain;
+            let is_later = |(at, _): &&(Time, Caller)| (stored_at + 1..until).contains(at);
+            for (_, (later, _)) in self.successes.iter().filter(is_later) {
+                for (at, skip) in given(later.id).filter(|(at, _)| *at < until) {
+                    let (id, later, first) = (skip.id, later.id, first.id);
+                    report.violated_unless_lost(
+                        Guarantee::SameResult,
+                        began_at..=*at,
+                        format!("call {id} got the result of call {later}, not of call {first}"),
+                    );
+                }
             }
         }
     }

@@ -56,3 +56,14 @@ fn only_another_fingerprint_explains_a_mismatch() {
     assert_eq!(rejected(Some(2)).violations(), []);
     assert_eq!(rejected(Some(1)).violations(), [SkipHasCause]);
 }
+
+#[test]
+fn a_result_stands_for_retain_each_time_that_the_key_has_run() {
+    let then_gets = |result| {
+        let earlier = History::default().ran(10, 20, once(None));
+        let twice = earlier.ran(200, 210, once(None)).ran(220, 230, once(None));
+        skipped(twice, 240, None, Some(result)).violations()
+    };
+    assert!(!then_gets(200).contains(&SameResult));
+    assert!(then_gets(220).contains(&SameResult));
+}

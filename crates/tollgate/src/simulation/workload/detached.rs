@@ -116,9 +116,12 @@ impl<'a, H: Host> Holder<'a, H> {
         let mut working = run.admitted(self.fences.clone(), permit.bucket(), &windows);
         self.has_begun = true;
         self.token.set_result(&run.id.to_le_bytes());
+        let has_stalled = self.stall_now_and_again().await;
         self.work(permit).await;
         let mut how = run.any_ending_or_pause(self.promise.is_some(), &mut self.rng);
-        if self.has_stopped && !self.is_routine() {
+        if has_stalled {
+            how = How::Success;
+        } else if self.has_stopped && !self.is_routine() {
             self.outstay().await;
             // The ending that a loss changes the most.
             how = [How::Failure, how][self.rng.usize(..2)];
@@ -136,6 +139,19 @@ impl<'a, H: Host> Holder<'a, H> {
         if !walks_away && self.end(how).await && self.rng.u8(0..4) == 0 {
             self.ask_after_the_end(how).await;
         }
+    }
+
+    /// Sleeps past a once's lease, since faults alone seldom make it succeed after another run has.
+    async fn stall_now_and_again(&mut self) -> bool {
+        let run = self.run;
+        // The checker would blame a flood for the loss of a longer lease.
+        let may_stall = run.request.draft.has_once() && run.ttl() < 2 * STORE_TIMEOUT;
+        let stalls = may_stall && !self.is_routine() && self.rng.bool();
+        if stalls {
+            let length = run.ttl() + self.rng.i64(SECOND..3 * SECOND);
+            run.lane.host.sleep(length).await;
+        }
+        stalls
     }
 
     async fn work(&mut self, permit: &DetachedPermit) {

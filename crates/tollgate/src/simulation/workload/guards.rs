@@ -135,6 +135,10 @@ impl Draft {
         }
     }
 
+    pub fn has_once(&self) -> bool {
+        self.rules.iter().any(|it| matches!(it, Rule::Once { .. }))
+    }
+
     pub fn has_period(&self) -> bool {
         let mut rules = self.rules.iter();
         rules.any(|rule| matches!(rule, Rule::Period { .. }))
