@@ -1,14 +1,13 @@
 //! Which part of the script carries a step out.
 
 use super::keys::Keys;
-use crate::base::Algorithm;
 use crate::protocol::{Ending, KeyedRule, Kind, Step};
 
-/// How the script goes about a step. `lua/run.lua` has the same numbers.
+/// How the script goes about a step. `lua/main.lua` has the same numbers.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Way {
     FullRules = 0,
-    ShortCut = 1,
+    Fast = 1,
     /// Its record is a hash, which it reads and writes in place.
     InPlace = 2,
 }
@@ -16,33 +15,39 @@ pub(super) enum Way {
 pub(super) fn way_of(step: &Step) -> Way {
     match handler_of(step).0 {
         "controls" | "history" => Way::InPlace,
-        _ if has_shortcut(step) => Way::ShortCut,
+        _ if has_fast_path(step) => Way::Fast,
         _ => Way::FullRules,
     }
 }
 
-/// The keys that a step touches beside its records and the hash of the controls.
-pub(super) fn index_keys(step: &Step, names: &Keys) -> Vec<String> {
+/// The keys that a step touches beside those that hold strings and the hash of the controls.
+pub(super) fn other_keys(step: &Step, names: &Keys) -> Vec<String> {
+    let history = |name| {
+        vec![
+            names.key(Kind::History, name).concat(),
+            names.run_order(name),
+        ]
+    };
     match step {
         Step::SetControl { .. } | Step::LiftControl { .. } => {
             vec![names.control_ids(), names.control_expiries()]
         }
-        Step::NoteRun(run) => vec![names.run_order(&run.name)],
-        Step::ReadHistory { name, .. } => vec![names.run_order(name)],
+        Step::NoteRun(run) => history(&run.name),
+        Step::ReadHistory { name, .. } => history(name),
         _ => Vec::new(),
     }
 }
 
-/// Whether the files in `lua/shortcut/` know the step and all of its rules.
-fn has_shortcut(step: &Step) -> bool {
+/// Whether the files in `lua/fast/` know the step and all of its rules.
+fn has_fast_path(step: &Step) -> bool {
     let is_known = |rule: &KeyedRule| match rule {
-        KeyedRule::Resume(_) | KeyedRule::Ticket(_) | KeyedRule::Once(_) => false,
-        KeyedRule::Period(_) | KeyedRule::Semaphore(_) => true,
-        KeyedRule::Lock(rule) => !rule.shared,
-        KeyedRule::Rate(rule) => {
-            let mut algorithms = rule.windows.iter().map(|window| window.shape.algorithm);
-            !rule.windows.is_empty() && algorithms.all(|it| it == Algorithm::Fixed)
-        }
+        KeyedRule::Resume(_) | KeyedRule::Ticket(_) => false,
+        KeyedRule::Once(_) | KeyedRule::Period(_) => true,
+        KeyedRule::Lock(lock) => !lock.shared,
+        _ if rule.is_closed() || rule.is_oversize() => false,
+        KeyedRule::Semaphore(_) => true,
+        // A charge of nothing leaves usage that the next step would have to tidy away.
+        KeyedRule::Rate(rate) => rate.windows.iter().map(|window| window.cost).min() > Some(0),
     };
     let is_leased = |rule: &KeyedRule| rule.lease().is_some();
     match step {

@@ -15,9 +15,10 @@ mod listing;
 mod nodes;
 mod reply;
 mod request;
-mod runs;
 mod script;
+mod script_call;
 mod sharding;
+mod strings;
 #[cfg(test)]
 mod tests;
 mod topology;

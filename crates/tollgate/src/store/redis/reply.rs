@@ -10,9 +10,9 @@ use serde::de::value::{Error, StrDeserializer};
 use super::extra_keys::Key;
 use crate::base::{Algorithm, Micros, Reason, Text};
 use crate::protocol::{
-    Answer, Denial, Grant, HolderView, KeyedRule, LatestTerms, Mode, Obstacle, Reading, Reply,
-    Shape, Standing, Step, StoredControl, StoredHistory, StoredResult, StoredRun, TicketRef,
-    TicketTerms, TicketView, View, WaiterView,
+    Answer, Denial, Grant, HolderView, LatestTerms, Mode, Obstacle, Reading, Reply, Shape,
+    Standing, Step, StoredControl, StoredHistory, StoredResult, StoredRun, TicketRef, TicketTerms,
+    TicketView, View, WaiterView,
 };
 
 /// The replies to the first of `steps`, since the script may leave the rest for another call.
@@ -25,21 +25,7 @@ pub(super) fn read<'a>(
     let now = reader.number()?;
     let mut replies = Vec::with_capacity(steps.size_hint().0);
     while !reader.0.is_empty() {
-        let step = steps.next()?;
-        if let (Some(rest), Step::Admit(admit)) = (reader.0.strip_prefix(b"Q"), step) {
-            reader.0 = rest;
-            let grants = reader.grants(now, &admit.rules)?;
-            for _ in 1..grants.len() {
-                steps.next()?;
-            }
-            replies.extend(grants.into_iter().map(|grant| Reply {
-                now,
-                answer: Answer::Granted(grant),
-                wakes: Vec::new(),
-            }));
-        } else {
-            replies.push(reader.reply(now, step)?);
-        }
+        replies.push(reader.reply(now, steps.next()?)?);
     }
     Some(replies)
 }
@@ -80,33 +66,6 @@ impl Reader<'_> {
             wakes.push(call);
         }
         Some(Reply { now, answer, wakes })
-    }
-
-    /// The short cut's answer to a run: the first fence, then the readings of one rate at a time.
-    fn grants(&mut self, now: Micros, rules: &[KeyedRule]) -> Option<Vec<Grant>> {
-        let count = u16::from_le_bytes(self.take()?);
-        let mut fences = self.number()?..;
-        let locks = rules
-            .iter()
-            .filter(|rule| matches!(rule, KeyedRule::Lock(_)));
-        let locks = locks.count();
-        let grant = |_| Grant {
-            at: now,
-            fences: fences.by_ref().take(locks).collect(),
-            readings: Vec::new(),
-        };
-        let mut grants = Vec::from_iter((0..count).map(grant));
-        for rule in rules {
-            let KeyedRule::Rate(rate) = rule else {
-                continue;
-            };
-            for grant in &mut grants {
-                for _ in &rate.windows {
-                    grant.readings.push(self.reading()?);
-                }
-            }
-        }
-        Some(grants).filter(|grants| !grants.is_empty())
     }
 
     fn answer(&mut self, step: &Step) -> Option<Answer> {

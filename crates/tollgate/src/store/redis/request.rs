@@ -3,8 +3,8 @@
 //! A number is a little-endian double, a text ends in NUL, and a key is the number of its slot.
 //! Other bytes follow their length.
 
-use super::handlers::{file_of, handler_of};
-use super::keys::Keys;
+use super::handlers::{file_of, handler_of, way_of};
+use super::strings::Strings;
 use crate::base::{FOREVER, RuleKind, Text};
 use crate::protocol::{
     AdmitStep, Cancel, Ending, FinishStep, KeyedRule, Kind, LatestTerms, Name, Patience, RateRule,
@@ -14,88 +14,34 @@ use crate::protocol::{
 /// The slot of a key that a step does not have.
 const NO_KEY: [u8; 2] = [0, 0];
 
-/// Byte strings in one buffer. The last one grows until it is ended.
-pub(super) struct Strings {
-    bytes: Vec<u8>,
-    ends: Vec<usize>,
+/// Adds what the calls of one guard have in common. Slots count the step's `records` from 1.
+pub(super) fn pack_terms(request: &Request, records: &[Name], to: &mut Strings) {
+    let (file, action) = handler_of(&request.step);
+    let mut terms = Terms { records, to };
+    terms
+        .byte(way_of(&request.step) as u8)
+        .text(file)
+        .text(action);
+    terms.text(&request.gate).step(&request.step).to.end();
 }
 
-impl Strings {
-    fn with_room(count: usize, length: usize) -> Strings {
-        Strings {
-            bytes: Vec::with_capacity(count * length),
-            ends: Vec::with_capacity(count),
-        }
-    }
-
-    pub fn len(&self) -> usize {
-        self.ends.len()
-    }
-
-    pub fn total_bytes(&self) -> usize {
-        self.bytes.len()
-    }
-
-    pub fn get(&self, index: usize) -> &[u8] {
-        let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
-        &self.bytes[start..self.ends[index]]
-    }
-
-    fn push<'a>(&mut self, parts: impl IntoIterator<Item = &'a str>) {
-        for part in parts {
-            self.bytes.extend_from_slice(part.as_bytes());
-        }
-        self.end();
-    }
-
-    fn end(&mut self) {
-        self.ends.push(self.bytes.len());
+/// Adds who is calling, which is nothing for a step that is not a call's.
+pub(super) fn pack_caller(step: &Step, to: &mut Strings) {
+    match step {
+        Step::Admit(AdmitStep {
+            call, owner, label, ..
+        }) => to.push([call, "\0", owner, "\0", label, "\0"]),
+        Step::Renew { call, .. } | Step::Finish(FinishStep { call, .. }) => to.push([call, "\0"]),
+        _ => to.end(),
     }
 }
 
-/// Steps, each in three parts.
-pub(super) struct Packed<'a> {
-    pub names: &'a Keys,
-    /// Who is calling. It is empty for a step that is not a call's.
-    pub callers: Strings,
-    /// What the calls of one guard have in common.
-    pub terms: Strings,
-    /// The keys of each step in turn, in the order of its slots.
-    pub keys: Strings,
-    /// The records of the step that is being added. Slots count them from 1.
-    slots: Vec<Name>,
+struct Terms<'a> {
+    records: &'a [Name],
+    to: &'a mut Strings,
 }
 
-impl<'a> Packed<'a> {
-    pub fn new(names: &'a Keys, steps: usize) -> Packed<'a> {
-        Packed {
-            names,
-            callers: Strings::with_room(steps, 96),
-            terms: Strings::with_room(steps, 384),
-            keys: Strings::with_room(6 * steps, 48),
-            slots: Vec::new(),
-        }
-    }
-
-    pub fn add(&mut self, request: &Request) {
-        match &request.step {
-            Step::Admit(AdmitStep {
-                call, owner, label, ..
-            }) => self.callers.push([call, "\0", owner, "\0", label, "\0"]),
-            Step::Renew { call, .. } | Step::Finish(FinishStep { call, .. }) => {
-                self.callers.push([call, "\0"]);
-            }
-            _ => self.callers.end(),
-        }
-        let (file, action) = handler_of(&request.step);
-        self.slots = request.records();
-        for name in &self.slots {
-            self.keys.push(self.names.key(name.kind, &name.key));
-        }
-        self.text(file).text(action).text(&request.gate);
-        self.step(&request.step).terms.end();
-    }
-
+impl Terms<'_> {
     fn step(&mut self, step: &Step) -> &mut Self {
         match step {
             Step::Admit(admit) => self.admit(admit),
@@ -324,7 +270,7 @@ impl<'a> Packed<'a> {
 
     fn key(&mut self, kind: Kind, key: &str) -> &mut Self {
         let is_wanted = |name: &Name| name.kind == kind && name.key == key;
-        let index = self.slots.iter().position(is_wanted);
+        let index = self.records.iter().position(is_wanted);
         let slot = 1 + index.expect("a step names only its own records") as u16;
         self.bytes(&slot.to_le_bytes())
     }
@@ -350,7 +296,7 @@ impl<'a> Packed<'a> {
     }
 
     fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
-        self.terms.bytes.extend_from_slice(bytes);
+        self.to.extend(bytes);
         self
     }
 }

@@ -103,7 +103,7 @@ local function decide(admit, rules, remembered)
     local rule = rules[index]
     local objection = rule.kind.judge(rule, admit)
     if objection then
-      return require('deny').deny(admit, rules, index, objection, leave_lines, readings)
+      return require('deny')(admit, rules, index, objection, leave_lines, readings)
     end
   end
   if admit.receipt and holds_nothing(rules) then
@@ -131,8 +131,8 @@ local function admit(step, at)
       return 'W'
     end
   end
-  if guard ~= '' and (assumed ~= '' or meta.has_controls()) then
-    local current = require('controls').unless_assumed(guard, assumed, 0)
+  if guard ~= '' and (assumed ~= '' or meta.has_controls) then
+    local current = require('controls.current').unless_assumed(guard, assumed, state.slots)
     if current then
       return current
     end

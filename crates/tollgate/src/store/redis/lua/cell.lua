@@ -73,7 +73,7 @@ function cells.open(kind, key)
       local is_whole
       is_whole, cell = pcall(decode, kind, key, value, keep_until, at)
       if not is_whole then
-        state.give_up(key)
+        require('unreadable')(key)
       end
       cell.keep_until = keep_until
     end
@@ -169,7 +169,9 @@ local function save(cell)
   local key, value, drop_at = cell.key, encode(cell)
   if value == values[key] then
     return
-  elseif drop_at >= state.FOREVER then
+  end
+  values[key] = value
+  if drop_at >= state.FOREVER then
     redis.call('SET', key, value)
   else
     redis.call('SET', key, value, 'PXAT', state.expiry(drop_at))
@@ -184,7 +186,7 @@ function state.save_cells()
       save(cell)
     elseif values[cell.key] then
       drop_spills(cell)
-      gone[#gone + 1] = cell.key
+      gone[#gone + 1], values[cell.key] = cell.key, false
     end
   end
   if gone[1] then
@@ -195,7 +197,7 @@ end
 
 -- The key that the caller gave a rule.
 function cells.key_of(rule)
-  local _, key = meta.split_key(rule.key)
+  local _, key = require('split_key')(rule.key)
   return rule.marker and key:match('^(.*):') or key
 end
 

@@ -3,6 +3,8 @@
 -- Some hosts refuse any key that is not in KEYS. A step that lacks one asks for it, and goes on
 -- only to find out what else it lacks. Nothing of it is written, and the gate calls again.
 
+local meta = require('meta')
+
 local prefix = ARGV[1]
 
 local is_declared, is_asked_for = {}, {}
@@ -16,10 +18,7 @@ for index = #KEYS, 1, -1 do
   is_declared[KEYS[index]] = true
 end
 
-local declared = {
-  -- A record's key and then a key that it leads to, for each that is asked for.
-  missing = {},
-}
+local declared = {}
 
 function declared.has(key)
   return is_declared[key]
@@ -31,8 +30,9 @@ function declared.ask_for(record, key)
     return false
   end
   is_asked_for[key] = true
-  table.insert(declared.missing, record)
-  table.insert(declared.missing, key)
+  meta.missing = meta.missing or {}
+  table.insert(meta.missing, record)
+  table.insert(meta.missing, key)
   return true
 end
 

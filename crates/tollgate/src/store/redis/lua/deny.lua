@@ -1,12 +1,6 @@
 -- The other half of admit.lua: what happens to a call that a rule objects to.
---
--- An objection has a `reason`, and `is_final` if it is a skip or a rejection. It may have a
--- `holder`, a `window`, a `retry_at`, a `look_again_at` and a `result`.
 
 local state = require('state')
-
-local NONE = -1
-local deny = {}
 
 -- How a ticket ends when another rule skips or rejects its call.
 local VERDICT_ON_TICKET = {
@@ -24,26 +18,7 @@ local function first_oversize(rules)
   end
 end
 
-function deny.answer(index, objection, windows, standing)
-  local result = objection.result or ''
-  return struct.pack(
-    '<c1dssdddI4c0Hc0c0',
-    'D',
-    index - 1,
-    objection.reason,
-    objection.holder or '',
-    objection.window and objection.window - 1 or NONE,
-    objection.retry_at or NONE,
-    objection.look_again_at or NONE,
-    #result,
-    result,
-    #windows / 16,
-    windows,
-    standing or struct.pack('<d', NONE)
-  )
-end
-
-function deny.deny(admit, rules, index, objection, leave_lines, readings)
+return function(admit, rules, index, objection, leave_lines, readings)
   if admit.is_out_of_reach and objection.reason == 'cost_over_limit' then
     objection.reason, objection.is_final = 'rate_limited', false
   end
@@ -80,7 +55,5 @@ function deny.deny(admit, rules, index, objection, leave_lines, readings)
       end
     end
   end
-  return deny.answer(index, objection, readings(rules), standing)
+  return require('denial')(index, objection, readings(rules), standing)
 end
-
-return deny

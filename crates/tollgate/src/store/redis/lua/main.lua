@@ -2,78 +2,73 @@
 --
 -- A script's top level runs anew at each call, so a file is required only once a step needs it.
 --
--- KEYS are the namespace's meta key, the records of each run of steps, a key that never exists, and
--- those that the steps lead to. ARGV is the keys' prefix, whether to write even if nothing changes,
--- and then the runs, as run.lua reads them.
+-- KEYS are the namespace's meta key, the steps' records, a key that never exists, and any others.
+-- ARGV is the keys' prefix, what values.lua reads, and then three strings for each step:
+--   its terms, which name each key by a slot, or nothing if they are those of the step before;
+--   its slots, as a byte for each that is the key's index in KEYS;
+--   its caller.
+
+-- The first byte of a step's terms. The other way is by the full rules alone.
+local FAST, IN_PLACE = 1, 2
+
+-- After as many like steps in a row that the fast path has declined, their key is a crowded one.
+local MOST_DECLINED = 2
 
 local meta = require('meta')
-local run = require('run')
+local reply, committed = { struct.pack('<d', meta.now) }, 1
 
--- After fewer steps than this, the short cut is not worth reading the run's records again for.
-local SHORTEST_STREAK = 4
-
-local reply = { struct.pack('<d', require('clock').now) }
-local committed = 1
-local steps
+-- The fast path or the full rules, whichever has decided the steps since the last commit.
+local decider
 
 -- Says whether it could, which it cannot once a step has lacked a key.
 local function commit()
-  if steps and not steps.commit(reply) then
+  if decider and not decider.commit() then
     return false
   end
-  committed = #reply
+  decider, committed = nil, #reply
   return true
 end
 
--- Such a step writes as it goes, so it has a commit on either side.
-local function carry_out_in_place()
-  if not commit() then
-    return false
-  end
-  run.read()
-  steps = require('steps')
-  local has_time = steps.decide(1)
-  return commit() and has_time
-end
-
--- Says whether the call has time for more.
-local function carry_out_run()
-  if run.is_in_place then
-    return carry_out_in_place()
-  end
-  local streak = 0
-  local tries_shortcut = run.has_shortcut and commit()
-  run.read()
-  if tries_shortcut then
-    streak = require('shortcut')[run.action](reply)
-    committed = #reply
-    if run.left == 0 then
-      return true
-    elseif streak > 0 then
-      run.read()
-    end
-  end
-  steps = require('steps')
-  return steps.decide(streak >= SHORTEST_STREAK and 1 or run.left)
-end
-
 local function carry_out()
-  local has_time = true
-  while has_time and (run.left > 0 or run.open_next()) do
-    has_time = carry_out_run()
+  local terms, way, declined
+  for at = 3, #ARGV, 3 do
+    if ARGV[at] ~= '' then
+      terms, way, declined = ARGV[at], ARGV[at]:byte(), 0
+    end
+    local answer
+    local fast = way == FAST and declined < MOST_DECLINED and require('fast')
+    if fast and (decider == fast or commit()) then
+      decider, answer = fast, fast.decide(terms, ARGV[at + 1], ARGV[at + 2])
+      declined = answer and 0 or declined + 1
+    end
+    if answer then
+      reply[#reply + 1] = answer
+    else
+      local steps = require('steps')
+      -- A step that writes as it goes has a commit on either side.
+      if (decider ~= steps or way == IN_PLACE) and not commit() then
+        return
+      end
+      decider, reply[#reply + 1] = steps, steps.decide(terms, ARGV[at + 1], ARGV[at + 2])
+      if way == IN_PLACE then
+        commit()
+      end
+      if not steps.has_time() then
+        break
+      end
+    end
   end
   commit()
 end
 
 local is_done, problem = pcall(carry_out)
-local missing = steps and steps.put_off()
-meta.save()
-if missing then
-  return { table.concat(reply, '', 1, committed), missing }
+local answers = table.concat(reply, '', 1, committed)
+if meta.missing then
+  return { answers, meta.missing }
 end
 -- Redis keeps the writes of a script that fails, so the steps before a failure are answered. The
 -- rest are left for another call, which meets the failure first.
 if is_done or committed > 1 then
-  return table.concat(reply, '', 1, committed)
+  return answers
 end
 return meta.unreadable or error(problem, 0)

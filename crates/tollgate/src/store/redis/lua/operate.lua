@@ -37,7 +37,7 @@ function steps.ping()
 end
 
 local function watched(is_found)
-  local revision = meta.has_controls() and require('controls').revision() or 0
+  local revision = meta.has_controls and require('controls').revision() or 0
   return struct.pack('<c1Bd', 'P', is_found and 1 or 0, revision)
 end
 

@@ -3,7 +3,8 @@
 local clock = require('clock')
 local state = require('state')
 
-local now, values, changed, DONE = state.now, state.values, state.changed, state.DONE
+local now, values, DONE = state.now, state.values, require('meta').DONE
+local changed = require('values').changed
 local record = {}
 
 -- Far longer than a gate resends for, or a network holds a request back.
@@ -39,7 +40,7 @@ function record.marked_until(key)
   if not value then
     return 0
   elseif value ~= DONE then
-    state.give_up(key)
+    require('unreadable')(key)
   elseif changed[key] then
     return changed[key]
   end
@@ -52,7 +53,7 @@ end
 
 function record.mark(key, keep_until)
   if values[key] and values[key] ~= DONE then
-    state.give_up(key)
+    require('unreadable')(key)
   end
   values[key], changed[key] = DONE, keep_until
 end

@@ -1,7 +1,6 @@
 -- A suspended call, which is not judged and holds no place, and one that regroups afterwards.
 
 local cells = require('cell')
-local deny = require('deny')
 
 -- A call that enters its owner's lock again is part of running work. That frees it from the
 -- suspension of its guard and of that lock's key, but any other key would be new work.
@@ -38,5 +37,5 @@ return function(admit, rules, leave_lines, readings)
     standing, places = require('places').regroup(admit, rules)
   end
   leave_lines(admit, rules, places)
-  return deny.answer(suspended or 1, { reason = 'suspended' }, readings(rules), standing)
+  return require('denial')(suspended or 1, { reason = 'suspended' }, readings(rules), standing)
 end

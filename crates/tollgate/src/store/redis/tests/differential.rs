@@ -2,16 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use redis::{Commands, Connection, Value};
+use redis::Commands;
 use tollgate_testkit::Redis;
 
 use super::super::keys::Keys;
-use super::super::reply::{self, Wanting};
-use super::super::runs::ScriptCall;
-use super::super::script::SCRIPTS_ON_MANUAL_CLOCK;
 use super::random_steps::{RandomSteps, Theme};
-use crate::base::Micros;
-use crate::protocol::{Answer, Reply, Request};
+use super::server::Server;
+use crate::protocol::{Answer, KeyedRule, Step};
 use crate::rules::model::Model;
 use crate::rules::{self, Wake};
 
@@ -20,31 +17,6 @@ const BATCHES_PER_SEED: usize = 400;
 /// `TOLLGATE_TEST_SEEDS` asks for a longer search.
 fn seeds() -> u64 {
     std::env::var("TOLLGATE_TEST_SEEDS").map_or(10, |seeds| seeds.parse().unwrap())
-}
-
-/// It starts each batch knowing no extra keys, so that the script is put off as often as it can be.
-fn run_script(redis: &mut Connection, keys: &Keys, batch: &[Request], now: Micros) -> Vec<Reply> {
-    let (mut replies, mut asked_for) = (Vec::new(), Vec::new());
-    while replies.len() < batch.len() {
-        let rest = &batch[replies.len()..];
-        let mut call = ScriptCall::new(keys, rest.len());
-        rest.iter().for_each(|request| call.add(request));
-        call.declare(asked_for.clone());
-        let mut command = call.command(&SCRIPTS_ON_MANUAL_CLOCK.growing.hash, false);
-        let value: Value = command.arg(now).query(redis).unwrap();
-        let bytes = match Wanting::read(&value) {
-            Some(wanting) => {
-                for (record, key) in wanting.keys {
-                    assert!(call.records().any(|it| it == record) && !asked_for.contains(&key));
-                    asked_for.push(key);
-                }
-                wanting.bytes
-            }
-            None => redis::from_redis_value(value).unwrap(),
-        };
-        replies.extend(reply::read(&bytes, rest.iter().map(|request| &request.step)).unwrap());
-    }
-    replies
 }
 
 fn kind_of(answer: &Answer) -> String {
@@ -57,17 +29,32 @@ fn kind_of(answer: &Answer) -> String {
     }
 }
 
+/// Such as `fast:Granted:lock`, for each of the step's rules, or each algorithm of a rate.
+fn fast_kinds_of(step: &Step, answer: &Answer) -> Vec<String> {
+    let words = step.rules().iter().flat_map(|rule| match rule {
+        KeyedRule::Rate(rate) => {
+            let algorithms = rate.windows.iter().map(|window| window.shape.algorithm);
+            Vec::from_iter(algorithms.map(|algorithm| format!("{algorithm:?}")))
+        }
+        _ => vec![format!("{:?}", rule.kind())],
+    });
+    let is_steered = |step: &Step| match step {
+        Step::Admit(admit) => admit.steering.iter().any(|it| !it.assumed.is_empty()),
+        _ => false,
+    };
+    let words = words.chain(is_steered(step).then(|| "Steered".to_owned()));
+    let answer = kind_of(answer);
+    words.map(|word| format!("fast:{answer}:{word}")).collect()
+}
+
 /// Gives the server, and the kinds of answer that came up.
 fn compare(theme: Theme) -> (Redis, BTreeSet<String>) {
-    let server = Redis::start();
-    let client = redis::Client::open(server.url()).unwrap();
+    let mut server = Server::start();
+    let client = redis::Client::open(server.redis.url()).unwrap();
     let mut redis = client.get_connection().unwrap();
     let mut listener = client.get_connection().unwrap();
     let mut listener = listener.as_pubsub();
     listener.psubscribe("tollgate:wake:*").unwrap();
-    server
-        .command(&["SCRIPT", "LOAD", &SCRIPTS_ON_MANUAL_CLOCK.growing.source])
-        .text();
 
     let mut seen = BTreeSet::new();
     for seed in 0..seeds() {
@@ -85,9 +72,13 @@ fn compare(theme: Theme) -> (Redis, BTreeSet<String>) {
                 expected.push(applied.reply);
                 batch.push(request);
             }
-            let replies = run_script(&mut redis, &keys, &batch, steps.now);
-            for ((lua, rust), request) in replies.iter().zip(&expected).zip(&batch) {
-                assert_eq!(lua, rust, "seed {seed}, round {round}: {request:?}");
+            let replies = server.run(&keys, &batch, steps.now);
+            for (((lua, is_fast), rust), request) in replies.iter().zip(&expected).zip(&batch) {
+                let place = format_args!("seed {seed}, round {round}, fast {is_fast}");
+                assert_eq!(lua, rust, "{place}: {request:?}");
+                if *is_fast {
+                    seen.extend(fast_kinds_of(&request.step, &lua.answer));
+                }
             }
         }
 
@@ -111,7 +102,7 @@ fn compare(theme: Theme) -> (Redis, BTreeSet<String>) {
             "{key} never expires"
         );
     }
-    (server, seen)
+    (server.redis, seen)
 }
 
 #[track_caller]
@@ -144,18 +135,34 @@ fn the_lua_agrees_on_crowds_that_spill_out_of_their_record() {
 
 #[test]
 fn the_lua_agrees_on_rates_at_the_input_limits() {
-    assert_came_up(&compare(Theme::Extremes).1, "Granted rate_limited");
+    assert_came_up(
+        &compare(Theme::Extremes).1,
+        "fast:Granted:Paced fast:rate_limited:Paced",
+    );
 }
 
 #[test]
 fn the_lua_agrees_on_keys_that_are_mostly_free() {
-    assert_came_up(&compare(Theme::Quiet).1, "Granted lock_held Late");
+    assert_came_up(
+        &compare(Theme::Quiet).1,
+        "Late
+         fast:Granted:Lock fast:lock_held:Lock fast:Found:Lock
+         fast:Granted:Semaphore fast:semaphore_full:Semaphore fast:Found:Semaphore
+         fast:Granted:Period fast:period_running:Period fast:period_done:Period fast:Found:Period
+         fast:Granted:Once fast:once_running:Once fast:once_done:Once fast:Found:Once
+         fast:fingerprint_mismatch:Once
+         fast:Granted:Fixed fast:Granted:Sliding fast:Granted:Paced
+         fast:rate_limited:Fixed fast:rate_limited:Sliding fast:rate_limited:Paced",
+    );
 }
 
 #[test]
 fn the_lua_agrees_on_controls_and_histories() {
     let (_, seen) = compare(Theme::Steered);
-    assert_came_up(&seen, "Controls Watched History Granted suspended");
+    assert_came_up(
+        &seen,
+        "Controls Watched History suspended fast:Granted:Steered fast:rate_limited:Steered",
+    );
 }
 
 #[test]

@@ -22,7 +22,7 @@ pub(super) enum Theme {
     Crowd,
     /// Rates up to the input limits, whose products are beyond a double.
     Extremes,
-    /// Guards with fixed settings that are seldom refused, which the script has a short cut for.
+    /// Guards with fixed settings that seldom wait, which mostly take the fast path.
     Quiet,
     /// `Mixed` or `Quiet`, among controls and histories.
     Steered,

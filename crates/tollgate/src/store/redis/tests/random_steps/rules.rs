@@ -87,7 +87,7 @@ impl RandomSteps {
             Theme::Pools if !self.odds(8) => 1,
             Theme::Requests if !self.odds(3) => 4,
             Theme::Once if !self.odds(3) => 5,
-            Theme::Quiet if !self.odds(10) => self.rng.u8(..4),
+            Theme::Quiet if !self.odds(10) => self.pick(&[0, 1, 1, 2, 2, 3, 5]),
             _ => self.rng.u8(..6),
         };
         let (mut key, lease) = (self.key(), self.lease());
@@ -113,7 +113,7 @@ impl RandomSteps {
                 weight: if self.odds(3) { self.count().max(1) } else { 1 },
                 lease,
             }),
-            2 if theme == Theme::Quiet && !self.odds(40) => KeyedRule::Rate(self.fixed_rate(key)),
+            2 if theme == Theme::Quiet && !self.odds(40) => KeyedRule::Rate(self.steady_rate(key)),
             2 => KeyedRule::Rate(self.rate(key)),
             3 => {
                 let bounds = self.bounds(10 * SECOND, 0);
@@ -197,20 +197,22 @@ impl RandomSteps {
         }
     }
 
-    fn fixed_rate(&mut self, key: Text) -> RateRule {
-        let cost = self.pick(&[0, 1, 1, 2]);
+    fn steady_rate(&mut self, key: Text) -> RateRule {
+        let algorithm = self.pick(&[Algorithm::Fixed, Algorithm::Sliding, Algorithm::Paced]);
+        let cost = self.pick(&[0, 1, 1, 1, 1, 2, 2]);
         let scale = self.pick(&[1, 10]);
         let limits = [(SECOND, 3 * scale), (7 * SECOND, 9 * scale)];
         let window = |(span, limit): (Micros, i64)| WindowRule {
             shape: Shape {
-                algorithm: Algorithm::Fixed,
+                algorithm,
                 period: span,
                 span,
                 limit,
-                burst: 1,
+                burst: scale,
             },
             cost,
-            bounds: (span > 2 * SECOND).then(|| self.bounds(span, SECOND)),
+            bounds: (algorithm == Algorithm::Fixed && span > 2 * SECOND)
+                .then(|| self.bounds(span, SECOND)),
             calendar: None,
         };
         let windows = limits.map(window).into();

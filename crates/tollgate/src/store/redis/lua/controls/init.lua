@@ -1,53 +1,22 @@
 -- A namespace's controls: a hash by id, with one sorted set of the ids and one of their expiries.
 
 local clock = require('clock')
+local current = require('controls.current')
 local meta = require('meta')
-local run = require('run')
 
-local now, HASH = clock.now, meta.CONTROLS
+local now, HASH, AFTERLIFE, until_of = clock.now, current.HASH, current.AFTERLIFE, current.until_of
 local IDS, EXPIRIES = HASH .. 'ids', HASH .. 'expiries'
-local FOREVER, PAGE, AFTERLIFE = 9e15, 32, 1.2e6
+local FOREVER, PAGE = 9e15, 32
 
--- A control is its serial, its start, its end, and then bytes that only a gate reads. Its serial
--- is negated once it has ended.
 local CONTROL = '<dddHc0'
 
 -- The field of the totals, which is no id since it has no colon.
 local TOTALS_FIELD, TOTALS = 'totals', '<c3ddddd'
 
--- The words of the records whose keys can be suspended, and the ending of an override's id.
-local OVERRIDES = {
-  lock = '', claim = '', ordered = '', once = '', latest = '',
-  rate = ':rate', semaphore = ':semaphore',
-}
-
 local controls = {}
 
-local function until_of(control)
-  return (struct.unpack('<d', control, 17))
-end
-
-local function is_in_force(control)
-  return struct.unpack('<d', control) > 0 and until_of(control) > now
-end
-
-local function as_ended(control, ended_at)
-  local serial, since, _, terms_at = struct.unpack('<ddd', control)
-  return struct.pack('<ddd', -math.abs(serial), since, ended_at) .. control:sub(terms_at)
-end
-
--- The control as it stands now, unless it is forgotten.
-local function as_of_now(control)
-  if is_in_force(control) then
-    return control
-  end
-  -- One that was lifted stays so, although the clock may have stepped back since.
-  local ended_at = until_of(control)
-  return ended_at <= now and now < ended_at + AFTERLIFE and as_ended(control, ended_at)
-end
-
 local function live_totals()
-  local value = meta.has_controls() and redis.call('HGET', HASH, TOTALS_FIELD)
+  local value = meta.has_controls and redis.call('HGET', HASH, TOTALS_FIELD)
   if value then
     local _, keep_until, revision, lasting, expiring, last_expiry = struct.unpack(TOTALS, value)
     return keep_until > now
@@ -57,7 +26,7 @@ end
 
 local function drop_all()
   redis.call('UNLINK', HASH, IDS, EXPIRIES)
-  meta.control_hashes = 0
+  meta.has_controls = false
 end
 
 local function add(totals, id, control)
@@ -110,7 +79,7 @@ local function save(totals)
     TOTALS, meta.FORMAT, keep_until,
     totals.revision, totals.lasting, totals.expiring, totals.last_expiry
   ))
-  meta.control_hashes = 1
+  meta.has_controls = true
   for _, key in ipairs({ HASH, IDS, EXPIRIES }) do
     if keep_until == FOREVER then
       redis.call('PERSIST', key)
@@ -125,45 +94,12 @@ function controls.revision()
   return totals and totals.revision or 0
 end
 
--- Gives those of the ids that are in force or have just ended as an answer, and their serials.
-local function current(ids)
-  local found, serials = {}, ''
-  if ids[1] and meta.has_controls() then
-    for index, stored in ipairs(redis.call('HMGET', HASH, unpack(ids))) do
-      local control = stored and as_of_now(stored)
-      if control then
-        found[#found + 1] = ids[index] .. '\0' .. control
-        serials = serials .. control:sub(1, 8)
-      end
-    end
-  end
-  return struct.pack('<c1H', 'C', #found) .. table.concat(found), serials
-end
-
--- The controls that concern an admission, as an answer, unless they are those that it assumed.
--- It is the run's next step, or `offset` steps later.
-function controls.unless_assumed(guard, assumed, offset)
-  local ids = { guard .. ':guard' }
-  for slot = 1, run.slots do
-    local index, is_own = run.key(slot)
-    local word, key = meta.split_key(KEYS[is_own and index + offset or index])
-    local override = OVERRIDES[word]
-    if override then
-      -- A period's claim ends with its bucket.
-      ids[#ids + 1] = (word == 'claim' and key:match('^(.*):') or key) .. ':key'
-      ids[#ids + 1] = override ~= '' and key .. override or nil
-    end
-  end
-  local answer, serials = current(ids)
-  return serials ~= assumed and answer
-end
-
 function controls.read(step, at)
   local ids = {}
   while at <= #step do
     ids[#ids + 1], at = struct.unpack('s', step, at)
   end
-  return (current(ids))
+  return (current.of(ids))
 end
 
 function controls.set(step, at)
@@ -190,11 +126,11 @@ function controls.lift(step, at)
   local was_in_force = require('record').once(state.keys[receipt], function()
     local totals = open()
     local control = redis.call('HGET', HASH, id)
-    local is_lifted = control and is_in_force(control)
+    local is_lifted = control and current.is_in_force(control)
     if is_lifted then
       totals.revision = state.next_fence()
       remove(totals, id)
-      add(totals, id, as_ended(control, now))
+      add(totals, id, current.as_ended(control, now))
     end
     save(totals)
     return is_lifted and 1 or 0
