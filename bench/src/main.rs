@@ -10,6 +10,7 @@ mod rows;
 mod service;
 mod steps;
 mod stores;
+mod trial;
 
 use std::env;
 use std::process::ExitCode;

@@ -13,6 +13,7 @@ mod packages;
 mod postgres_mix;
 mod redis_lock;
 mod redis_mix;
+mod redis_rate;
 mod redis_stall;
 mod scale;
 mod service_crowds;
@@ -31,6 +32,7 @@ pub fn all() -> Vec<&'static Row> {
         memory_rate::ROWS,
         redis_mix::ROWS,
         redis_lock::ROWS,
+        redis_rate::ROWS,
         redis_stall::ROWS,
         postgres_mix::ROWS,
         command::ROWS,

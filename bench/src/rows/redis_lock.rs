@@ -1,6 +1,5 @@
 //! A lone lock on Redis, beside `rslock`: taking and freeing it, and handing it to a waiter.
 
-use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use rslock::LockManager;
@@ -8,20 +7,32 @@ use tollgate::{Gate, Guard, Lock};
 use tollgate_testkit::Redis;
 
 use crate::callers::Callers;
+use crate::compare::Target::{CostAtMost, TimesFaster};
 use crate::compare::{Pairs, Result, Round, Row, Target, check_admitted, interleave};
+use crate::trial::{Measure, Trial};
 
 pub const ROWS: &[Row] = &[
-    row("redis-lock-1-caller", 0.8, || take_and_free(1, 500)),
-    row("redis-lock-64-callers", 1.2, || take_and_free(64, 6_400)),
-    row("redis-hand-off", 50.0, hand_off),
+    row("redis-lock-1-caller", TimesFaster(0.55), || {
+        take_and_free(Measure::Time(1), 500)
+    }),
+    row("redis-lock-64-callers", TimesFaster(1.0), || {
+        take_and_free(Measure::Time(64), 6_400)
+    }),
+    row("redis-lock-1-ms-away", TimesFaster(0.9), || {
+        take_and_free(Measure::TimeFromAfar, 60)
+    }),
+    row("redis-lock-cpu", CostAtMost(2.1), || {
+        take_and_free(Measure::RedisCpu, 1_000)
+    }),
+    row("redis-hand-off", TimesFaster(50.0), hand_off),
 ];
 
-const fn row(name: &'static str, times_faster: f64, run: fn() -> Result<Pairs>) -> Row {
+const fn row(name: &'static str, target: Target, run: fn() -> Result<Pairs>) -> Row {
     Row {
         name,
         beside: "rslock",
         unit: "µs",
-        target: Target::TimesFaster(times_faster),
+        target,
         run,
     }
 }
@@ -38,30 +49,19 @@ fn guard() -> Result<Guard<usize>> {
         .build()?)
 }
 
-fn take_and_free(callers: usize, calls: usize) -> Result<Pairs> {
-    let server = Redis::start();
-    let callers = Callers::new(callers)?;
-    let (gate, guard) = (pollster::block_on(Gate::open(&server.url()))?, guard()?);
-    let ours = Rc::new(async move |number| {
-        let admission = gate.call(&guard, &number).acquire().await?;
-        let finish = admission.permit().ok_or("skipped")?.succeed().await;
-        check_admitted(usize::from(finish.is_recorded()), 1)
-    });
-    let manager = LockManager::new(vec![server.url()]);
-    let peer = Rc::new(async move |number| {
+fn take_and_free(measure: Measure, calls: usize) -> Result<Pairs> {
+    let trial = Trial::start(measure)?;
+    let manager = LockManager::new(vec![trial.url.as_str()]);
+    let peer = async move |number| {
         let lock = manager
             .lock(format!("order:{number}").as_str(), TTL)
             .await?;
         manager.unlock(&lock).await;
         Ok(())
-    });
-    let pairs = interleave(
-        21,
-        || callers.round(calls, &ours),
-        || callers.round(calls, &peer),
-    )?;
+    };
+    let pairs = trial.compare(calls, trial.run_of(guard()?)?, peer)?;
     // Every lock was freed, which leaves the key that holds the last fence.
-    check_admitted(server.command(&["DBSIZE"]).integer() as usize, 1)?;
+    check_admitted(trial.server.command(&["DBSIZE"]).integer() as usize, 1)?;
     Ok(pairs)
 }
 

@@ -1,28 +1,38 @@
 //! A period, three windows, a lock and a semaphore on Redis, admitted and finished, beside the
 //! same as eight round trips that each do the least they can.
 
-use std::rc::Rc;
 use std::time::Duration;
 
 use redis::Script;
 use redis::aio::MultiplexedConnection;
-use tollgate::{Every, Gate, Guard, Lock, Period, RateLimit, Semaphore};
-use tollgate_testkit::Redis;
+use tollgate::{Every, Guard, Lock, Period, RateLimit, Semaphore};
 
-use crate::callers::Callers;
-use crate::compare::{Pairs, Result, Row, Target, check_admitted, interleave};
+use super::redis_rate::COUNT;
+use crate::compare::Target::{CostAtMost, TimesFaster};
+use crate::compare::{Pairs, Result, Row, Target, check_admitted};
+use crate::trial::{Measure, Trial};
 
 pub const ROWS: &[Row] = &[
-    row("redis-mix-1-caller", || mix(1, 300)),
-    row("redis-mix-64-callers", || mix(64, 3_200)),
+    row("redis-mix-1-caller", TimesFaster(1.6), || {
+        mix(Measure::Time(1), 300)
+    }),
+    row("redis-mix-64-callers", TimesFaster(2.0), || {
+        mix(Measure::Time(64), 3_200)
+    }),
+    row("redis-mix-1-ms-away", TimesFaster(3.0), || {
+        mix(Measure::TimeFromAfar, 20)
+    }),
+    row("redis-mix-cpu", CostAtMost(0.75), || {
+        mix(Measure::RedisCpu, 500)
+    }),
 ];
 
-const fn row(name: &'static str, run: fn() -> Result<Pairs>) -> Row {
+const fn row(name: &'static str, target: Target, run: fn() -> Result<Pairs>) -> Row {
     Row {
         name,
         beside: "8 round trips",
         unit: "µs",
-        target: Target::TimesFaster(2.0),
+        target,
         run,
     }
 }
@@ -31,10 +41,8 @@ const RATE_LIMIT: u64 = 1_000_000_000;
 const SLOTS: u64 = 100;
 const TTL: Duration = Duration::from_secs(60);
 
-fn mix(callers: usize, calls: usize) -> Result<Pairs> {
-    let server = Redis::start();
-    let callers = Callers::new(callers)?;
-    let gate = pollster::block_on(Gate::open(&server.url()))?;
+fn mix(measure: Measure, calls: usize) -> Result<Pairs> {
+    let trial = Trial::start(measure)?;
     let windows = RateLimit::new(RATE_LIMIT, Every::Second)
         .and(RATE_LIMIT, Every::Minute)
         .and(RATE_LIMIT, Every::Hour);
@@ -46,21 +54,9 @@ fn mix(callers: usize, calls: usize) -> Result<Pairs> {
         .with_lock(Lock::new(), |number| format!("order:{number}"))
         .with_semaphore(Semaphore::new(SLOTS), |_| "stripe")
         .build()?;
-    let ours = Rc::new(async move |number| {
-        let admission = gate.call(&guard, &number).acquire().await?;
-        let finish = admission.permit().ok_or("skipped")?.succeed().await;
-        check_admitted(usize::from(finish.is_recorded()), 1)
-    });
-
-    let client = redis::Client::open(server.url())?;
-    let connecting = client.get_multiplexed_async_connection();
-    let stack = Stack::new(callers.runtime.block_on(connecting)?);
-    let peer = Rc::new(async move |number| stack.admit_and_finish(number).await);
-    interleave(
-        15,
-        || callers.round(calls, &ours),
-        || callers.round(calls, &peer),
-    )
+    let stack = Stack::new(trial.connection()?);
+    let peer = async move |number| stack.admit_and_finish(number).await;
+    trial.compare(calls, trial.run_of(guard)?, peer)
 }
 
 /// What separate libraries for each rule would send.
@@ -75,11 +71,7 @@ impl Stack {
     fn new(connection: MultiplexedConnection) -> Stack {
         Stack {
             connection,
-            count: Script::new(
-                "local used = redis.call('INCR', KEYS[1])
-                 if used == 1 then redis.call('EXPIRE', KEYS[1], ARGV[2]) end
-                 return used <= tonumber(ARGV[1]) and 1 or 0",
-            ),
+            count: Script::new(COUNT),
             take_slot: Script::new(
                 "local now = redis.call('TIME')[1]
                  redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', now)

@@ -8,12 +8,12 @@ use std::time::Duration;
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::{oneshot, watch};
 
-use crate::base::{Clock, FOREVER, Fault, Micros, StoreError, Task, limits};
+use crate::base::{Clock, FOREVER, Fault, Micros, StoreError, Task, limits, start_inline};
 
 pub(crate) struct Executor {
     pub clock: Clock,
-    /// Tasks start on the caller's thread, and move over only if they have to wait.
-    starts_inline: bool,
+    /// Its steps end at once, so most tasks never need the thread.
+    is_store_immediate: bool,
     /// Started when first needed. It ends when the sender is dropped with the gate.
     thread: OnceLock<(Handle, oneshot::Sender<()>)>,
     unflushed: watch::Sender<()>,
@@ -42,10 +42,10 @@ fn start_thread() -> std::io::Result<(Handle, oneshot::Sender<()>)> {
 }
 
 impl Executor {
-    pub fn new(clock: Clock, starts_inline: bool) -> Executor {
+    pub fn new(clock: Clock, is_store_immediate: bool) -> Executor {
         Executor {
             clock,
-            starts_inline,
+            is_store_immediate,
             thread: OnceLock::new(),
             unflushed: watch::Sender::new(()),
         }
@@ -113,14 +113,16 @@ impl Executor {
         }
     }
 
-    /// Runs a task that talks to the store.
+    /// Runs a task that talks to the store. On a real clock it sends its step from this thread.
     #[inline]
     pub fn start(&self, task: impl Future<Output = ()> + Send + 'static) {
         // Spawning moves a future several times, and these are large.
         let mut task = Box::pin(task);
         let mut context = Context::from_waker(Waker::noop());
-        if !self.starts_inline || task.as_mut().poll(&mut context).is_pending() {
-            self.spawn(task);
+        match &self.clock {
+            _ if self.is_store_immediate && task.as_mut().poll(&mut context).is_ready() => {}
+            Clock::System if !self.is_store_immediate => start_inline(self.handle(), task),
+            _ => self.spawn(task),
         }
     }
 

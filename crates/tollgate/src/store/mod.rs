@@ -30,8 +30,9 @@ pub(crate) type Pending<'a, T> = Pin<Box<dyn Future<Output = Result<T, StoreErro
 
 /// One gate's connection to its state.
 ///
-/// Unless the store [is immediate](Store::is_immediate), its futures are polled on the gate's own
-/// tokio runtime. The gate times them out by dropping them, and resends after a transient error.
+/// Unless the store [is immediate](Store::is_immediate), its futures are polled within the gate's
+/// own tokio runtime, the first time on the caller's thread, which they must not block. The gate
+/// times them out by dropping them, and resends after a transient error.
 pub(crate) trait Store: Send + Sync {
     /// Carries out one step atomically, by the store's own clock.
     fn step(&self, request: Arc<Request>) -> Pending<'_, Reply>;

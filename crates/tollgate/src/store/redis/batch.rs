@@ -27,6 +27,7 @@ const REPLICA_PATIENCE_MS: u32 = 1_000;
 pub(super) struct Job {
     pub request: Arc<Request>,
     pub reply: oneshot::Sender<Result<Reply, StoreError>>,
+    pub _unanswered: Arc<()>,
 }
 
 pub(super) struct Batch {
@@ -63,7 +64,23 @@ fn is_bare_refusal(reply: &Reply) -> bool {
     denial.obstacle.reason.is_refusal() && denial.standing.is_none() && reply.wakes.is_empty()
 }
 
+impl Job {
+    fn lane(&self, waits_for_replicas: bool) -> Lane {
+        match &self.request.step {
+            Step::Admit(admit) if admit.check => Lane::Main,
+            Step::SetControl { .. } if waits_for_replicas => Lane::Replicated,
+            step if waits_for_replicas && grows(step) => Lane::Replicated,
+            _ => Lane::Main,
+        }
+    }
+}
+
 impl Batch {
+    pub fn alone(job: Job, waits_for_replicas: bool) -> Batch {
+        let lane = job.lane(waits_for_replicas);
+        Batch::of(job, lane, 0)
+    }
+
     fn of(job: Job, lane: Lane, rules: usize) -> Batch {
         Batch {
             jobs: vec![job],
@@ -76,12 +93,7 @@ impl Batch {
 
     /// Keeps the order of each namespace's steps.
     pub fn split(mut jobs: Vec<Job>, waits_for_replicas: bool) -> Vec<Batch> {
-        let lane_of = |job: &Job| match &job.request.step {
-            Step::Admit(admit) if admit.check => Lane::Main,
-            Step::SetControl { .. } if waits_for_replicas => Lane::Replicated,
-            step if waits_for_replicas && grows(step) => Lane::Replicated,
-            _ => Lane::Main,
-        };
+        let lane_of = |job: &Job| job.lane(waits_for_replicas);
         jobs.sort_by(|a, b| {
             let by_namespace = a.request.namespace.cmp(&b.request.namespace);
             by_namespace.then((lane_of(a) as u8).cmp(&(lane_of(b) as u8)))

@@ -5,13 +5,12 @@ use std::pin::pin;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use redis::aio::MultiplexedConnection;
-use redis::{Cmd, Pipeline, RedisResult, Value};
-use tokio::task::AbortHandle;
+use redis::{Cmd, Pipeline, Value};
 
 use super::address::Address;
 use super::fault;
 use super::handshake::Handshake;
+use super::wire::{Lost, Wire};
 use crate::base::{Fault, Mutex, StoreError};
 
 /// A connection that owes a reply and brings none for this long is taken for dead.
@@ -26,8 +25,7 @@ const LEEWAY: Duration = Duration::from_millis(200);
 pub(super) struct Connection {
     handshake: Handshake,
     handshake_time: Duration,
-    multiplexed: MultiplexedConnection,
-    driver: AbortHandle,
+    wire: Wire,
     is_closed: AtomicBool,
     replies: AtomicU64,
     last_used: Mutex<Instant>,
@@ -36,17 +34,11 @@ pub(super) struct Connection {
 }
 
 impl Connection {
-    pub fn new(
-        handshake: Handshake,
-        handshake_time: Duration,
-        multiplexed: MultiplexedConnection,
-        driver: AbortHandle,
-    ) -> Connection {
+    pub fn new(handshake: Handshake, handshake_time: Duration, wire: Wire) -> Connection {
         Connection {
             handshake,
             handshake_time,
-            multiplexed,
-            driver,
+            wire,
             is_closed: false.into(),
             replies: 0.into(),
             last_used: Mutex::new(Instant::now()),
@@ -59,32 +51,28 @@ impl Connection {
     }
 
     pub fn is_open(&self) -> bool {
-        !self.is_closed.load(Relaxed) && !self.driver.is_finished()
+        !self.is_closed.load(Relaxed) && !self.wire.has_ended()
     }
 
     /// Fails every command that is on its way.
     pub fn close(&self) {
         self.is_closed.store(true, Relaxed);
-        self.driver.abort();
+        self.wire.close();
     }
 
     /// The value may be the server's error.
     pub async fn send(&self, command: &Cmd) -> Result<Value, StoreError> {
-        let mut multiplexed = self.multiplexed.clone();
-        self.answered(multiplexed.send_packed_command(command))
-            .await
+        self.answered(self.wire.send(command)).await
     }
 
     /// A value for each command, any of which may be the server's error.
     pub async fn send_all(&self, commands: &Pipeline) -> Result<Vec<Value>, StoreError> {
-        let mut multiplexed = self.multiplexed.clone();
-        let sent = multiplexed.send_packed_commands(commands, 0, commands.len());
-        self.answered(sent).await
+        self.answered(self.wire.send_all(commands)).await
     }
 
     async fn answered<T>(
         &self,
-        reply: impl Future<Output = RedisResult<T>>,
+        reply: impl Future<Output = Result<T, Lost>>,
     ) -> Result<T, StoreError> {
         let was_idle = self.note_use() >= IDLE;
         let outcome = tokio::select! {
@@ -102,7 +90,7 @@ impl Connection {
 
     async fn until_silent<T>(
         &self,
-        reply: impl Future<Output = RedisResult<T>>,
+        reply: impl Future<Output = Result<T, Lost>>,
     ) -> Result<T, String> {
         let mut reply = pin!(reply);
         loop {
@@ -139,11 +127,5 @@ impl Connection {
     /// How many replies have come, which tells a slow connection from a dead one.
     pub fn replies(&self) -> u64 {
         self.replies.load(Relaxed)
-    }
-}
-
-impl Drop for Connection {
-    fn drop(&mut self) {
-        self.close();
     }
 }

@@ -78,9 +78,8 @@ pub(super) fn securing(address: &Address, error: &io::Error) -> StoreError {
     }
 }
 
-/// A failure to log in, before any step was sent.
+/// The loss of a connection while logging in, before any step was sent.
 pub(super) fn handshake(address: &Address, error: &RedisError, may_lack_tls: bool) -> StoreError {
-    let unusable = |cause| at(address, Fault::Unusable, cause);
     let with_hint = |fault, cause: &dyn Display| match may_lack_tls {
         true => at(
             address,
@@ -89,11 +88,8 @@ pub(super) fn handshake(address: &Address, error: &RedisError, may_lack_tls: boo
         ),
         false => at(address, fault, cause),
     };
-    match (error.kind(), error.code()) {
-        (_, Some(code)) => classify(address, code, error.detail().unwrap_or_default()),
-        (ErrorKind::AuthenticationFailed, _) => unusable(WRONG_LOGIN),
-        (ErrorKind::RESP3NotSupported, _) => unusable("tollgate needs Redis 7.0 or later"),
-        (ErrorKind::Parse, _) => with_hint(Fault::Unusable, &"what answers there is not Redis"),
+    match error.kind() {
+        ErrorKind::Parse => with_hint(Fault::Unusable, &"what answers there is not Redis"),
         // TLS 1.3 turns a client's certificate away only after the handshake.
         _ if error.to_string().contains("fatal alert") => at(address, Fault::Unusable, error),
         _ => with_hint(Fault::Unavailable, error),

@@ -1,15 +1,11 @@
 //! Opening a connection: the socket, TLS and logging in.
 
-use std::convert::Infallible;
 use std::io;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use redis::aio::MultiplexedConnection;
-use redis::{
-    AsyncConnectionConfig, ProtocolVersion, PushInfo, PushKind, RedisConnectionInfo, Value,
-};
+use redis::Value;
 use rustls::pki_types::ServerName;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -21,6 +17,7 @@ use super::address::Address;
 use super::connection::Connection;
 use super::fault;
 use super::url::{Login, Settings};
+use super::wire::{OnMessage, Wire};
 use crate::base::{Fault, StoreError};
 use crate::store::tls::{Conventions, Tls};
 
@@ -28,9 +25,6 @@ use crate::store::tls::{Conventions, Tls};
 const KEEPALIVE: TcpKeepalive = TcpKeepalive::new()
     .with_time(Duration::from_secs(30))
     .with_interval(Duration::from_secs(5));
-
-/// Hears each message on a channel that the connection has subscribed to.
-pub(super) type OnMessage = Arc<dyn Fn(&str) + Send + Sync>;
 
 #[derive(Clone)]
 pub(super) struct Handshake {
@@ -76,14 +70,18 @@ impl Handshake {
             Address::Tcp { host, port } => {
                 let stream = open_tcp(host, *port).await.map_err(failed)?;
                 match &self.settings.tls {
-                    Some(tls) => self.log_in(self.secure(tls, stream).await?, began).await,
-                    None => self.log_in(stream, began).await,
+                    Some(tls) => {
+                        let stream = self.secure(tls, stream).await?;
+                        self.log_in(tokio::io::split(stream), began).await
+                    }
+                    None => self.log_in(stream.into_split(), began).await,
                 }
             }
             #[cfg(unix)]
             Address::Socket { path } => {
                 let stream = tokio::net::UnixStream::connect(path.as_str()).await;
-                self.log_in(stream.map_err(failed)?, began).await
+                self.log_in(stream.map_err(failed)?.into_split(), began)
+                    .await
             }
             #[cfg(not(unix))]
             Address::Socket { .. } => {
@@ -131,42 +129,36 @@ impl Handshake {
 
     async fn log_in(
         &self,
-        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        (reader, writer): (
+            impl AsyncRead + Unpin + Send + 'static,
+            impl AsyncWrite + Send + 'static,
+        ),
         began: Instant,
     ) -> Result<Connection, StoreError> {
-        let mut info = RedisConnectionInfo::default()
-            .set_protocol(ProtocolVersion::RESP3)
-            .set_db(self.database.into())
-            .set_skip_set_lib_name();
-        if let Some(username) = &self.login.username {
-            // Without a password the driver would stay the default user.
-            info = info.set_username(username).set_password("");
+        let mut commands = redis::pipe();
+        commands.cmd("HELLO").arg(3);
+        let (username, password) = (
+            self.login.username.as_deref(),
+            self.login.password.as_deref(),
+        );
+        if username.or(password).is_some() {
+            commands.arg("AUTH").arg(username.unwrap_or("default"));
+            commands.arg(password.unwrap_or_default());
         }
-        if let Some(password) = &self.login.password {
-            info = info.set_password(password);
+        if self.database != 0 {
+            commands.cmd("SELECT").arg(self.database);
         }
-        let on_message = self.on_message.clone();
-        let config = AsyncConnectionConfig::new()
-            .set_response_timeout(None)
-            .set_push_sender(move |push: PushInfo| {
-                if let (PushKind::Message, [_, Value::BulkString(text)]) = (push.kind, &*push.data)
-                {
-                    on_message(&String::from_utf8_lossy(text));
-                }
-                Ok::<(), Infallible>(())
-            });
-        let opened = MultiplexedConnection::new_with_config(&info, stream, config).await;
+        let wire = Wire::new(reader, writer, self.on_message.clone());
         let may_lack_tls =
             self.settings.tls.is_none() && matches!(self.address, Address::Tcp { .. });
-        let (multiplexed, driver) =
-            opened.map_err(|error| fault::handshake(&self.address, &error, may_lack_tls))?;
-        let driver = tokio::spawn(driver).abort_handle();
-        Ok(Connection::new(
-            self.clone(),
-            began.elapsed(),
-            multiplexed,
-            driver,
-        ))
+        // Each in turn, since a full server gives one refusal and hangs up.
+        for reply in Vec::from_iter(commands.cmd_iter().map(|command| wire.send(command))) {
+            let lost = |error| fault::handshake(&self.address, &error, may_lack_tls);
+            if let Value::ServerError(error) = reply.await.map_err(lost)? {
+                return Err(fault::refusal(&self.address, &error));
+            }
+        }
+        Ok(Connection::new(self.clone(), began.elapsed(), wire))
     }
 }
 

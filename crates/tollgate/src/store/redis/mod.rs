@@ -23,6 +23,7 @@ mod strings;
 mod tests;
 mod topology;
 mod url;
+mod wire;
 
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, LazyLock};
@@ -33,7 +34,7 @@ use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use super::{Attachment, Names, Pending, Scan, Store};
-use crate::base::{Fault, InvalidInput, Mutex, StoreError, Text};
+use crate::base::{Fault, InvalidInput, Mutex, StoreError, Text, start_inline};
 use crate::protocol::{Reply, Request, Step};
 use batch::{Batch, Job};
 use connection::Connection;
@@ -49,6 +50,8 @@ struct Shared {
     nodes: Arc<Nodes>,
     topology: Topology,
     queue: Mutex<Vec<Job>>,
+    /// Each job has a clone until it is answered.
+    unanswered: Arc<()>,
     extra_keys: Mutex<ExtraKeys>,
     /// How often the script has put a finish off until it is given more keys.
     finishes_put_off: AtomicU64,
@@ -67,6 +70,7 @@ impl Redis {
             topology: Topology::new(nodes.clone()),
             nodes,
             queue: Mutex::default(),
+            unanswered: Arc::default(),
             extra_keys: Mutex::default(),
             finishes_put_off: 0.into(),
         }))
@@ -77,7 +81,11 @@ impl Store for Redis {
     fn step(&self, request: Arc<Request>) -> Pending<'_, Reply> {
         Box::pin(async {
             let (reply, replied) = oneshot::channel();
-            self.0.enqueue(Job { request, reply });
+            self.0.enqueue(Job {
+                request,
+                reply,
+                _unanswered: self.0.unanswered.clone(),
+            });
             let stopped = |_| StoreError::new(Fault::InDoubt, "the gate's task has stopped");
             replied.await.map_err(stopped)?
         })
@@ -128,6 +136,11 @@ impl Shared {
     }
 
     fn enqueue(self: &Arc<Self>, job: Job) {
+        // With no other step under way, there is none to wait for and none to overtake.
+        if Arc::strong_count(&self.unanswered) == 2 {
+            let batch = Batch::alone(job, self.nodes.settings.replicas > 0);
+            return start_inline(&Handle::current(), Box::pin(batch.run(self.clone())));
+        }
         let mut queue = self.queue.lock();
         queue.push(job);
         if queue.len() == 1 {
@@ -142,8 +155,7 @@ impl Shared {
         }
         let jobs = std::mem::take(&mut *self.queue.lock());
         for batch in Batch::split(jobs, self.nodes.settings.replicas > 0) {
-            // Spawning moves a future several times, and this one is large.
-            tokio::spawn(Box::pin(batch.run(self.clone())));
+            start_inline(&Handle::current(), Box::pin(batch.run(self.clone())));
         }
     }
 

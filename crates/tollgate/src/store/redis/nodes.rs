@@ -11,8 +11,9 @@ use tokio::sync::Notify;
 use super::address::Address;
 use super::connection::Connection;
 use super::fault;
-use super::handshake::{Handshake, OnMessage};
+use super::handshake::Handshake;
 use super::url::Settings;
+use super::wire::OnMessage;
 use crate::base::{Fault, Mutex, StoreError};
 use crate::store::Attachment;
 
