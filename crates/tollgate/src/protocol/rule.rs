@@ -114,6 +114,11 @@ impl RateRule {
     pub fn name(&self) -> Name {
         self.record.of(self.key.clone())
     }
+
+    pub fn is_fixed(&self) -> bool {
+        let is_fixed = |window: &WindowRule| window.shape.algorithm == Algorithm::Fixed;
+        self.windows.iter().all(is_fixed)
+    }
 }
 
 impl WindowRule {

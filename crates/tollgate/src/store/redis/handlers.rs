@@ -3,20 +3,26 @@
 use super::keys::Keys;
 use crate::protocol::{Ending, KeyedRule, Kind, Step};
 
-/// How the script goes about a step. `lua/main.lua` has the same numbers.
+/// How the script goes about a step. `lua/batch.lua` and `lua/fast/init.lua` have the same numbers.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Way {
     FullRules = 0,
-    Fast = 1,
     /// Its record is a hash, which it reads and writes in place.
-    InPlace = 2,
+    InPlace = 1,
+    Fast = 2,
+    FastWithFixedWindows = 3,
 }
 
 pub(super) fn way_of(step: &Step) -> Way {
+    let has_only_fixed_windows = |rule: &KeyedRule| match rule {
+        KeyedRule::Rate(rate) => rate.is_fixed(),
+        _ => true,
+    };
     match handler_of(step).0 {
         "controls" | "history" => Way::InPlace,
-        _ if has_fast_path(step) => Way::Fast,
-        _ => Way::FullRules,
+        _ if !has_fast_path(step) => Way::FullRules,
+        _ if step.rules().iter().all(has_only_fixed_windows) => Way::FastWithFixedWindows,
+        _ => Way::Fast,
     }
 }
 

@@ -10,9 +10,9 @@ use serde::de::value::{Error, StrDeserializer};
 use super::extra_keys::Key;
 use crate::base::{Algorithm, Micros, Reason, Text};
 use crate::protocol::{
-    Answer, Denial, Grant, HolderView, LatestTerms, Mode, Obstacle, Reading, Reply, Shape,
-    Standing, Step, StoredControl, StoredHistory, StoredResult, StoredRun, TicketRef, TicketTerms,
-    TicketView, View, WaiterView,
+    Answer, Denial, Grant, HolderView, KeyedRule, LatestTerms, Mode, Obstacle, Reading, Reply,
+    Shape, Standing, Step, StoredControl, StoredHistory, StoredResult, StoredRun, TicketRef,
+    TicketTerms, TicketView, View, WaiterView,
 };
 
 /// The replies to the first of `steps`, since the script may leave the rest for another call.
@@ -60,7 +60,7 @@ struct Reader<'a>(&'a [u8]);
 
 impl Reader<'_> {
     fn reply(&mut self, now: Micros, step: &Step) -> Option<Reply> {
-        let answer = self.answer(step)?;
+        let answer = self.answer(now, step)?;
         let mut wakes = Vec::new();
         while let Some(call) = self.optional_text()? {
             wakes.push(call);
@@ -68,7 +68,28 @@ impl Reader<'_> {
         Some(Reply { now, answer, wakes })
     }
 
-    fn answer(&mut self, step: &Step) -> Option<Answer> {
+    /// The fast path's: for each rule in turn, a lock's fence or a rate's readings.
+    fn quick_grant(&mut self, at: Micros, rules: &[KeyedRule]) -> Option<Grant> {
+        let (mut fences, mut readings) = (Vec::new(), Vec::new());
+        for rule in rules {
+            match rule {
+                KeyedRule::Lock(_) => fences.push(self.number()?),
+                KeyedRule::Rate(rate) => {
+                    for _ in &rate.windows {
+                        readings.push(self.reading()?);
+                    }
+                }
+                _ => {}
+            }
+        }
+        Some(Grant {
+            at,
+            fences,
+            readings,
+        })
+    }
+
+    fn answer(&mut self, now: Micros, step: &Step) -> Option<Answer> {
         Some(match (self.byte()?, step) {
             (b'A', _) => Answer::Again,
             (b'W', _) => Answer::WrongBucket,
@@ -82,6 +103,7 @@ impl Reader<'_> {
                 fences: self.list(Self::number)?,
                 readings: self.list(Self::reading)?,
             }),
+            (b'Q', _) => Answer::Granted(self.quick_grant(now, step.rules())?),
             (b'D', _) => Answer::Denied(self.denial()?),
             (b'Y', _) => Answer::Found(true),
             (b'N', _) => Answer::Found(false),

@@ -11,14 +11,7 @@ macro_rules! files {
 
 /// What `require` finds, in the order in which it looks.
 const FILES: &[(&str, &str)] = &files! {
-    "meta" => "meta.lua",
-    "values" => "values.lua",
-    "fast" => "fast/init.lua",
-    "fast.lock" => "fast/lock.lua",
-    "fast.rate" => "fast/rate.lua",
-    "fast.period" => "fast/period.lua",
-    "fast.semaphore" => "fast/semaphore.lua",
-    "fast.once" => "fast/once.lua",
+    "batch" => "batch.lua",
     "fast.spill" => "fast/spill.lua",
     "rate.usage" => "rate/usage.lua",
     "denial" => "denial.lua",
@@ -50,10 +43,20 @@ const FILES: &[(&str, &str)] = &files! {
     "operate" => "operate.lua",
     "controls" => "controls/init.lua",
     "controls.current" => "controls/current.lua",
+    "marked_until" => "marked_until.lua",
     "split_key" => "split_key.lua",
     "unreadable" => "unreadable.lua",
     "suspension" => "suspension.lua",
     "history" => "history.lua",
+};
+
+/// The fast path's files, each after the kinds of rule that it is for.
+const FAST_RULES: &[(&str, &str)] = &files! {
+    "lock period" => "fast/lease.lua",
+    "fixed" => "fast/fixed.lua",
+    "semaphore" => "fast/semaphore.lua",
+    "once" => "fast/once.lua",
+    "metered" => "fast/metered.lua",
 };
 
 pub(super) static SCRIPTS: LazyLock<Scripts> =
@@ -98,13 +101,41 @@ impl Scripts {
 
 /// Each file is a branch of one function, so one that is not required costs a call nothing.
 fn bundle(clock: &str) -> String {
-    let mut script = "local require\nlocal function load(file)\n".to_owned();
-    for (name, source) in [("clock", clock)].iter().chain(FILES) {
+    let fast = with_rules(include_str!("lua/fast/init.lua"));
+    let save = with_rules(include_str!("lua/fast/save.lua"));
+    let first = [("clock", clock), ("fast", &fast), ("fast.save", &save)];
+    let mut script =
+        "local require\nlocal function load(file, run, first_step, unsaved)\n".to_owned();
+    for (name, source) in first.iter().chain(FILES) {
         // Writing to a string cannot fail.
-        let _ = writeln!(script, "if file == '{name}' then\n{source}end");
+        let _ = writeln!(
+            script,
+            "if file == '{name}' then\ndo\n{source}end return end"
+        );
     }
-    script.push_str("end\n");
-    script.push_str(include_str!("lua/require.lua"));
-    script.push_str(include_str!("lua/main.lua"));
-    script
+    script + "end\n" + include_str!("lua/main.lua")
+}
+
+/// Puts each rule's part in place of a line such as `--- judge`.
+fn with_rules(frame: &str) -> String {
+    let mut joined = String::new();
+    for line in frame.lines() {
+        let Some(name) = line.trim_start().strip_prefix("--- ") else {
+            let _ = writeln!(joined, "{line}");
+            continue;
+        };
+        let mut keyword = "if";
+        for (kinds, file) in FAST_RULES {
+            let mut parts = file
+                .split("\n--- ")
+                .filter_map(|part| part.split_once('\n'));
+            if let Some((_, part)) = parts.find(|(heading, _)| *heading == name) {
+                let kinds = kinds.replace(' ', "' or kind == '");
+                let _ = writeln!(joined, "{keyword} kind == '{kinds}' then\n{part}");
+                keyword = "elseif";
+            }
+        }
+        joined += "end\n";
+    }
+    joined
 }

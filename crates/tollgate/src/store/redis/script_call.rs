@@ -1,4 +1,4 @@
-//! The command that calls the script for some steps. `lua/main.lua` has the layout.
+//! The command that calls the script for some steps. `lua/batch.lua` has the layout.
 
 use indexmap::IndexSet;
 use redis::Cmd;
@@ -18,10 +18,13 @@ pub(super) struct ScriptCall<'a> {
     record_keys: Strings,
     other_keys: Vec<Key>,
     names_controls: bool,
-    /// Three for each step.
-    arguments: Strings,
-    /// The index among those of the latest terms to be given.
-    latest_terms: Option<usize>,
+    /// Steps in a row that have the same terms are a run, whose terms the script reads once. For
+    /// each: how many steps it has, and then the index in KEYS of each one's records.
+    runs: Vec<Vec<u8>>,
+    /// One for each run.
+    terms: Strings,
+    /// One for each step.
+    callers: Strings,
 }
 
 impl<'a> ScriptCall<'a> {
@@ -32,8 +35,9 @@ impl<'a> ScriptCall<'a> {
             record_keys: Strings::with_room(4 * steps + 3, 48),
             other_keys: Vec::new(),
             names_controls: false,
-            arguments: Strings::with_room(3 * steps + 9, 48),
-            latest_terms: None,
+            runs: Vec::new(),
+            terms: Strings::with_room(2, 384),
+            callers: Strings::with_room(steps, 96),
         }
     }
 
@@ -46,20 +50,15 @@ impl<'a> ScriptCall<'a> {
         let others = other_keys(&request.step, self.names);
         self.other_keys.extend(others.into_iter().map(Key::from));
 
-        let terms = self.arguments.len();
-        request::pack_terms(request, &records, &mut self.arguments);
-        match self.latest_terms {
-            Some(latest) if self.arguments.get(latest) == self.arguments.get(terms) => {
-                self.arguments.empty_last();
-            }
-            _ => self.latest_terms = Some(terms),
-        }
-        for name in records {
-            let index = self.index_of(name);
-            self.arguments.extend(&[index]);
-        }
-        self.arguments.end();
-        request::pack_caller(&request.step, &mut self.arguments);
+        request::pack_caller(&request.step, &mut self.callers);
+        request::pack_terms(request, &records, &mut self.terms);
+        let mut slots = match self.runs.pop_if(|_| self.terms.drop_if_repeated()) {
+            Some(slots) => slots,
+            None => vec![0],
+        };
+        slots[0] += 1;
+        slots.extend(records.into_iter().map(|name| self.index_of(name)));
+        self.runs.push(slots);
     }
 
     fn index_of(&mut self, name: Name) -> u8 {
@@ -85,33 +84,35 @@ impl<'a> ScriptCall<'a> {
 
     pub fn command(&self, hash: &str, must_write: bool) -> Cmd {
         let last_record = 1 + self.records.len();
-        let key_count = last_record + 1 + usize::from(self.names_controls) + self.other_keys.len();
-        let bytes = self.record_keys.total_bytes() + self.arguments.total_bytes();
-        let mut command = Cmd::with_capacity(6 + key_count + self.arguments.len(), bytes + 256);
+        let last_read = last_record + usize::from(self.names_controls);
+        let key_count = last_read + 1 + self.other_keys.len();
+        let arguments = 5 + key_count + 2 * self.runs.len() + self.callers.len();
+        let parts = [&self.record_keys, &self.terms, &self.callers];
+        let bytes = parts.map(Strings::total_bytes).iter().sum::<usize>();
+        let mut command = Cmd::with_capacity(arguments, bytes + 2 * key_count + 256);
 
         command.arg("EVALSHA").arg(hash).arg(key_count);
         command.arg(self.names.meta());
         for key in self.records() {
             command.arg(key);
         }
-        // Half of a migrating namespace is on each node, and no step may see only half.
-        command.arg(self.names.absent());
         if self.names_controls {
             command.arg(self.names.controls());
         }
+        // Half of a migrating namespace is on each node, and no step may see only half.
+        command.arg(self.names.absent());
         for key in &self.other_keys {
             command.arg(key.as_slice());
         }
 
-        let controls = if self.names_controls {
-            last_record + 2
-        } else {
-            0
-        };
-        let layout = [last_record, controls, must_write.into()].map(index_byte);
+        let layout = [last_record, last_read, must_write.into()].map(index_byte);
         command.arg(self.names.prefix.as_str()).arg(&layout[..]);
-        for argument in self.arguments.iter() {
-            command.arg(argument);
+        let mut callers = self.callers.iter();
+        for (terms, slots) in self.terms.iter().zip(&self.runs) {
+            command.arg(terms).arg(slots.as_slice());
+            for caller in callers.by_ref().take(slots[0].into()) {
+                command.arg(caller);
+            }
         }
         command
     }

@@ -46,9 +46,14 @@ impl Strings {
         self.ends.push(self.bytes.len());
     }
 
-    pub fn empty_last(&mut self) {
-        self.ends.pop();
-        self.bytes.truncate(self.ends.last().copied().unwrap_or(0));
-        self.end();
+    /// Drops the last string if it is the same as the one before, and says whether it was.
+    pub fn drop_if_repeated(&mut self) -> bool {
+        let count = self.len();
+        let is_repeated = count > 1 && self.get(count - 1) == self.get(count - 2);
+        if is_repeated {
+            self.bytes.truncate(self.ends[count - 2]);
+            self.ends.pop();
+        }
+        is_repeated
     }
 }

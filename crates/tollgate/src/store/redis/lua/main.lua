@@ -1,74 +1,71 @@
--- Carries out a batch of one namespace's steps, in order and all at one instant.
+-- The script's top level, which Redis runs anew at each call. Every function or table that it
+-- makes costs about a third of a Redis command, so a file runs only once a step needs it.
 --
--- A script's top level runs anew at each call, so a file is required only once a step needs it.
---
--- KEYS are the namespace's meta key, the steps' records, a key that never exists, and any others.
--- ARGV is the keys' prefix, what values.lua reads, and then three strings for each step:
---   its terms, which name each key by a slot, or nothing if they are those of the step before;
---   its slots, as a byte for each that is the key's index in KEYS;
---   its caller.
+-- Redis has no `require`. script.rs declares it, and defines a `load` that runs a file by name.
+-- luacheck: globals require
 
--- The first byte of a step's terms. The other way is by the full rules alone.
-local FAST, IN_PLACE = 1, 2
+-- The last fence is kept for this long, so fences rise through any smaller step of the clock.
+local FENCE_LIFE = 7 * 86400e6
 
--- After as many like steps in a row that the fast path has declined, their key is a crowded one.
-local MOST_DECLINED = 2
+local now, expiry_unit, expiry_origin = load('clock')
 
-local meta = require('meta')
-local reply, committed = { struct.pack('<d', meta.now) }, 1
+-- What every file shares, as `require('meta')`.
+local meta = {
+  now = now, expiry_unit = expiry_unit, expiry_origin = expiry_origin,
+  -- The argument of PXAT for an instant.
+  expiry = function(instant)
+    return string.format('%d', math.ceil(instant / expiry_unit) + expiry_origin)
+  end,
+  -- Every record begins with 'tg', the format's number and the instant until which it counts. That
+  -- instant decides; a key's expiry only cleans up.
+  FORMAT = 'tg\1',
+  -- A cell's record that is one lease and nothing else has this byte after its header.
+  SOLE_LEASE = 1,
+  -- A marker is exactly this, so its key's expiry is all that says how long it counts.
+  DONE = '1',
+  -- A set with more rows than this spills out of its record, into keys of its own.
+  MOST_INLINE_ROWS = 8,
+  -- Redis frees an expired key in one go, however large. So those keys and their record outlast
+  -- their use, which lets the next step UNLINK them.
+  SPILL_GRACE = 60e6,
+  -- What each record holds or false, by its index in KEYS, as of the last commit.
+  stored = false,
+  has_controls = false,
+  -- The time, and then each step's answer. The first `committed` of those are final.
+  reply = { struct.pack('<d', now), nil },
+  committed = 1,
+  -- The fence that the meta key has, the last to be taken, and the last to be committed.
+  stored_fence = 0, last_fence = 0, committed_fence = 0,
+}
 
--- The fast path or the full rules, whichever has decided the steps since the last commit.
-local decider
+local loaded = { meta = meta }
 
--- Says whether it could, which it cannot once a step has lacked a key.
-local function commit()
-  if decider and not decider.commit() then
-    return false
+function require(file)
+  local exports = loaded[file]
+  if not exports then
+    exports = load(file)
+    loaded[file] = exports
   end
-  decider, committed = nil, #reply
-  return true
+  return exports
 end
 
-local function carry_out()
-  local terms, way, declined
-  for at = 3, #ARGV, 3 do
-    if ARGV[at] ~= '' then
-      terms, way, declined = ARGV[at], ARGV[at]:byte(), 0
-    end
-    local answer
-    local fast = way == FAST and declined < MOST_DECLINED and require('fast')
-    if fast and (decider == fast or commit()) then
-      decider, answer = fast, fast.decide(terms, ARGV[at + 1], ARGV[at + 2])
-      declined = answer and 0 or declined + 1
-    end
-    if answer then
-      reply[#reply + 1] = answer
-    else
-      local steps = require('steps')
-      -- A step that writes as it goes has a commit on either side.
-      if (decider ~= steps or way == IN_PLACE) and not commit() then
-        return
-      end
-      decider, reply[#reply + 1] = steps, steps.decide(terms, ARGV[at + 1], ARGV[at + 2])
-      if way == IN_PLACE then
-        commit()
-      end
-      if not steps.has_time() then
-        break
-      end
-    end
-  end
-  commit()
+local is_done, problem = pcall(load, 'batch')
+
+local fence, must_write = meta.committed_fence, ARGV[2]:byte(3) == 1
+if fence > meta.stored_fence or (must_write and meta.committed > 1) then
+  local keep_until = (fence < now and now or fence) + FENCE_LIFE
+  local value = struct.pack('<c3dd', meta.FORMAT, keep_until, fence)
+  redis.call('SET', KEYS[1], value, 'PXAT', meta.expiry(keep_until))
 end
 
-local is_done, problem = pcall(carry_out)
-local answers = table.concat(reply, '', 1, committed)
+local answers = table.concat(meta.reply, '', 1, meta.committed)
+-- declared.lua sets this.
 if meta.missing then
   return { answers, meta.missing }
 end
 -- Redis keeps the writes of a script that fails, so the steps before a failure are answered. The
 -- rest are left for another call, which meets the failure first.
-if is_done or committed > 1 then
+if is_done or meta.committed > 1 then
   return answers
 end
 return meta.unreadable or error(problem, 0)

@@ -1,10 +1,8 @@
 -- Records that own no rows: receipts, presences, tickets' endings and periods' markers.
 
-local clock = require('clock')
 local state = require('state')
 
-local now, values, DONE = state.now, state.values, require('meta').DONE
-local changed = require('values').changed
+local now, values, changed, DONE = state.now, state.values, state.changed, require('meta').DONE
 local record = {}
 
 -- Far longer than a gate resends for, or a network holds a request back.
@@ -44,11 +42,7 @@ function record.marked_until(key)
   elseif changed[key] then
     return changed[key]
   end
-  local expiry = redis.call('PEXPIRETIME', key)
-  if expiry == -1 then
-    return state.FOREVER
-  end
-  return math.min(clock.instant(expiry), state.FOREVER)
+  return require('marked_until')(key)
 end
 
 function record.mark(key, keep_until)

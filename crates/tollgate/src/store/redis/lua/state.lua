@@ -1,18 +1,21 @@
--- What the full rules share while they decide a step.
+-- The records as the full rules see them: read once, changed in memory, and written at a commit.
 
 local meta = require('meta')
-local values = require('values')
+
+local now, values, changed = meta.now, {}, {}
 
 local state = {
   FORMAT = meta.FORMAT,
   FOREVER = 9e15,
-  now = meta.now,
-  expiry = require('clock').expiry,
-  next_fence = meta.next_fence,
-  values = values.of,
-  -- The step's keys by slot, and the bytes that they were found by.
+  now = now,
+  expiry = meta.expiry,
+  -- The step's keys by slot, and a byte for the index of each in KEYS.
   keys = {},
   slots = '',
+  -- What each key that has been read holds, or false.
+  values = values,
+  -- Until when each value that has been changed counts.
+  changed = changed,
   gate = '',
   wakes = false,
   -- A page of dead rows was dropped and more may follow, so a refusal cannot be trusted.
@@ -32,6 +35,28 @@ function state.header(key, value)
     end
   end
   require('unreadable')(key, value)
+end
+
+function state.next_fence()
+  meta.last_fence = math.max(now, meta.last_fence + 1)
+  return meta.last_fence
+end
+
+function state.save()
+  for key, keep_until in pairs(changed) do
+    if values[key] then
+      redis.call('SET', key, values[key], 'PXAT', meta.expiry(keep_until))
+    else
+      redis.call('UNLINK', key)
+    end
+    changed[key] = nil
+  end
+  if state.save_cells then
+    state.save_cells()
+  end
+  if state.save_spills then
+    state.save_spills()
+  end
 end
 
 return state

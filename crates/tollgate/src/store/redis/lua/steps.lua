@@ -10,6 +10,9 @@ local ROW_BUDGET = 100
 local steps = {}
 local pushes = {}
 
+-- The index in KEYS of each record that a step has named since the last commit.
+local indexes = {}
+
 -- Gives the gate's own waiters, for its answer.
 local function pass_on_wakes()
   local own = ''
@@ -24,37 +27,53 @@ local function pass_on_wakes()
   return own
 end
 
-function steps.decide(terms, slots, caller)
-  local file, action, gate, at = struct.unpack('xsss', terms)
-  for slot = 1, #slots do
-    state.keys[slot] = KEYS[slots:byte(slot)]
+local function find_keys(slots, step)
+  local width = (#slots - 1) / slots:byte()
+  state.slots = slots:sub(2 + step * width, 1 + (step + 1) * width)
+  for slot = 1, width do
+    local index = state.slots:byte(slot)
+    local key = KEYS[index]
+    state.keys[slot], indexes[key] = key, index
+    if state.values[key] == nil then
+      state.values[key] = meta.stored[index]
+    end
   end
-  state.slots, state.gate, state.untidy = slots, gate, false
-  local answer = require(file)[action](caller .. terms:sub(at), 1)
-  return answer .. (state.wakes and pass_on_wakes() or '') .. '\0'
 end
 
-function steps.has_time()
+-- Decides a step of the run at `run` in ARGV, counting from 0, and says whether more may follow.
+-- One that `writes_in_place` has a commit on either side.
+function steps.decide(run, step, writes_in_place)
+  if writes_in_place and not steps.commit() then
+    return false
+  end
+  local terms = ARGV[run]
+  local file, action, gate, at = struct.unpack('xsss', terms)
+  find_keys(ARGV[run + 1], step)
+  state.gate, state.untidy = gate, false
+  local answer = require(file)[action](ARGV[run + 2 + step] .. terms:sub(at), 1)
+  table.insert(meta.reply, answer .. (state.wakes and pass_on_wakes() or '') .. '\0')
+  if writes_in_place then
+    steps.commit()
+  end
   return state.rows_read <= ROW_BUDGET
 end
 
 -- Says whether it could.
 function steps.commit()
-  if meta.missing then
-    return false
+  if meta.missing or meta.committed == #meta.reply then
+    return not meta.missing
   end
-  require('values').save()
-  if state.save_cells then
-    state.save_cells()
-  end
-  if state.save_spills then
-    state.save_spills()
+  state.save()
+  -- The fast path may be next.
+  for key, value in pairs(state.values) do
+    meta.stored[indexes[key] or 0], state.values[key] = value, nil
   end
   for _, waiter in ipairs(pushes) do
     -- A user who may not publish still has the poll.
     redis.pcall('PUBLISH', 'tollgate:wake:' .. waiter.gate, waiter.id)
   end
   pushes = {}
+  meta.committed, meta.committed_fence = #meta.reply, meta.last_fence
   return true
 end
 

@@ -20,10 +20,12 @@ impl Server {
     pub fn start() -> Server {
         // The fast path wakes nobody, so a wake-up in its answer can serve as a mark.
         let source = &SCRIPTS_ON_MANUAL_CLOCK.growing.source;
-        let fast_answer = "reply[#reply + 1] = answer\n";
-        assert_eq!(source.matches(fast_answer).count(), 1);
-        let marked = r"reply[#reply + 1] = answer:sub(1, -2) .. 'fast\0\0' ";
-        let source = source.replace(fast_answer, marked);
+        let fast_commit = "      meta.committed, meta.committed_fence = #reply";
+        assert_eq!(source.matches(fast_commit).count(), 1);
+        let mark = r"for step = answered + 1, #reply do
+            reply[step] = reply[step]:sub(1, -2) .. 'fast\0\0'
+        end";
+        let source = source.replace(fast_commit, &format!("{mark}{fast_commit}"));
 
         let redis = Redis::start();
         let client = redis::Client::open(redis.url()).unwrap();

@@ -1,10 +1,9 @@
 -- A namespace's controls: a hash by id, with one sorted set of the ids and one of their expiries.
 
-local clock = require('clock')
 local current = require('controls.current')
 local meta = require('meta')
 
-local now, HASH, AFTERLIFE, until_of = clock.now, current.HASH, current.AFTERLIFE, current.until_of
+local now, HASH, AFTERLIFE, until_of = meta.now, current.HASH, current.AFTERLIFE, current.until_of
 local IDS, EXPIRIES = HASH .. 'ids', HASH .. 'expiries'
 local FOREVER, PAGE = 9e15, 32
 
@@ -84,7 +83,7 @@ local function save(totals)
     if keep_until == FOREVER then
       redis.call('PERSIST', key)
     else
-      redis.call('PEXPIREAT', key, clock.expiry(keep_until))
+      redis.call('PEXPIREAT', key, meta.expiry(keep_until))
     end
   end
 end

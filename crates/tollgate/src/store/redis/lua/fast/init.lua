@@ -1,97 +1,98 @@
--- The fast path: admissions and finishes that meet nothing unusual, with no cell and no line.
+-- The fast path: a run's admissions or finishes, for as long as they meet nothing unusual.
 --
 -- It judges all of a step's rules before it changes anything. Whatever it does not know fails an
 -- `assert`, and the full rules get that step: a line, an expired lease, a resend, a damaged record.
 --
--- A rule's file gives a function that reads its terms into a table with two pairs of functions.
--- `judge` gives any objection to an admission, and `take` follows. `hold` asserts that a call still
--- has its lease, and `free` follows. Before either pair, the table gets the step's `key`.
+-- It makes no function, since that would cost more than the work. A rule's file has its parts, each
+-- after a line such as `--- judge`, and script.rs joins them in here at the same line:
+--   read     makes the `rule` from its terms, and moves `at` past them
+--   open     decodes a `record` that several steps may share, which save.lua then writes once
+--   judge    sets `found` to any objection to an admission, and `take` follows if there is none
+--   report   adds its windows to the answer's `numbers`
+--   hold     asserts that a call still has its lease, and `free` follows
+--
+-- `load` gives it the `run`'s index in ARGV, its `first_step` from 0, and a table to leave what is
+-- `unsaved` in.
 
 local meta = require('meta')
-local values = require('values')
+local now, stored, reply, FORMAT = meta.now, meta.stored, meta.reply, meta.FORMAT
+local keys, redis_call, pack, read, byte = KEYS, redis.call, struct.pack, struct.unpack, string.byte
 
-local keys, unpack = KEYS, struct.unpack
+-- The first byte of terms whose rates have only fixed windows.
+local FIXED_WINDOWS = 3
 
--- The records that stay decoded until the commit, by key. Each has a `save`.
-local opened = {}
+-- The section that a line leaves in a record after its last waiter.
+local EMPTY_LINE = '^\9%z%z%z%z%z%z%z%z................................'
 
--- The latest terms to be read, and what they say. Only a finish has an `ending`.
-local known_terms, rules, receipt, guard, assumed, ending
-
-local function read(terms)
-  local file, _, _, at = unpack('xsss', terms)
-  if file == 'admit' then
-    receipt, _, guard, assumed, at = unpack('<Hc28sHc0xxxxx', terms, at)
-    ending = false
-  else
-    ending, _, at = unpack('<sc28', terms, at)
-  end
-  known_terms, rules = nil, {}
-  while at <= #terms do
-    local slot, marker, kind, waits, terms_at = unpack('<HHsB', terms, at)
-    local rule
-    rule, at = require('fast.' .. kind)(terms, terms_at, marker, opened)
-    rule.slot, rule.waits, rules[#rules + 1] = slot, waits > 0, rule
-  end
-  known_terms = terms
+local terms, slots, rules = ARGV[run], ARGV[run + 1], { nil }
+local action, _, _, at = read('xsss', terms)
+local receipt, guard, assumed, ending
+if action == 'admit' then
+  receipt, at = read('<H', terms, at)
+  guard, assumed, at = read('<sHc0xxxxx', terms, at + 28)
+else
+  ending, at = read('<s', terms, at)
+  at = at + 28
+end
+while at <= #terms do
+  local slot, marker_slot, kind, waits, rule
+  slot, marker_slot, kind, waits, at = read('<HHsB', terms, at)
+  kind = kind == 'rate' and (byte(terms) == FIXED_WINDOWS and 'fixed' or 'metered') or kind
+  --- read
+  rule.slot, rule.waits, rules[#rules + 1] = slot, waits > 0, rule
 end
 
--- Gives the step's call, and the first rule to object with its objection.
-local function judge(terms, slots, caller)
-  if terms ~= known_terms then
-    read(terms)
-  end
+local width, numbers, answer_format = (#slots - 1) / byte(slots), { nil }, nil
+for step = first_step, byte(slots) - 1 do
+  local caller, before_slots = ARGV[run + 2 + step], 1 + step * width
+  local call, objector, objection
   if not ending then
-    assert(not values.of[keys[slots:byte(receipt)]])
-    if guard ~= '' and (assumed ~= '' or meta.has_controls) then
-      assert(not require('controls.current').unless_assumed(guard, assumed, slots))
+    assert(not stored[byte(slots, before_slots + receipt)])
+    if guard ~= '' and (meta.has_controls or assumed ~= '') then
+      local own_slots = slots:sub(before_slots + 1, before_slots + width)
+      assert(not require('controls.current').unless_assumed(guard, assumed, own_slots))
     end
   end
-  local call, objector, objection = unpack('s', caller), nil, nil
-  for index = 1, #rules do
-    local rule = rules[index]
-    rule.key = keys[slots:byte(rule.slot)]
-    local found = (ending and rule.hold or rule.judge)(rule, call, caller, slots)
+
+  for position = 1, #rules do
+    local rule = rules[position]
+    local kind, index = rule.kind, byte(slots, before_slots + rule.slot)
+    local value, record, found = stored[index], unsaved[-index], nil
+    --- open
+    rule.index = index
+    if ending then
+      --- hold
+    else
+      --- judge
+    end
     if found and not objection then
       assert(found.is_final or not rule.waits)
-      objector, objection = index, found
+      objector, objection = position, found
     elseif found and found.retry_at and objection.retry_at then
       objection.retry_at = math.max(objection.retry_at, found.retry_at)
     end
   end
-  return call, objector, objection
-end
 
--- Gives nothing for a step that is left to the full rules.
-local function decide(terms, slots, caller)
-  local is_usual, call, objector, objection = pcall(judge, terms, slots, caller)
-  if not is_usual then
-    return nil
-  end
-  local fences, windows = '', ''
-  for index = 1, #rules do
-    local rule = rules[index]
+  local count = 0
+  for position = 1, #rules do
+    local rule = rules[position]
+    local kind, index = rule.kind, rule.index
+    local record = unsaved[-index]
     if ending then
-      rule.free(rule, call, ending == 'success')
+      --- free
     elseif not objection then
-      fences = fences .. (rule.take(rule, call, caller) or '')
+      --- take
     end
-    windows = rule.windows and windows .. rule.read_windows(rule) or windows
+    --- report
   end
-  if objection then
-    return require('denial')(objector, objection, windows) .. '\0'
-  end
-  return ending and 'Y\0'
-    or struct.pack('<c1dHc0Hc0x', 'G', meta.now, #fences / 8, fences, #windows / 16, windows)
-end
 
-local function commit()
-  for key, record in pairs(opened) do
-    opened[key] = nil
-    record:save()
+  if ending then
+    reply[#reply + 1] = 'Y\0'
+  elseif objection then
+    local windows = pack('<' .. string.rep('d', count), unpack(numbers, 1, count))
+    reply[#reply + 1] = require('denial')(objector, objection, windows) .. '\0'
+  else
+    answer_format = answer_format or '<c1' .. string.rep('d', count) .. 'x'
+    reply[#reply + 1] = pack(answer_format, 'Q', unpack(numbers, 1, count))
   end
-  values.save()
-  return true
 end
-
-return { decide = decide, commit = commit }

@@ -1,0 +1,73 @@
+-- Carries out a batch of one namespace's steps, in order and all at one instant.
+--
+-- KEYS are the namespace's meta key, each of the steps' records once, the controls if they are
+-- needed, a key that never exists, and any others. ARGV is the keys' prefix, three bytes, and then
+-- each run of steps that have the same terms:
+--   the terms, which name each key by a slot;
+--   a byte for how many steps there are, and for each slot of each step, its key's index in KEYS;
+--   each step's caller.
+
+-- The first byte of the terms. Any other is one of the fast path's.
+local FULL_RULES, IN_PLACE = 0, 1
+
+-- When the fast path has declined as many steps of a run in a row, their key is a crowded one.
+local MOST_DECLINED = 2
+
+local meta = require('meta')
+local reply, keys, redis_call = meta.reply, KEYS, redis.call
+
+local last_record, last_read = ARGV[2]:byte(1, 2)
+local stored, found = redis_call('MGET', unpack(keys, 1, last_record)), 0
+for index = 2, last_record do
+  if stored[index] then
+    found = found + 1
+  end
+end
+meta.stored = stored
+
+-- MGET takes a key of another type for a missing one. Most namespaces have no controls, and this
+-- finds that out too.
+found = stored[1] and found + 1 or found
+local others = found < last_read and redis_call('EXISTS', unpack(keys, 1, last_read)) - found or 0
+if others > 0 and last_read > last_record and redis_call('EXISTS', keys[last_read]) == 1 then
+  meta.has_controls, others = true, others - 1
+end
+for index = 1, others > 0 and last_record or 0 do
+  if not stored[index] and redis_call('EXISTS', keys[index]) == 1 then
+    require('unreadable')(keys[index])
+  end
+end
+
+if stored[1] then
+  if #stored[1] ~= 19 or stored[1]:find(meta.FORMAT, 1, true) ~= 1 then
+    require('unreadable')(keys[1], stored[1])
+  end
+  local fence = struct.unpack('<d', stored[1], 12)
+  meta.stored_fence, meta.last_fence, meta.committed_fence = fence, fence, fence
+end
+
+-- The full rules, once they have been needed. They cannot commit after a step has lacked a key.
+local steps
+local at = 3
+while ARGV[at] do
+  local terms, slots = ARGV[at], ARGV[at + 1]
+  local way, count, before, declined = terms:byte(), slots:byte(), #reply, 0
+  local is_fast = way ~= FULL_RULES and way ~= IN_PLACE
+  while #reply - before < count do
+    if is_fast and declined < MOST_DECLINED and (not steps or steps.commit()) then
+      local unsaved, answered = {}, #reply
+      pcall(load, 'fast', at, #reply - before, unsaved)
+      load('fast.save', at, 0, unsaved)
+      meta.committed, meta.committed_fence = #reply, meta.last_fence
+      declined = #reply > answered and 1 or declined + 1
+    end
+    if #reply - before < count then
+      steps = require('steps')
+      if not steps.decide(at, #reply - before, way == IN_PLACE) then
+        return steps.commit()
+      end
+    end
+  end
+  at = at + 2 + count
+end
+return steps and steps.commit()
