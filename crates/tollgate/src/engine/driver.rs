@@ -98,7 +98,9 @@ impl Scope {
                 scope.clean_up(step, life);
             }
             if let Some(decision) = decision {
-                drop(send.send(deliver(&scope, decision)));
+                let decision = deliver(&scope, decision);
+                scope.executor.let_others_pass().await;
+                drop(send.send(decision));
             }
         });
         ControlFlow::Continue(receive)

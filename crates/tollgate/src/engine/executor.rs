@@ -2,7 +2,7 @@
 //! runtime.
 
 use std::sync::OnceLock;
-use std::task::{Context, Waker};
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use tokio::runtime::{Builder, Handle, Runtime};
@@ -124,6 +124,21 @@ impl Executor {
             Clock::System if !self.is_store_immediate => start_inline(self.handle(), task),
             _ => self.spawn(task),
         }
+    }
+
+    /// Goes behind the tasks that are ready. Replies come many at once, and their callers' thread is
+    /// then woken once for all of them, rather than for each in turn.
+    pub async fn let_others_pass(&self) {
+        let mut is_ahead = matches!(self.clock, Clock::System) && !self.is_store_immediate;
+        // Tokio's `yield_now` would also ask the system for events.
+        let go_behind = |context: &mut Context| {
+            if !std::mem::take(&mut is_ahead) {
+                return Poll::Ready(());
+            }
+            context.waker().wake_by_ref();
+            Poll::Pending
+        };
+        std::future::poll_fn(go_behind).await;
     }
 
     pub fn unflushed(&self) -> Unflushed {

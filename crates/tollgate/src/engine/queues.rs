@@ -10,7 +10,7 @@ use foldhash::fast::FixedState;
 use super::Scope;
 use super::traffic::Traffic;
 use crate::base::{Mutex, Text};
-use crate::protocol::Step;
+use crate::protocol::{KeyedRule, Step};
 
 /// A key with more admissions under way than this may be stuck. It is half of the fewest turns.
 const CROWD: u32 = 16;
@@ -33,19 +33,24 @@ pub(super) struct Queues {
     under_way: [[AtomicU32; 32]; 32],
 }
 
+fn admitted_keys(step: &Step) -> impl Iterator<Item = &Text> {
+    let (rules, issued) = match step {
+        Step::Admit(admit) => (&*admit.rules, None),
+        Step::Issue { blank, .. } => (&[][..], Some(&blank.key)),
+        _ => (&[][..], None),
+    };
+    rules.iter().map(KeyedRule::key).chain(issued)
+}
+
 impl Scope {
     /// An admission counts as under way until the second value is dropped.
     pub(super) fn queue_for(&self, step: &Step, is_cleanup: bool) -> (Arc<Traffic>, impl Sized) {
-        let keys: Vec<_> = match step {
-            Step::Admit(admit) => admit.rules.iter().map(|rule| rule.key()).collect(),
-            Step::Issue { blank, .. } => vec![&blank.key],
-            _ => Vec::new(),
-        };
         let hash = |key| FixedState::default().hash_one((&self.namespace, key)) as usize;
         let all_counters = self.queues.under_way.as_flattened();
-        let counter_of = |key| &all_counters[hash(key) % all_counters.len()];
-        let counters = Vec::from_iter(keys.into_iter().map(counter_of));
-        let (sort, fewest_turns) = match counters.iter().map(|it| it.fetch_add(1, Relaxed)).max() {
+        let counters = move || {
+            admitted_keys(step).map(move |key| &all_counters[hash(key) % all_counters.len()])
+        };
+        let (sort, fewest_turns) = match counters().map(|it| it.fetch_add(1, Relaxed)).max() {
             _ if is_cleanup => (Sort::Cleanup, 32),
             None if step.is_urgent() => (Sort::Holders, 256),
             None => (Sort::Others, 64),
@@ -53,7 +58,7 @@ impl Scope {
             Some(_) => (Sort::Crowds, 32),
         };
         let under_way = scopeguard::guard(counters, |counters| {
-            for counter in counters {
+            for counter in counters() {
                 counter.fetch_sub(1, Relaxed);
             }
         });

@@ -44,8 +44,13 @@ impl Scope {
     {
         let (send, receive) = oneshot::channel();
         let prepared = self.prepare().map(|()| {
-            let (task, unflushed) = (Box::pin(task), self.executor.unflushed());
-            let task = async move { drop((send.send(task.await), unflushed)) };
+            let (scope, unflushed) = (self.clone(), self.executor.unflushed());
+            let task = Box::pin(task);
+            let task = async move {
+                let value = task.await;
+                scope.executor.let_others_pass().await;
+                drop((send.send(value), unflushed));
+            };
             self.executor.start(task);
             self.clone()
         });

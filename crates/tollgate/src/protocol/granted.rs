@@ -73,7 +73,10 @@ impl Granted {
 
     fn leased_rules(&self) -> Arc<[KeyedRule]> {
         let is_leased = |rule: &&KeyedRule| self.has_lease() && rule.lease().is_some();
-        self.plan.rules.iter().filter(is_leased).cloned().collect()
+        match self.plan.rules.iter().all(|rule| is_leased(&rule)) {
+            true => self.plan.rules.clone(),
+            false => self.plan.rules.iter().filter(is_leased).cloned().collect(),
+        }
     }
 
     /// When `sixths` of its ttl will have passed for the first lease, on the clock of the two instants.

@@ -18,24 +18,25 @@ use super::{Shared, fault, reply, sharding};
 use crate::base::{Fault, StoreError};
 use crate::protocol::{Answer, Reply, Request, Step};
 
-/// These bound how long one call keeps Redis busy.
-const MOST_STEPS: usize = 32;
-const MOST_RULES: usize = 96;
+/// These bound how long one call keeps Redis busy. A step has at most four records beside its
+/// rules', so a byte can count a call's records.
+pub(super) const MOST_STEPS: usize = 32;
+const MOST_RULES: usize = 124;
 
 const REPLICA_PATIENCE_MS: u32 = 1_000;
 
 pub(super) struct Job {
     pub request: Arc<Request>,
     pub reply: oneshot::Sender<Result<Reply, StoreError>>,
-    pub _unanswered: Arc<()>,
 }
 
 pub(super) struct Batch {
-    jobs: Vec<Job>,
+    pub jobs: Vec<Job>,
     lane: Lane,
     rules: usize,
     /// The keys that the script has asked this batch for. The gate's memory of them is bounded.
     asked_for: Vec<Key>,
+    is_sent: bool,
     has_resent_refusals: bool,
 }
 
@@ -87,17 +88,22 @@ impl Batch {
             lane,
             rules,
             asked_for: Vec::new(),
+            is_sent: false,
             has_resent_refusals: false,
         }
     }
 
-    /// Keeps the order of each namespace's steps.
+    /// Keeps the order of each namespace's steps, but that admissions come last. Like steps are
+    /// then side by side, and a call finds the room that a finish makes.
     pub fn split(mut jobs: Vec<Job>, waits_for_replicas: bool) -> Vec<Batch> {
         let lane_of = |job: &Job| job.lane(waits_for_replicas);
-        jobs.sort_by(|a, b| {
-            let by_namespace = a.request.namespace.cmp(&b.request.namespace);
-            by_namespace.then((lane_of(a) as u8).cmp(&(lane_of(b) as u8)))
-        });
+        let rank = |job: &Job| {
+            (
+                lane_of(job) as u8,
+                matches!(job.request.step, Step::Admit(_)),
+            )
+        };
+        jobs.sort_by(|a, b| (&a.request.namespace, rank(a)).cmp(&(&b.request.namespace, rank(b))));
         let mut batches: Vec<Batch> = Vec::new();
         for job in jobs {
             let (lane, rules) = (lane_of(&job), job.request.step.rules().len().max(1));
@@ -117,24 +123,27 @@ impl Batch {
         batches
     }
 
-    /// Answers every job.
-    pub async fn run(mut self, shared: Arc<Shared>) {
-        while !self.jobs.is_empty() {
-            match self.attempt(&shared).await {
-                Ok(()) => {}
-                Err(Failure::OfOne(_)) if self.jobs.len() > 1 => return self.run_singly(&shared),
+    /// Answers every job, and says whether the server did.
+    pub async fn run(mut self, shared: &Arc<Shared>) -> bool {
+        loop {
+            match self.attempt(shared).await {
+                Ok(()) if self.jobs.is_empty() => return self.is_sent,
+                Ok(()) => continue,
+                Err(Failure::OfOne(_)) if self.jobs.len() > 1 => self.run_singly(shared),
                 Err(Failure::OfOne(error) | Failure::OfAll(error)) => {
-                    for job in self.jobs.drain(..) {
+                    for job in self.jobs {
                         drop(job.reply.send(Err(error.clone())));
                     }
                 }
             }
+            return false;
         }
     }
 
     fn run_singly(self, shared: &Arc<Shared>) {
         for job in self.jobs {
-            tokio::spawn(Batch::of(job, self.lane, self.rules).run(shared.clone()));
+            let (batch, shared) = (Batch::of(job, self.lane, self.rules), shared.clone());
+            tokio::spawn(async move { batch.run(&shared).await });
         }
     }
 
@@ -149,6 +158,7 @@ impl Batch {
             return Ok(());
         }
         let (command, scripts) = self.command(shared, &keys);
+        self.is_sent = true;
         let put_off_before = shared.finishes_put_off.load(Relaxed);
         let replies_before = connection.replies();
         let mut sent = pin!(call_script(&connection, &command, scripts));
@@ -175,7 +185,11 @@ impl Batch {
             is_grant || matches!(step, Step::SetControl { .. })
         };
         if self.lane == Lane::Replicated && self.steps().zip(&replies).any(must_last) {
-            wait_for_replicas(&connection, shared.nodes.settings.replicas).await?;
+            Box::pin(wait_for_replicas(
+                &connection,
+                shared.nodes.settings.replicas,
+            ))
+            .await?;
         }
         self.answer(replies, may_have_overtaken);
         Ok(())
@@ -287,9 +301,18 @@ async fn call_script(
     let mut has_scripts = connection.has_scripts.lock().await;
     let _first_call = (!std::mem::replace(&mut *has_scripts, true)).then_some(has_scripts);
     match connection.send(command).await? {
-        Value::ServerError(error) if error.code() == "NOSCRIPT" => {}
-        value => return Ok(value),
+        Value::ServerError(error) if error.code() == "NOSCRIPT" => {
+            Box::pin(load_and_call(connection, command, scripts)).await
+        }
+        value => Ok(value),
     }
+}
+
+async fn load_and_call(
+    connection: &Connection,
+    command: &Cmd,
+    scripts: &Scripts,
+) -> Result<Value, StoreError> {
     // Both at once, or a release that needs the other would be overtaken by the next admission.
     let mut commands = redis::pipe();
     for script in [&scripts.growing, &scripts.tending] {

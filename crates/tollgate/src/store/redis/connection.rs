@@ -74,18 +74,27 @@ impl Connection {
         &self,
         reply: impl Future<Output = Result<T, Lost>>,
     ) -> Result<T, StoreError> {
-        let was_idle = self.note_use() >= IDLE;
-        let outcome = tokio::select! {
-            biased;
-            outcome = self.until_silent(reply) => outcome,
-            () = self.proves_dropped(), if was_idle => {
-                Err("the connection was dropped while it was idle".to_owned())
-            }
+        let outcome = match self.note_use() >= IDLE {
+            true => Box::pin(self.after_idling(reply)).await,
+            false => self.until_silent(reply).await,
         };
         outcome.map_err(|cause| {
             self.close();
             fault::at(self.address(), Fault::InDoubt, cause)
         })
+    }
+
+    async fn after_idling<T>(
+        &self,
+        reply: impl Future<Output = Result<T, Lost>>,
+    ) -> Result<T, String> {
+        tokio::select! {
+            biased;
+            outcome = self.until_silent(reply) => outcome,
+            () = self.proves_dropped() => {
+                Err("the connection was dropped while it was idle".to_owned())
+            }
+        }
     }
 
     async fn until_silent<T>(

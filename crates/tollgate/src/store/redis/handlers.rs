@@ -44,6 +44,15 @@ pub(super) fn other_keys(step: &Step, names: &Keys) -> Vec<String> {
     }
 }
 
+/// Only a guess, which saves the script fetching a record that is not there.
+pub(super) fn is_likely_stored(step: &Step, kind: Kind) -> bool {
+    match kind {
+        Kind::Receipt | Kind::Marker => false,
+        Kind::Lock | Kind::Claim | Kind::Once => !matches!(step, Step::Admit(_)),
+        _ => true,
+    }
+}
+
 /// Whether the files in `lua/fast/` know the step and all of its rules.
 fn has_fast_path(step: &Step) -> bool {
     let is_known = |rule: &KeyedRule| match rule {

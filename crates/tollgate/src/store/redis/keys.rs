@@ -10,8 +10,21 @@ const HASH_SLOTS: u16 = 16_384;
 /// Every word that can follow the namespace. The script makes the keys of the last two.
 ///
 /// Never add one: that would move the keys of every namespace that has the word as a part.
-const WORDS: &str =
-    "lock semaphore rate claim period ordered ending pause receipt presence meta rows ranks";
+const WORDS: [&str; 13] = [
+    "lock",
+    "semaphore",
+    "rate",
+    "claim",
+    "period",
+    "ordered",
+    "ending",
+    "pause",
+    "receipt",
+    "presence",
+    "meta",
+    "rows",
+    "ranks",
+];
 
 pub(super) struct Keys {
     pub prefix: Text,
@@ -20,13 +33,12 @@ pub(super) struct Keys {
 impl Keys {
     pub fn new(namespace: &str, is_cluster: bool) -> Keys {
         // Without braces, the keys of `shop:lock` could be those of locks in `shop`.
-        let is_word = |part| WORDS.split(' ').any(|word| word == part);
-        let is_ambiguous = || namespace.split(':').any(is_word);
+        let is_ambiguous = || namespace.split(':').any(|part| WORDS.contains(&part));
         let prefix = match namespace {
             // An empty hash tag is none, and no namespace is a brace.
             "" if is_cluster => "{{}:".into(),
             _ if is_cluster || is_ambiguous() => format_compact!("{{{namespace}}}:"),
-            _ => format_compact!("{namespace}:"),
+            _ => Text::from(namespace) + ":",
         };
         Keys { prefix }
     }
@@ -124,11 +136,11 @@ mod tests {
     fn every_kind_has_a_word_of_its_own_under_the_frozen_list() {
         let released = "lock semaphore rate claim period ordered ending pause receipt presence \
                         meta rows ranks";
-        assert_eq!(WORDS, released);
+        assert_eq!(WORDS.join(" "), released);
         for (index, kind) in Kind::ALL.iter().enumerate() {
             let is_new_word = kind.word().starts_with("meta:");
             assert!(
-                is_new_word || WORDS.split(' ').nth(index) == Some(kind.word()),
+                is_new_word || WORDS.get(index) == Some(&kind.word()),
                 "{kind:?}"
             );
             let earlier = &Kind::ALL[..index];

@@ -13,6 +13,7 @@ mod handshake;
 mod keys;
 mod listing;
 mod nodes;
+mod queue;
 mod reply;
 mod request;
 mod script;
@@ -30,17 +31,17 @@ use std::sync::{Arc, LazyLock};
 
 use compact_str::ToCompactString;
 use redis::ServerError;
-use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use super::{Attachment, Names, Pending, Scan, Store};
-use crate::base::{Fault, InvalidInput, Mutex, StoreError, Text, start_inline};
+use crate::base::{Fault, InvalidInput, Mutex, StoreError, Text};
 use crate::protocol::{Reply, Request, Step};
-use batch::{Batch, Job};
+use batch::Job;
 use connection::Connection;
 use extra_keys::ExtraKeys;
 use keys::Keys;
 use nodes::{Lane, Nodes};
+use queue::Queue;
 use topology::Topology;
 use url::Settings;
 
@@ -49,9 +50,7 @@ pub(crate) struct Redis(Arc<Shared>);
 struct Shared {
     nodes: Arc<Nodes>,
     topology: Topology,
-    queue: Mutex<Vec<Job>>,
-    /// Each job has a clone until it is answered.
-    unanswered: Arc<()>,
+    queue: Mutex<Queue>,
     extra_keys: Mutex<ExtraKeys>,
     /// How often the script has put a finish off until it is given more keys.
     finishes_put_off: AtomicU64,
@@ -70,7 +69,6 @@ impl Redis {
             topology: Topology::new(nodes.clone()),
             nodes,
             queue: Mutex::default(),
-            unanswered: Arc::default(),
             extra_keys: Mutex::default(),
             finishes_put_off: 0.into(),
         }))
@@ -81,11 +79,7 @@ impl Store for Redis {
     fn step(&self, request: Arc<Request>) -> Pending<'_, Reply> {
         Box::pin(async {
             let (reply, replied) = oneshot::channel();
-            self.0.enqueue(Job {
-                request,
-                reply,
-                _unanswered: self.0.unanswered.clone(),
-            });
+            self.0.enqueue(Job { request, reply });
             let stopped = |_| StoreError::new(Fault::InDoubt, "the gate's task has stopped");
             replied.await.map_err(stopped)?
         })
@@ -133,30 +127,6 @@ impl Store for Redis {
 impl Shared {
     fn keys(&self, namespace: &str) -> Keys {
         Keys::new(namespace, self.topology.is_sharded())
-    }
-
-    fn enqueue(self: &Arc<Self>, job: Job) {
-        // With no other step under way, there is none to wait for and none to overtake.
-        if Arc::strong_count(&self.unanswered) == 2 {
-            let batch = Batch::alone(job, self.nodes.settings.replicas > 0);
-            return start_inline(&Handle::current(), Box::pin(batch.run(self.clone())));
-        }
-        let mut queue = self.queue.lock();
-        queue.push(job);
-        if queue.len() == 1 {
-            tokio::spawn(self.clone().send_queued());
-        }
-    }
-
-    async fn send_queued(self: Arc<Self>) {
-        // Calls that other threads have started add their steps first. Nothing else is waited for.
-        if Handle::current().metrics().global_queue_depth() > 0 {
-            tokio::task::yield_now().await;
-        }
-        let jobs = std::mem::take(&mut *self.queue.lock());
-        for batch in Batch::split(jobs, self.nodes.settings.replicas > 0) {
-            start_inline(&Handle::current(), Box::pin(batch.run(self.clone())));
-        }
     }
 
     async fn connection(&self, keys: &Keys, lane: Lane) -> Result<Arc<Connection>, StoreError> {

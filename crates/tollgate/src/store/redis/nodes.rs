@@ -1,10 +1,10 @@
 //! A gate's connections, each made when first needed and again after it breaks.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use foldhash::HashMap;
 use redis::{InfoDict, Value};
 use tokio::sync::Notify;
 
@@ -86,8 +86,8 @@ impl Nodes {
             Link::Down { pause, .. } => LONGEST_PAUSE.min(2 * *pause),
             _ => SHORTEST_PAUSE,
         };
-        let connecting = Box::pin(self.connect(address, lane));
-        let connected = tokio::time::timeout(CONNECT_TIMEOUT, connecting).await;
+        let connecting = tokio::time::timeout(CONNECT_TIMEOUT, self.connect(address, lane));
+        let connected = Box::pin(connecting).await;
         let timed_out = |_| Err(fault::at(address, Fault::Unavailable, "it does not answer"));
         let connected = connected.unwrap_or_else(timed_out).map(Arc::new);
         *link = match connected.clone() {

@@ -1,8 +1,9 @@
 -- Carries out a batch of one namespace's steps, in order and all at one instant.
 --
--- KEYS are the namespace's meta key, each of the steps' records once, the controls if they are
--- needed, a key that never exists, and any others. ARGV is the keys' prefix, three bytes, and then
--- each run of steps that have the same terms:
+-- KEYS are the namespace's meta key, the records that are likely to exist, the other records, the
+-- controls if they are needed, a key that never exists, and any others. ARGV is the keys' prefix, a
+-- byte for where each of those three parts ends and one for main.lua, and then each run of steps
+-- that have the same terms:
 --   the terms, which name each key by a slot;
 --   a byte for how many steps there are, and for each slot of each step, its key's index in KEYS;
 --   each step's caller.
@@ -16,21 +17,25 @@ local MOST_DECLINED = 2
 local meta = require('meta')
 local reply, keys, redis_call = meta.reply, KEYS, redis.call
 
-local last_record, last_read = ARGV[2]:byte(1, 2)
-local stored, found = redis_call('MGET', unpack(keys, 1, last_record)), 0
-for index = 2, last_record do
-  if stored[index] then
-    found = found + 1
-  end
+local last_likely, last_record, last_read = ARGV[2]:byte(1, 3)
+local stored, found = redis_call('MGET', unpack(keys, 1, last_likely)), 0
+for index = 1, last_likely do
+  found = stored[index] and found + 1 or found
 end
 meta.stored = stored
 
--- MGET takes a key of another type for a missing one. Most namespaces have no controls, and this
--- finds that out too.
-found = stored[1] and found + 1 or found
-local others = found < last_read and redis_call('EXISTS', unpack(keys, 1, last_read)) - found or 0
+-- One more command mostly shows that nothing else exists: no other record, no control, and no key
+-- of another type, which MGET takes for a missing one.
+local first = found == last_likely and last_likely + 1 or 1
+local others = first <= last_read and redis_call('EXISTS', unpack(keys, first, last_read)) or 0
+others = first == 1 and others - found or others
 if others > 0 and last_read > last_record and redis_call('EXISTS', keys[last_read]) == 1 then
   meta.has_controls, others = true, others - 1
+end
+if others > 0 and last_record > last_likely then
+  for offset, value in ipairs(redis_call('MGET', unpack(keys, last_likely + 1, last_record))) do
+    stored[last_likely + offset], others = value, value and others - 1 or others
+  end
 end
 for index = 1, others > 0 and last_record or 0 do
   if not stored[index] and redis_call('EXISTS', keys[index]) == 1 then

@@ -28,7 +28,7 @@ local meta = {
   -- Redis frees an expired key in one go, however large. So those keys and their record outlast
   -- their use, which lets the next step UNLINK them.
   SPILL_GRACE = 60e6,
-  -- What each record holds or false, by its index in KEYS, as of the last commit.
+  -- What each record holds, if anything, by its index in KEYS, as of the last commit.
   stored = false,
   has_controls = false,
   -- The time, and then each step's answer. The first `committed` of those are final.
@@ -51,7 +51,7 @@ end
 
 local is_done, problem = pcall(load, 'batch')
 
-local fence, must_write = meta.committed_fence, ARGV[2]:byte(3) == 1
+local fence, must_write = meta.committed_fence, ARGV[2]:byte(4) == 1
 if fence > meta.stored_fence or (must_write and meta.committed > 1) then
   local keep_until = (fence < now and now or fence) + FENCE_LIFE
   local value = struct.pack('<c3dd', meta.FORMAT, keep_until, fence)

@@ -35,7 +35,7 @@ local function find_keys(slots, step)
     local key = KEYS[index]
     state.keys[slot], indexes[key] = key, index
     if state.values[key] == nil then
-      state.values[key] = meta.stored[index]
+      state.values[key] = meta.stored[index] or false
     end
   end
 end

@@ -32,7 +32,8 @@ end
 call = call or read('s', caller)
 rule.row = record.rows[call]
 if rule.row == nil and record.is_spilled then
-  rule.row = redis_call('HGET', record.rows_key or require('fast.spill').open(record), call)
+  record.fetched = record.fetched or require('fast.spill').fetch(record, run)
+  rule.row = record.fetched[step + 1]
 end
 
 --- judge

@@ -11,6 +11,15 @@ local function open(record)
   return record.rows_key
 end
 
+-- Gives the row of each call in the run at that index in ARGV, or false.
+local function fetch(record, run)
+  local ids = {}
+  for step = 1, ARGV[run + 1]:byte() do
+    ids[step] = struct.unpack('s', ARGV[run + 1 + step])
+  end
+  return call('HMGET', open(record), unpack(ids))
+end
+
 -- Some rows, among which is the first to expire.
 local function front(record)
   local first = call('ZRANGE', record.ranks_key, 0, 0)[1]
@@ -51,4 +60,4 @@ local function save(record, keep_until)
   end
 end
 
-return { open = open, front = front, save = save }
+return { open = open, fetch = fetch, front = front, save = save }

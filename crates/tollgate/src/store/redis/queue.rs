@@ -1,0 +1,92 @@
+//! When a step is sent.
+//!
+//! A step that is the only one goes at once, from its caller's thread. Any other joins a queue,
+//! which the gate's thread sends. A call of the script costs as much as several steps in it do, so
+//! while Redis is busy with earlier steps, the queue waits until it fills a call.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::runtime::Handle;
+
+use super::Shared;
+use super::batch::{Batch, Job, MOST_STEPS};
+use crate::base::start_inline;
+
+/// With this many steps under way, Redis is taken to be busy.
+const BUSY: usize = 8;
+
+/// A server that never answers this soon gets every step at once, since waiting would add a trip.
+const NEAR: Duration = Duration::from_micros(500);
+
+#[derive(Default)]
+pub(super) struct Queue {
+    jobs: Vec<Job>,
+    steps_under_way: usize,
+    is_about_to_go: bool,
+    is_near: bool,
+}
+
+impl Shared {
+    pub(super) fn enqueue(self: &Arc<Self>, job: Job) {
+        let mut queue = self.queue.lock();
+        if queue.jobs.is_empty() && queue.steps_under_way == 0 {
+            queue.steps_under_way = 1;
+            drop(queue);
+            return self.start(Batch::alone(job, self.waits_for_replicas()));
+        }
+        queue.jobs.push(job);
+        self.send_if_due(&mut queue);
+    }
+
+    fn waits_for_replicas(&self) -> bool {
+        self.nodes.settings.replicas > 0
+    }
+
+    fn sends_only_full_calls(&self, queue: &Queue) -> bool {
+        // With several connections, one that hangs must not hold up the steps of another.
+        let has_one_connection = !self.topology.is_sharded() && !self.waits_for_replicas();
+        queue.steps_under_way >= BUSY && queue.is_near && has_one_connection
+    }
+
+    fn send_if_due(self: &Arc<Self>, queue: &mut Queue) {
+        let fewest = if self.sends_only_full_calls(queue) {
+            MOST_STEPS
+        } else {
+            1
+        };
+        if queue.jobs.len() >= fewest && !queue.is_about_to_go {
+            queue.is_about_to_go = true;
+            let shared = self.clone();
+            tokio::spawn(async move { shared.send_queued() });
+        }
+    }
+
+    fn send_queued(self: Arc<Self>) {
+        let mut queue = self.queue.lock();
+        let mut batches = Batch::split(std::mem::take(&mut queue.jobs), self.waits_for_replicas());
+        if batches.len() > 1 && self.sends_only_full_calls(&queue) {
+            queue.jobs = batches.pop().map(|last| last.jobs).unwrap_or_default();
+        }
+        queue.steps_under_way += batches.iter().map(|it| it.jobs.len()).sum::<usize>();
+        queue.is_about_to_go = false;
+        drop(queue);
+        for batch in batches {
+            self.start(batch);
+        }
+    }
+
+    /// Its steps have been counted.
+    fn start(self: &Arc<Self>, batch: Batch) {
+        let (steps, began) = (batch.jobs.len(), Instant::now());
+        let shared = self.clone();
+        let call = async move {
+            let is_answered = batch.run(&shared).await;
+            let mut queue = shared.queue.lock();
+            queue.is_near |= is_answered && began.elapsed() < NEAR;
+            queue.steps_under_way -= steps;
+            shared.send_if_due(&mut queue);
+        };
+        start_inline(&Handle::current(), Box::pin(call));
+    }
+}
