@@ -71,8 +71,7 @@ fn hot_key(algorithm: Algorithm, limit: u64, prefetch: u64) -> Result<Pairs> {
     };
     let rate = RateLimit::new(limit, Every::Year).algorithm(algorithm);
     let guard = Guard::builder("bench").with_rate_limit(rate.burst(burst), |()| "api");
-    let _ = prefetch;
-    let (gate, guard) = (trial.gate()?, guard.build()?);
+    let (gate, guard) = (trial.gate()?, guard.prefetch(prefetch).build()?);
     let (connection, script) = (trial.connection()?, Script::new(script));
     pollster::block_on(gate.call(&guard, &()).acquire())?
         .permit()

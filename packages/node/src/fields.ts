@@ -131,5 +131,7 @@ export interface GuardFields {
   onStoreError?: "deny" | "allow";
   maxHold?: Duration;
   priority?: Duration;
+  /** Units of its fixed-window rates that the gate may charge ahead, and hand out from memory. */
+  prefetch?: number;
   history?: number;
 }

@@ -11,6 +11,7 @@ mod request_id;
 mod restraint;
 mod route;
 mod steered;
+mod stock;
 #[cfg(test)]
 mod tests;
 
@@ -19,6 +20,7 @@ pub(crate) use applicant::Applicant;
 pub(crate) use request_id::digest;
 pub(crate) use restraint::CONTROLS_INTERVAL;
 pub(crate) use steered::Controls;
+pub(crate) use stock::Stock;
 
 use crate::base::{Micros, StoreError, Text};
 use crate::protocol::{Name, Plan, Reply};

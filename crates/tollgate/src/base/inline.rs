@@ -3,6 +3,7 @@
 //! Waking another thread takes longer than all else in a step. This way a step is on its way to
 //! the store before the gate's thread has to stir, and the caller has nothing more to do for it.
 
+use std::cell::Cell;
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Context, Wake, Waker};
@@ -11,6 +12,13 @@ use tokio::runtime::Handle;
 use tokio::task::unconstrained;
 
 use super::{Mutex, Task};
+
+thread_local!(static IS_INLINE: Cell<bool> = const { Cell::new(false) });
+
+/// Whether the task that asks has yet to wait for anything.
+pub(crate) fn is_inline() -> bool {
+    IS_INLINE.get()
+}
 
 struct Parked {
     runtime: Handle,
@@ -33,6 +41,7 @@ pub(crate) fn start_inline(runtime: &Handle, mut task: Task) {
         stage: Mutex::new(Stage::FirstPoll),
     });
     let (waker, _inside) = (Waker::from(parked.clone()), runtime.enter());
+    let _restored = scopeguard::guard(IS_INLINE.replace(true), |before| IS_INLINE.set(before));
     // If the caller's own task had used up its turn, this one would have to wait for it to yield.
     let polled = pin!(unconstrained(&mut task)).poll(&mut Context::from_waker(&waker));
     if polled.is_ready() {

@@ -13,8 +13,8 @@ use tokio::sync::oneshot;
 use super::controls::Assumption;
 use super::lines::{Seat, Sleeper};
 use super::{Revisions, Scope};
-use crate::admission::{Admitted, Applicant, Application, Next};
-use crate::protocol::{Ending, control_ids};
+use crate::admission::{Admitted, Applicant, Application, Next, Stock};
+use crate::protocol::{Ending, Step, control_ids};
 use crate::telemetry;
 use crate::verdict::{Decision, Objection};
 
@@ -124,7 +124,13 @@ impl Scope {
             let step = applicant.step(self.executor.now(), self.store_time());
             // Before sending, since a wake-up can overtake the reply that refuses the call.
             seat.follow(applicant);
-            let sent = self.send(step, self.step_deadline(), is_wanted).await;
+            let plan = applicant.plan();
+            let sent = match step {
+                Step::Admit(call) if self.prefetches(plan) && Stock::suits(&call) => {
+                    Box::pin(self.send_or_serve(plan, call, is_wanted)).await
+                }
+                step => self.send(step, self.step_deadline(), is_wanted).await,
+            };
             match applicant.hear(sent, self.executor.now(), || self.new_id()) {
                 Next::Step => {}
                 Next::Steer => {

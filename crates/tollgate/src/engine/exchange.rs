@@ -13,8 +13,14 @@ use crate::telemetry;
 impl Scope {
     /// Sends one step from the gate's thread, starting at once.
     pub fn ask(&self, step: Step) -> impl Future<Output = Answered<Reply>> + use<> {
-        let scope = self.clone();
-        let task = async move { scope.send(step, scope.step_deadline(), || true).await.reply };
+        let (scope, steers_rates) = (self.clone(), step.steers_rates());
+        let task = async move {
+            let sent = scope.send(step, scope.step_deadline(), || true).await;
+            if steers_rates {
+                scope.doubt_stocks();
+            }
+            sent.reply
+        };
         self.run(task)
     }
 

@@ -8,7 +8,9 @@ use std::time::Duration;
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::{oneshot, watch};
 
-use crate::base::{Clock, FOREVER, Fault, Micros, StoreError, Task, limits, start_inline};
+use crate::base::{
+    Clock, FOREVER, Fault, Micros, StoreError, Task, is_inline, limits, start_inline,
+};
 
 pub(crate) struct Executor {
     pub clock: Clock,
@@ -129,7 +131,8 @@ impl Executor {
     /// Goes behind the tasks that are ready. Replies come many at once, and their callers' thread is
     /// then woken once for all of them, rather than for each in turn.
     pub async fn let_others_pass(&self) {
-        let mut is_ahead = matches!(self.clock, Clock::System) && !self.is_store_immediate;
+        let mut is_ahead =
+            matches!(self.clock, Clock::System) && !self.is_store_immediate && !is_inline();
         // Tokio's `yield_now` would also ask the system for events.
         let go_behind = |context: &mut Context| {
             if !std::mem::take(&mut is_ahead) {

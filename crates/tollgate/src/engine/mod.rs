@@ -12,6 +12,7 @@ mod issue;
 mod keeper;
 mod lines;
 mod observing;
+mod prefetch;
 mod queues;
 mod revisions;
 mod scope;
@@ -57,6 +58,7 @@ pub(crate) struct Engine {
     keeper: keeper::Keeper,
     lines: lines::Lines,
     controls: controls::KnownControls,
+    stocks: prefetch::Stocks,
     wakes: Arc<Wakes>,
     warnings: Repeats,
     pub named_limits: NamedLimits,
@@ -91,6 +93,7 @@ impl Engine {
             keeper: Default::default(),
             lines: Default::default(),
             controls: Default::default(),
+            stocks: Default::default(),
             wakes: to.wakes,
             warnings: Repeats::default(),
             named_limits: NamedLimits::default(),

@@ -205,9 +205,10 @@ impl Call {
     #[inline]
     pub async fn acquire(mut self) -> Result<Admission, Error> {
         if let CallState::Rate(call) = &mut self.0
-            && call.charge_now()
+            && let Some(charged) = call.charge_now()
             && let CallState::Rate(call) = self.0
         {
+            charged.map_err(Error::Refused)?;
             return Ok(Admission::Admitted(Permit::new(Held::Rate(call))));
         }
         let permit =
@@ -245,8 +246,9 @@ impl Call {
         if let Some(id) = request_id {
             limits::check_key("a request id", id)?;
         } else if let CallState::Rate(call) = &mut self.0
-            && call.charge_now()
+            && let Some(charged) = call.charge_now()
         {
+            charged.map_err(Error::Refused)?;
             return Ok(Admission::Admitted(DetachedPermit::new(call.admitted())));
         }
         let permit = |_, admitted| DetachedPermit::new(admitted);

@@ -1,7 +1,7 @@
 //! A call whose only rule is a rate limit.
 //!
-//! Such calls sit on hot paths, such as every request of a server. A store in memory charges them
-//! on the spot. One allocation serves as the call and then as its permit, and a plan or a context
+//! Such calls sit on hot paths, such as every request of a server. A store in memory, or a stock of
+//! prefetched units, answers them on the spot. One allocation serves as the call and then as its permit, and a plan or a context
 //! is worked out only if somebody needs it.
 
 use std::sync::{Arc, OnceLock};
@@ -13,6 +13,7 @@ use crate::engine::Holding;
 use crate::guard::{Guard, LoneRate};
 use crate::protocol::{Grant, Granted, Kind, Name, Plan};
 use crate::rules::Readings;
+use crate::verdict::Objection;
 
 pub(super) struct RateCall {
     pub gate: Gate,
@@ -44,19 +45,32 @@ impl RateCall {
         is_valid.then_some(call)
     }
 
-    /// False takes nothing, and leaves the verdict to an ordinary step.
+    /// `None` takes nothing, and leaves the verdict to an ordinary step.
     #[inline]
-    pub fn charge_now(&mut self) -> bool {
-        let scope = &self.gate.scope;
+    pub fn charge_now(&mut self) -> Option<Result<(), Objection>> {
+        let (scope, LoneRate { plan, verdicts }) = (&self.gate.scope, &*self.rate);
+        let (name, readings) = (&self.name, &mut self.readings);
         if !scope.origin.is_here() {
-            return false;
+            return None;
         }
-        let (store, readings) = (&scope.store, &mut self.readings);
-        let charged = store.charge_now(&scope.namespace, &self.name, &self.rate.plan, readings);
-        let Some(at) = charged else { return false };
-        self.charged_at = at;
-        self.rate.admissions.count(&self.rate.plan.guard);
-        true
+        let charged = match scope.prefetches(plan) {
+            true => scope.serve_from_stock(plan, &name.key, readings)?,
+            false => Ok(scope
+                .store
+                .charge_now(&scope.namespace, name, plan, readings)?),
+        };
+        match charged {
+            Ok(at) => {
+                self.charged_at = at;
+                verdicts.admit(&plan.guard);
+                Some(Ok(()))
+            }
+            Err(_) if self.wait > 0 => None,
+            Err(objection) => {
+                verdicts.refuse(&plan.guard, &name.key);
+                Some(Err(objection))
+            }
+        }
     }
 
     pub fn plan(&self) -> Plan {

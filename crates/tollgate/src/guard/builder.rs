@@ -27,6 +27,7 @@ pub struct GuardBuilder<I: ?Sized> {
     on_store_error: Option<OnStoreError>,
     max_hold: Option<Duration>,
     priority: Option<Duration>,
+    prefetch: Option<u64>,
     history: Option<u64>,
     parent_history: Option<u64>,
     default_history: u64,
@@ -45,6 +46,7 @@ impl<I: ?Sized> GuardBuilder<I> {
             on_store_error: None,
             max_hold: None,
             priority: None,
+            prefetch: None,
             history: None,
             parent_history: None,
             default_history: 0,
@@ -208,6 +210,17 @@ impl<I: ?Sized> GuardBuilder<I> {
         self
     }
 
+    /// Lets a gate charge this many `units` in one step, and hand them out from memory for up to a
+    /// second. It remembers a refusal for as long. The default, 0, is off.
+    ///
+    /// The guard's only rules must be fixed-window rates. The fleet never passes a limit, but may
+    /// fall short of it by `units` for each gate. Another gate's control, cool-down or reset takes
+    /// up to a second to reach this one.
+    pub fn prefetch(mut self, units: u64) -> Self {
+        self.prefetch = Some(units);
+        self
+    }
+
     /// Keeps the last `runs`, at most 1,000, for [`Gate::history`](crate::Gate::history).
     ///
     /// It costs a run a step at its start, at its end and at each renewal. The default is 0.
@@ -304,6 +317,9 @@ impl<I: ?Sized> GuardBuilder<I> {
         }
         if let Some(head_start) = self.priority {
             conduct.head_start = limits::check_priority(head_start)?;
+        }
+        if let Some(units) = self.prefetch {
+            conduct.prefetch = limits::check_count("its prefetch", units)?;
         }
         conduct.is_undeclared = self.is_undeclared;
         let history = self.history.or(self.parent_history);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Declared, Rule, RuleSource};
-use crate::base::{InvalidInput, MAX_RULES, RuleKind, invalid};
+use crate::base::{Algorithm, InvalidInput, MAX_RULES, RuleKind, invalid};
 use crate::protocol::Conduct;
 
 pub(super) fn check_rules<I: ?Sized>(
@@ -30,11 +30,38 @@ pub(super) fn check_rules<I: ?Sized>(
                 "its {kind} cannot be allowed on a store error; only rate limits and semaphores can"
             ));
         }
+        if conduct.prefetch > 0 {
+            check_prefetched(kind, declared.rule.algorithm())?;
+        }
         for earlier in &rules[..index] {
             check_pair(&earlier.rule, &declared.rule)?;
         }
     }
     Ok(())
+}
+
+/// Only a rate limit has an `algorithm`, and that may not be known yet.
+pub(crate) fn check_prefetched(
+    kind: RuleKind,
+    algorithm: Option<Algorithm>,
+) -> Result<(), InvalidInput> {
+    let what = match algorithm {
+        _ if kind != RuleKind::RateLimit => kind.to_string(),
+        None | Some(Algorithm::Fixed) => return Ok(()),
+        Some(algorithm) => format!("{algorithm} rate limit"),
+    };
+    Err(invalid!(
+        "its {what} rules out prefetch, which is only for rate limits with fixed windows"
+    ))
+}
+
+impl Rule {
+    pub(crate) fn algorithm(&self) -> Option<Algorithm> {
+        match self {
+            Rule::RateLimit(limit) => Some(limit.algorithm),
+            _ => None,
+        }
+    }
 }
 
 fn check_pair(one: &Rule, other: &Rule) -> Result<(), InvalidInput> {

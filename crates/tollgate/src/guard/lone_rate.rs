@@ -4,12 +4,12 @@ use super::{Guard, Rule, RuleSource};
 use crate::base::{Text, limits};
 use crate::protocol::{KeyedRule, Plan};
 use crate::rules::Readings;
-use crate::telemetry::Admissions;
+use crate::telemetry::Verdicts;
 
 pub(crate) struct LoneRate {
     /// Its key is still empty.
     pub plan: Plan,
-    pub admissions: Admissions,
+    pub verdicts: Verdicts,
 }
 
 impl<I: ?Sized> Guard<I> {
@@ -25,8 +25,8 @@ impl<I: ?Sized> Guard<I> {
         let rule = KeyedRule::Rate(limit.check().ok()?);
         let wait = limits::micros(limit.get_wait());
         let plan = self.plan_of(vec![(rule, wait)]).ok()?;
-        let admissions = Admissions::new(&self.name);
-        Some(LoneRate { plan, admissions })
+        let verdicts = Verdicts::new(&self.name);
+        Some(LoneRate { plan, verdicts })
     }
 
     /// Writes the lone rate's key, and says whether it is a valid one.

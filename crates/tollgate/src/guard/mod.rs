@@ -23,6 +23,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use builder::GuardBuilder;
+#[cfg(feature = "policy")]
+pub(crate) use combinations::check_prefetched;
 pub use concurrency::{Lock, Semaphore};
 pub(crate) use control::{CheckedControl, control_id};
 pub use control::{Override, Suspension};
@@ -140,6 +142,11 @@ impl<I: ?Sized> Guard<I> {
     /// Its calls' head start among waiters.
     pub fn priority(&self) -> Duration {
         limits::duration(self.conduct.head_start)
+    }
+
+    /// How many units of its rates a gate may charge ahead, or 0.
+    pub fn prefetch(&self) -> u64 {
+        self.conduct.prefetch as u64
     }
 
     /// How many runs it keeps in its history, if that has been set.

@@ -9,7 +9,7 @@ use super::rules::{self, Written};
 use super::{Inputs, NamedRules, Policy, look_up};
 use crate::base::parse::quote;
 use crate::base::{InvalidInput, OnLost, RuleKind, check_priority, invalid};
-use crate::guard::{Guard, OnStoreError};
+use crate::guard::{Guard, OnStoreError, check_prefetched};
 
 const KINDS: [(&str, RuleKind); 7] = [
     ("lock", RuleKind::Lock),
@@ -20,13 +20,14 @@ const KINDS: [(&str, RuleKind); 7] = [
     ("once", RuleKind::Once),
     ("latest", RuleKind::Latest),
 ];
-const SETTINGS: [&str; 7] = [
+const SETTINGS: [&str; 8] = [
     "extends",
     "without",
     "on_lost",
     "on_store_error",
     "max_hold",
     "priority",
+    "prefetch",
     "history",
 ];
 const ON_LOST: [(&str, OnLost); 2] = [("stop", OnLost::Stop), ("continue", OnLost::Continue)];
@@ -55,6 +56,7 @@ struct Contents {
     on_store_error: Option<OnStoreError>,
     max_hold: Option<Duration>,
     priority: Option<Duration>,
+    prefetch: Option<u64>,
     history: Option<u64>,
 }
 
@@ -138,6 +140,7 @@ impl<'a> GuardTable<'a> {
                     .optional("on_store_error", |node| node.choice(&ON_STORE_ERROR))?,
                 max_hold: fields.optional("max_hold", Node::duration)?,
                 priority: fields.optional("priority", priority)?,
+                prefetch: fields.optional("prefetch", Node::count)?,
                 history: fields.optional("history", Node::count)?,
             },
             node,
@@ -173,6 +176,7 @@ impl<'a> GuardTable<'a> {
             on_store_error: own.on_store_error.or(parent.on_store_error),
             max_hold: own.max_hold.or(parent.max_hold),
             priority: own.priority.or(parent.priority),
+            prefetch: own.prefetch.or(parent.prefetch),
             history: own.history.or(parent.history),
         }
     }
@@ -206,7 +210,8 @@ impl Contents {
         }
         let mut guard = Guard::builder(name)
             .on_lost(self.on_lost.unwrap_or_default())
-            .on_store_error(self.on_store_error.unwrap_or_default());
+            .on_store_error(self.on_store_error.unwrap_or_default())
+            .prefetch(self.prefetch.unwrap_or(0));
         if let Some(max_hold) = self.max_hold {
             guard = guard.max_hold(max_hold);
         }
@@ -219,6 +224,10 @@ impl Contents {
 
         let known = Arc::new(self.inputs());
         for written in &self.rules {
+            if self.prefetch > Some(0) {
+                let in_guard = |error| invalid!("guard {name:?}: {error}");
+                check_prefetched(written.rule.kind(), written.algorithm).map_err(in_guard)?;
+            }
             let (rule, is_fixed) = (written.rule.clone(), written.variables.is_empty());
             let (is_observed, written, known) =
                 (written.is_observed, written.clone(), known.clone());

@@ -6,7 +6,7 @@ use super::Inputs;
 use super::node::{Fields, Node, Read};
 use super::template::Template;
 use crate::base::parse::quote;
-use crate::base::{Every, InvalidInput, invalid, limits, parse};
+use crate::base::{Algorithm, Every, InvalidInput, invalid, limits, parse};
 use crate::guard::{
     Latest, Lock, NamedRateLimit, NamedSemaphore, Once, OrderedLock, Period, RateLimit, Rule,
     Semaphore,
@@ -26,6 +26,8 @@ pub(super) struct Written {
     pub variables: Vec<(Setting, Template)>,
     /// By its own setting, or else by that of the named limit that it uses.
     pub is_observed: bool,
+    /// A rate limit's, found in the same way.
+    pub algorithm: Option<Algorithm>,
 }
 
 /// A setting that may come from an input.
@@ -51,6 +53,7 @@ impl Written {
     fn new(rule: Rule, key: Option<&Node<'_>>) -> Read<Written> {
         Ok(Written {
             is_observed: rule.is_observed(),
+            algorithm: rule.algorithm(),
             rule,
             key: key.map(read_key).transpose()?,
             variables: Vec::new(),
@@ -59,8 +62,10 @@ impl Written {
 
     fn of_named_rate(it: NamedRateLimit, named: &BTreeMap<String, RateLimit>) -> Read<Written> {
         let is_observed = it.get_observe().unwrap_or(named[it.name()].get_observe());
+        let algorithm = Some(named[it.name()].get_algorithm());
         let written = Written::new(Rule::NamedRateLimit(it), None)?;
         Ok(Written {
+            algorithm,
             is_observed,
             ..written
         })

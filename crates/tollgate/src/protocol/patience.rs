@@ -29,7 +29,6 @@ impl Patience {
         self.level(rule) > 0
     }
 
-    #[cfg(any(test, feature = "postgres", feature = "redis"))]
     pub fn may_wait(&self) -> bool {
         !self.0.is_empty()
     }

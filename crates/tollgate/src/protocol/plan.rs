@@ -28,6 +28,8 @@ pub(crate) struct Conduct {
     pub allow_on_store_error: bool,
     pub head_start: Micros,
     pub history: Option<HistoryTerms>,
+    /// How many units of its rates a gate may charge ahead.
+    pub prefetch: i64,
     /// Its name is only a program's, so suspending a guard of that name leaves it alone.
     pub is_undeclared: bool,
     /// A call that issues its own request waits for ever at each rule that has no wait. It has

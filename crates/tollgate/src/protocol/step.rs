@@ -175,7 +175,26 @@ pub(crate) enum Cancel {
     Withdraw,
 }
 
+impl AdmitStep {
+    /// The serials of the controls that it takes to be in force.
+    pub fn assumed(&self) -> &[i64] {
+        self.steering.as_ref().map_or(&[], |it| &it.assumed)
+    }
+}
+
 impl Step {
+    /// Whether it may change what a rate says, other than by charging it.
+    pub fn steers_rates(&self) -> bool {
+        matches!(
+            self,
+            Step::CoolDown { .. }
+                | Step::EndCoolDown { .. }
+                | Step::Reset { .. }
+                | Step::SetControl { .. }
+                | Step::LiftControl { .. }
+        )
+    }
+
     /// Whether it is a holder's, and so goes ahead of admissions.
     pub fn is_urgent(&self) -> bool {
         matches!(

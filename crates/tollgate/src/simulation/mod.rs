@@ -8,6 +8,7 @@
 
 mod flood;
 mod link;
+mod prefetching;
 mod scheduler;
 mod workload;
 mod world;
@@ -48,8 +49,12 @@ const SUBJECTS: [&str; 21] = [
 ];
 
 fn seeds() -> Range<u64> {
+    seeds_or(DEFAULT_SEEDS)
+}
+
+fn seeds_or(default: Range<u64>) -> Range<u64> {
     let Ok(text) = env::var("TOLLGATE_SEEDS") else {
-        return DEFAULT_SEEDS;
+        return default;
     };
     let range = text.split_once("..");
     let range = range.and_then(|(from, to)| Some(from.parse().ok()?..to.parse().ok()?));

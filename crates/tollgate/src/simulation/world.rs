@@ -28,7 +28,7 @@ pub(super) const MOST_LANES: u32 = 5;
 const LONGEST_DRAIN: Micros = 20 * MINUTE;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-enum Blow {
+pub(super) enum Blow {
     Freeze,
     Crash,
     Cut,
@@ -160,19 +160,7 @@ impl Host for ClientHost {
 pub(super) fn simulate(seed: u64) -> (Vec<Entry>, u64) {
     let mut rng = Rng::with_seed(seed);
     let weather = Weather::new(seed, &mut rng);
-    let scheduler = Scheduler::new(START + rng.i64(0..MINUTE), rng.fork());
-    let world = World {
-        outside: scheduler.process(0),
-        scheduler,
-        shared: Arc::new(Mutex::new(Shared {
-            rng: rng.fork(),
-            server: Server::default(),
-            faulty_steps: weather.faulty_steps,
-            cut_until: Vec::new(),
-            desk: Desk::default(),
-            is_over: false,
-        })),
-    };
+    let world = World::new(weather.faulty_steps, &mut rng);
     world.lock().server.step_length = weather.step_length.unwrap_or(0);
     world.outside.spawn(world.clone().direct(weather, rng));
     world.scheduler.run(|| world.lock().is_over);
@@ -184,6 +172,22 @@ pub(super) fn simulate(seed: u64) -> (Vec<Entry>, u64) {
 }
 
 impl World {
+    pub fn new(faulty_steps: u32, rng: &mut Rng) -> World {
+        let scheduler = Scheduler::new(START + rng.i64(0..MINUTE), rng.fork());
+        World {
+            outside: scheduler.process(0),
+            scheduler,
+            shared: Arc::new(Mutex::new(Shared {
+                rng: rng.fork(),
+                server: Server::default(),
+                faulty_steps,
+                cut_until: Vec::new(),
+                desk: Desk::default(),
+                is_over: false,
+            })),
+        }
+    }
+
     pub fn lock(&self) -> MutexGuard<'_, Shared> {
         self.shared.lock()
     }
@@ -223,8 +227,8 @@ impl World {
         shared.is_over = true;
     }
 
-    fn start_client(&self, weather: &Weather, rng: &mut Rng) -> Client {
-        let drift = rng.i64(-weather.largest_drift..=weather.largest_drift);
+    /// `drift` is by how many thousandths its clock runs fast.
+    pub fn idle_client(&self, drift: i64) -> Client {
         let process = self.scheduler.process(drift);
         let id = self.lock().cut_until.len() as u32;
         self.lock().cut_until.push(0);
@@ -242,12 +246,16 @@ impl World {
                 lister,
             }))
         });
-        let client = Client {
+        Client {
             id,
             process,
             gate: gate.unwrap(),
             lanes: Arc::new(()),
-        };
+        }
+    }
+
+    fn start_client(&self, weather: &Weather, rng: &mut Rng) -> Client {
+        let client = self.idle_client(rng.i64(-weather.largest_drift..=weather.largest_drift));
         for number in 0..weather.lanes {
             let lane = self.lane(&client, number, weather.mix, rng);
             let at_work = client.lanes.clone();
@@ -271,7 +279,7 @@ impl World {
         )
     }
 
-    fn strike(&self, blow: Blow, victim: &Client, rng: &mut Rng) {
+    pub fn strike(&self, blow: Blow, victim: &Client, rng: &mut Rng) {
         let now = self.scheduler.now();
         let longest = (2 * LONGEST_TTL) >> rng.u8(..4);
         let until = now + rng.i64(1..longest);

@@ -83,6 +83,7 @@ mod pacing;
 mod pauses;
 mod periods;
 mod places;
+mod prefetch;
 mod priority;
 mod random;
 mod random_lines;

@@ -12,26 +12,47 @@ use crate::verdict::{Decision, Error, Objection};
 
 const CALLS: &str = "tollgate_calls_total";
 
-/// One guard's count of admissions, with its labels worked out once.
-pub(crate) struct Admissions(Key);
+/// The counts of a guard whose only rule is a rate, with their labels worked out once.
+pub(crate) struct Verdicts {
+    admitted: Key,
+    refused: Key,
+}
 
-impl Admissions {
-    pub fn new(guard: &str) -> Admissions {
-        let labels = vec![
-            Label::new("guard", guard.to_owned()),
-            Label::new("verdict", "admitted"),
-            Label::new("reason", ""),
-        ];
-        Admissions(Key::from_parts(CALLS, labels))
+impl Verdicts {
+    pub fn new(guard: &str) -> Verdicts {
+        let key = |verdict, reason| {
+            let labels = vec![
+                Label::new("guard", guard.to_owned()),
+                Label::new("verdict", verdict),
+                Label::new("reason", reason),
+            ];
+            Key::from_parts(CALLS, labels)
+        };
+        Verdicts {
+            admitted: key("admitted", ""),
+            refused: key("refused", Reason::RateLimited.as_str()),
+        }
     }
 
     /// As [`verdict`] for an admission.
     #[inline]
-    pub fn count(&self, guard: &str) {
-        static SOURCE: Metadata = Metadata::new(module_path!(), Level::INFO, Some(module_path!()));
+    pub fn admit(&self, guard: &str) {
         tracing::debug!(guard, verdict = "admitted", reason = "", "verdict");
-        metrics::with_recorder(|recorder| recorder.register_counter(&self.0, &SOURCE)).increment(1);
+        count(&self.admitted);
     }
+
+    /// As [`verdict`] for the rate's refusal.
+    pub fn refuse(&self, guard: &str, key: &str) {
+        let reason = Reason::RateLimited.as_str();
+        tracing::debug!(guard, verdict = "refused", reason, key, "verdict");
+        count(&self.refused);
+    }
+}
+
+#[inline]
+fn count(key: &Key) {
+    static SOURCE: Metadata = Metadata::new(module_path!(), Level::INFO, Some(module_path!()));
+    metrics::with_recorder(|recorder| recorder.register_counter(key, &SOURCE)).increment(1);
 }
 
 pub(crate) fn verdict<P>(guard: &str, decision: &Decision<P>) {

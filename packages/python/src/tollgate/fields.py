@@ -153,4 +153,5 @@ class GuardFields(TypedDict, total=False):
     on_store_error: Literal["deny", "allow"] | None
     max_hold: Duration | None
     priority: Duration | None
+    prefetch: int | None
     history: int | None

@@ -60,7 +60,8 @@ module Tollgate
         tollgate_declare(:latest, { debounce:, stop_older:, **fields }, key)
       end
 
-      # The guard's own fields: `history`, `max_hold`, `priority`, `on_lost` and `on_store_error`.
+      # The guard's own fields: `history`, `max_hold`, `priority`, `prefetch`, `on_lost` and
+      # `on_store_error`.
       def with_guard_options(**fields) = tollgate_change(options: fields)
 
       # Uses a {Guard}, or the policy's guard of this name, in place of the macros above.
