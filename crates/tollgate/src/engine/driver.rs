@@ -57,7 +57,13 @@ impl Scope {
         make_permit: fn(Scope, Admitted) -> P,
     ) -> ControlFlow<Decision<P>, oneshot::Receiver<Decision<P>>> {
         let (now, is_check) = (self.executor.now(), application.is_check);
-        let mut applicant = Applicant::new(application, self.new_id(), &self.process, now);
+        // Boxed, since it is large and its task is moved about.
+        let mut applicant = Box::new(Applicant::new(
+            application,
+            self.new_id(),
+            &self.process,
+            now,
+        ));
         let deliver = move |scope: &Scope, decision: Decision<Admitted>| {
             let make = |admitted: Admitted| {
                 if admitted.is_degraded() {
@@ -121,7 +127,8 @@ impl Scope {
             if let Some(revisions) = &sleeper.revisions {
                 revisions.deliver(applicant);
             }
-            let step = applicant.step(self.executor.now(), self.store_time());
+            let now = self.executor.now();
+            let step = applicant.step(now, self.store_time());
             // Before sending, since a wake-up can overtake the reply that refuses the call.
             seat.follow(applicant);
             let plan = applicant.plan();
@@ -129,7 +136,7 @@ impl Scope {
                 Step::Admit(call) if self.prefetches(plan) && Stock::suits(&call) => {
                     Box::pin(self.send_or_serve(plan, call, is_wanted)).await
                 }
-                step => self.send(step, self.step_deadline(), is_wanted).await,
+                step => self.send(step, self.deadline_from(now), is_wanted).await,
             };
             match applicant.hear(sent, self.executor.now(), || self.new_id()) {
                 Next::Step => {}

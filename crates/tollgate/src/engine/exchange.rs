@@ -95,11 +95,12 @@ impl Scope {
         send: impl Fn(Micros) -> F,
         log: impl Fn(StoreError) -> StoreError,
     ) -> (Answered<T>, bool) {
-        let mut backoff = Backoff::up_to(SECOND.min((deadline - self.executor.now()) / 20));
-        let (mut is_in_doubt, mut earlier_error, mut report_at) =
-            (false, None, self.step_deadline());
+        let now = self.executor.now();
+        let mut backoff = Backoff::up_to(SECOND.min((deadline - now) / 20));
+        let (mut is_in_doubt, mut earlier_error) = (false, None);
+        let mut report_at = self.deadline_from(now);
+        let mut timeout_at = deadline.min(report_at);
         loop {
-            let timeout_at = deadline.min(self.step_deadline());
             let error = match send(timeout_at).await {
                 Ok(value) => return (Ok(value), is_in_doubt),
                 Err(error) if error.fault == Fault::Shed && !is_wanted() => {
@@ -120,6 +121,7 @@ impl Scope {
             }
             earlier_error = Some(error);
             self.executor.sleep_until(resend_at).await;
+            timeout_at = deadline.min(self.step_deadline());
         }
     }
 
@@ -151,7 +153,10 @@ impl Scope {
             if reply.is_ok() || now >= deadline {
                 traffic.learn(turn, sent_at..now, reply.is_ok(), self.store_timeout);
             }
-            if let Some(reply) = self.take_in(reply?) {
+            let reply = reply?;
+            let lead = reply.now - self.executor.clock.wall();
+            self.store_lead.store(lead, Relaxed);
+            if let Some(reply) = self.take_in(reply) {
                 return Ok((reply, sent_at));
             }
         }
@@ -159,8 +164,6 @@ impl Scope {
 
     /// Acts on what every reply carries. `None` means that the step must be sent again.
     fn take_in(&self, reply: Reply) -> Option<Reply> {
-        let lead = reply.now - self.executor.clock.wall();
-        self.store_lead.store(lead, Relaxed);
         reply.wakes.iter().for_each(|call| self.wakes.wake(call));
         (reply.answer != Answer::Again).then_some(reply)
     }

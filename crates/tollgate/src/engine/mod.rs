@@ -129,6 +129,10 @@ impl Engine {
 
     /// When a step that starts now must give up, leaving time for its error to reach the caller.
     pub fn step_deadline(&self) -> Micros {
-        self.executor.now() + self.store_timeout - self.store_timeout / 20
+        self.deadline_from(self.executor.now())
+    }
+
+    fn deadline_from(&self, start: Micros) -> Micros {
+        start + self.store_timeout - self.store_timeout / 20
     }
 }

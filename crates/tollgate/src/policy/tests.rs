@@ -355,3 +355,25 @@ fn a_call_whose_inputs_do_not_suit_an_observed_rule_goes_unobserved() {
             .is_err()
     );
 }
+
+#[test]
+fn prefetch_is_inherited_and_needs_fixed_windows_however_they_are_given() {
+    let policy = |rate: &str| {
+        let text = format!(
+            "rate_limits.smooth = {{ limits = '5/s', algorithm = 'paced' }}
+             guards.parent = {{ rate_limit = {{ key = 'k', limits = '5/s' }}, prefetch = 20 }}
+             guards.child = {{ extends = 'parent', rate_limit = {rate} }}"
+        );
+        text.parse::<Policy>().map_err(|error| error.to_string())
+    };
+    let fixed = policy("{ key = 'l', limits = '9/s', cost = '{cost}' }").unwrap();
+    assert_eq!(fixed.guard("child").unwrap().prefetch(), 20);
+    let varying = "{ key = 'l', limits = '9/s', cost = '{cost}', algorithm = 'paced' }";
+    for rate in ["'smooth'", varying] {
+        let error = policy(rate).unwrap_err();
+        assert!(
+            error.contains("its paced rate limit rules out prefetch"),
+            "{error}"
+        );
+    }
+}

@@ -32,12 +32,22 @@ pub(crate) struct SharedTable {
 pub(crate) struct Table {
     /// Indexed, so that the sweep can go round it a few records at a time.
     entries: IndexMap<RecordKey, Entry, RandomState>,
-    /// The keys that can be listed, in order, so that a page need not look at any other.
-    listed: HashMap<(Text, Kind), BTreeSet<Text>, RandomState>,
+    /// The keys that can be listed, in order, so that a page need not look at any other. Only a
+    /// table that has been listed keeps them.
+    listed: Option<Listed>,
     /// How many namespaces have controls, so that the short cut seldom has to look.
     steered_namespaces: usize,
     sweep_cursor: usize,
     last_fence: i64,
+}
+
+type Listed = HashMap<(Text, Kind), BTreeSet<Text>, RandomState>;
+
+fn add_to(listed: &mut Listed, RecordKey(namespace, name): &RecordKey) {
+    if name.kind.listing().is_some() {
+        let keys = listed.entry((namespace.clone(), name.kind)).or_default();
+        keys.insert(name.key.clone());
+    }
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -98,7 +108,8 @@ impl Store for Memory {
     }
 
     fn scan(&self, scan: Scan) -> Pending<'_, Names> {
-        let (table, prefix) = (self.shared.table.lock(), scan.prefix.as_str());
+        let (mut table, prefix) = (self.shared.table.lock(), scan.prefix.as_str());
+        table.keep_listed();
         let names = scan.kinds_left().flat_map(|(kind, last_key)| {
             let rest = table.keys_from(&scan.namespace, kind, last_key.max(prefix).into());
             let rest = rest.filter(move |key| *key != last_key);
@@ -188,21 +199,30 @@ impl Table {
         self.controls(namespace).is_some_and(has_any)
     }
 
+    fn keep_listed(&mut self) {
+        if self.listed.is_none() {
+            let listed = self.listed.insert(Listed::default());
+            self.entries.keys().for_each(|key| add_to(listed, key));
+        }
+    }
+
     fn keys_from(&self, namespace: &Text, kind: Kind, first: Text) -> impl Iterator<Item = &Text> {
         let controls = self.controls(namespace).filter(|_| kind == Kind::Controls);
         let ids = controls.map(|rows| rows.by_rank.range((0, first.clone())..));
-        let keys = self.listed.get(&(namespace.clone(), kind));
+        let keys = self
+            .listed
+            .as_ref()
+            .and_then(|it| it.get(&(namespace.clone(), kind)));
         let keys = keys.map(|keys| keys.range(first..)).unwrap_or_default();
         keys.chain(ids.unwrap_or_default().map(|(_, id)| id))
     }
 
     fn find_or_add(&mut self, namespace: &Text, name: &Name) -> &mut Entry {
         let key = RecordKey(namespace.clone(), name.clone());
-        self.entries.entry(key).or_insert_with(|| {
+        self.entries.entry(key).or_insert_with_key(|key| {
             self.steered_namespaces += usize::from(name.kind == Kind::Controls);
-            if name.kind.listing().is_some() {
-                let keys = self.listed.entry((namespace.clone(), name.kind));
-                keys.or_default().insert(name.key.clone());
+            if let Some(listed) = &mut self.listed {
+                add_to(listed, key);
             }
             Entry::default()
         })
@@ -213,7 +233,8 @@ impl Table {
             return;
         };
         self.steered_namespaces -= usize::from(name.kind == Kind::Controls);
-        if let Occupied(mut keys) = self.listed.entry((namespace, name.kind))
+        if let Some(listed) = &mut self.listed
+            && let Occupied(mut keys) = listed.entry((namespace, name.kind))
             && keys.get_mut().remove(&name.key)
             && keys.get().is_empty()
         {
@@ -353,12 +374,19 @@ mod tests {
         let (brief, yearly) = (once_per(Every::Second), once_per(Every::Year));
 
         assert!(gate.call(&yearly, &u32::MAX).acquire().is_ok());
+        assert_eq!(gate.status("").unwrap().keys.len(), 1);
         for round in 0..5 {
             for key in 0..20_000 {
                 assert!(gate.call(&brief, &(round * 20_000 + key)).acquire().is_ok());
             }
             let table = shared.table.lock();
-            let listed: usize = table.listed.values().map(BTreeSet::len).sum();
+            let listed: usize = table
+                .listed
+                .as_ref()
+                .unwrap()
+                .values()
+                .map(BTreeSet::len)
+                .sum();
             assert!(table.entries.len() < 30_000 && listed == table.entries.len());
             drop(table);
             clock.advance(Duration::from_secs(1));
