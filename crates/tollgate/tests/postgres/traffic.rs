@@ -56,6 +56,27 @@ async fn another_gates_waiter_costs_no_further_round_trip() {
 }
 
 #[tokio::test]
+async fn after_a_long_calm_only_the_first_waiter_costs_further_round_trips() {
+    let (proxy, gate) = counted("calm").await;
+    let other = gate_on(&url_of("calm"));
+    let before = proxy.round_trips();
+    for _ in 0..40 {
+        hold(&gate, "k").await.succeed().await;
+    }
+    assert_eq!(proxy.round_trips() - before, 40 * 4);
+
+    for trips in [3..=4, 2..=2] {
+        let held = hold(&gate, "k").await;
+        let waiter = tokio::spawn(other.call(&lock(), "k").wait(PATIENCE).acquire());
+        until_waiting(&other, "k", 1).await;
+        let before = proxy.round_trips();
+        held.succeed().await;
+        assert!(trips.contains(&(proxy.round_trips() - before)));
+        permit(waiter.await.unwrap()).succeed().await;
+    }
+}
+
+#[tokio::test]
 async fn concurrent_calls_on_a_hot_key_share_transactions() {
     let (proxy, gate) = counted("hot").await;
     let limit = RateLimit::new(150, Every::Year);

@@ -100,6 +100,7 @@ impl<'a> Draft<'a> {
             draft: self,
             request,
             is_poll,
+            addresses: Vec::new(),
         }
     }
 
@@ -182,11 +183,22 @@ struct Lent<'a, 'd> {
     request: &'a Request,
     /// It may read what it has not locked.
     is_poll: bool,
+    /// The names that it has used. Each comes up many times, and an address is a digest.
+    addresses: Vec<(Name, Address)>,
 }
 
 impl<'a> Lent<'a, '_> {
-    fn address(&mut self, name: &Name) -> Address {
+    fn address_of(&mut self, name: &Name) -> Address {
+        if let Some((_, address)) = self.addresses.iter().find(|(known, _)| known == name) {
+            return *address;
+        }
         let address = Address::of(&self.request.namespace, name);
+        self.addresses.push((name.clone(), address));
+        address
+    }
+
+    fn address(&mut self, name: &Name) -> Address {
+        let address = self.address_of(name);
         // An admission has its own keys' locks by now, so it sees every control that was set before.
         if !self.is_poll && name.kind != Kind::Controls {
             self.require_lock(name, address);
@@ -212,7 +224,7 @@ impl<'a> Lent<'a, '_> {
 
     /// Prepares to change a record or its rows. Either may move its floors, so it must be loaded.
     fn touch(&mut self, name: &Name) -> (Address, &mut Option<Record>) {
-        let address = Address::of(&self.request.namespace, name);
+        let address = self.address_of(name);
         self.require_lock(name, address);
         let record = self.stored_record(address);
         let entry = self.draft.records.entry(address);

@@ -43,7 +43,7 @@ use crate::protocol::{Reply, Request};
 use pool::Job;
 use queue::Queued;
 use settings::Settings;
-use snapshot::SteeredNamespaces;
+use snapshot::{Calm, SteeredNamespaces};
 use transaction::Sweeps;
 
 type Replier<T> = oneshot::Sender<Result<T, StoreError>>;
@@ -60,6 +60,7 @@ struct Shared {
     attachment: Attachment,
     sweeps: Mutex<Sweeps>,
     steered: Mutex<SteeredNamespaces>,
+    calm: Mutex<Calm>,
     /// Has one permit, for the connection that is kept for waiters.
     right_to_keep: Arc<Semaphore>,
 }
@@ -76,6 +77,7 @@ impl Postgres {
             attachment,
             sweeps: Mutex::default(),
             steered: Mutex::default(),
+            calm: Mutex::default(),
             right_to_keep: Arc::new(Semaphore::new(1)),
         };
         Postgres {

@@ -20,7 +20,7 @@ use super::{Replier, Shared, transaction};
 use crate::base::{Fault, StoreError};
 
 /// Most of a small transaction's cost is fixed. So while others run, the next waits up to this long
-/// to have as many steps as they do. A step that finds none running never waits.
+/// to have half as many steps as they do. A step that finds none running never waits.
 const GATHERING: Duration = Duration::from_millis(5);
 
 /// A poll is no reason for a second connection, unless a transaction takes longer than this.
@@ -130,7 +130,7 @@ impl Pool {
         let is_for_polls = self.queue.has_only_polls() || self.batches.values().all(takes_no_lock);
         let patience = if is_for_polls && self.idle.is_empty() {
             SHARING_WITH_POLLS
-        } else if self.queue.len() < running.min(MOST_STEPS) {
+        } else if self.queue.len() < (running / 2).min(MOST_STEPS) {
             GATHERING
         } else {
             return None;

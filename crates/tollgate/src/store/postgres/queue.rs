@@ -9,9 +9,11 @@
 //!
 //! A waiter's poll takes no lock. If it finds something to change, it comes back as any other step.
 
-use std::collections::{BTreeSet, HashSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
+
+use foldhash::HashSet;
 
 use super::Replier;
 use super::footprint::{self, Address};
@@ -144,7 +146,7 @@ impl Queue {
             locking: Locking::default(),
         };
         // The keys of earlier steps that can go soon, which later ones must not keep busy.
-        let mut promised = HashSet::new();
+        let mut promised = HashSet::default();
         for step in std::mem::take(&mut self.steps) {
             if step.reply.is_closed() {
                 continue;

@@ -1,8 +1,9 @@
 //! What a transaction has read, and what it should read next.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use compact_str::ToCompactString;
+use foldhash::HashMap;
 
 use super::footprint::Address;
 use crate::base::Micros;
@@ -56,6 +57,37 @@ impl SteeredNamespaces {
     }
 }
 
+/// How many of a gate's transactions in a row have met no refusal, no line and no surprise.
+#[derive(Default)]
+pub(super) struct Calm(u32);
+
+impl Calm {
+    /// After so many it is cheaper to read lines only when a step turns out to need them.
+    const LONG: u32 = 64;
+
+    pub fn is_long(&self) -> bool {
+        self.0 >= Self::LONG
+    }
+
+    pub fn learn(&mut self, was_calm: bool) {
+        self.0 = if was_calm {
+            self.0.saturating_add(1)
+        } else {
+            0
+        };
+    }
+}
+
+impl Snapshot {
+    pub fn shows_a_line(&self) -> bool {
+        let has_waiters = |(_, floors): &(Record, Floors)| {
+            let mut sets = SETS.iter().zip(floors);
+            sets.any(|(set, floor)| *set == Set::Waiters && floor.is_some())
+        };
+        self.records.values().flatten().any(has_waiters)
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Wanted {
     pub records: BTreeSet<Address>,
@@ -70,8 +102,12 @@ impl Wanted {
     }
 
     /// Adds what a step usually reads. A wrong guess costs a round trip, and changes no answer.
-    pub fn expect(&mut self, request: &Request) {
+    pub fn expect(&mut self, request: &Request, is_calm: bool) {
         let step = &request.step;
+        let is_shared = |rule: &KeyedRule| matches!(rule, KeyedRule::Lock(lock) if lock.shared);
+        let meets_nobody = is_calm
+            && matches!(step, Step::Admit(_) | Step::Renew { .. } | Step::Finish(_))
+            && !step.rules().iter().any(is_shared);
         let (call, owner) = match step {
             Step::Admit(admit) => (Some(&admit.call), Some(&admit.owner)),
             // A call is its own owner unless it re-enters.
@@ -92,7 +128,7 @@ impl Wanted {
                 }
                 Kind::Lock | Kind::Semaphore | Kind::ObservedSemaphore => {
                     self.expect_row(record, Set::Holders, call.map(|id| &**id));
-                    if !matches!(step, Step::Renew { .. } | Step::Finish(_)) {
+                    if !meets_nobody && !matches!(step, Step::Renew { .. } | Step::Finish(_)) {
                         self.expect_front((record, Set::Holders));
                     }
                 }
@@ -100,7 +136,9 @@ impl Wanted {
                 Kind::Rate | Kind::Claim | Kind::Once | Kind::Pause => {}
                 Kind::ObservedRate | Kind::RateRefusals | Kind::SemaphoreRefusals => {}
             }
-            if name.kind == Kind::Lock {
+            if meets_nobody {
+                continue;
+            } else if name.kind == Kind::Lock {
                 self.expect_row(record, Set::Owners, owner.map(|id| &**id));
             }
             self.expect_row(record, Set::Waiters, call.map(|id| &**id));

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use std::str::FromStr;
 use std::time::Duration;
 
+use compact_str::ToCompactString;
 use tokio_postgres::SimpleQueryRow;
 
 use super::draft::Writes;
@@ -54,46 +55,69 @@ pub(super) struct Survey {
 
 /// A value whose text cannot hold a single quote or a backslash, whatever a user supplied.
 trait Literal {
-    fn text(&self) -> String;
+    fn write(&self, to: &mut String);
+
+    fn text(&self) -> String {
+        let mut text = String::new();
+        self.write(&mut text);
+        text
+    }
 }
 
 impl Literal for i64 {
-    fn text(&self) -> String {
-        self.to_string()
+    fn write(&self, to: &mut String) {
+        to.push_str(&self.to_compact_string());
     }
 }
 
 impl Literal for Address {
-    fn text(&self) -> String {
-        format!("{:032x}", self.0)
+    fn write(&self, to: &mut String) {
+        write_hex(&self.0.to_be_bytes(), to);
     }
 }
 
 impl Literal for &[u8] {
-    fn text(&self) -> String {
-        format!("\"{}\"", hex::encode(self))
+    fn write(&self, to: &mut String) {
+        to.push('"');
+        write_hex(self, to);
+        to.push('"');
     }
 }
 
 impl Literal for Floors {
-    fn text(&self) -> String {
-        format!("\"{}\"", braced(*self))
+    fn write(&self, to: &mut String) {
+        write_list('"', *self, to);
     }
 }
 
 impl<T: Literal> Literal for Option<T> {
-    fn text(&self) -> String {
-        self.as_ref().map_or_else(|| "NULL".to_owned(), T::text)
+    fn write(&self, to: &mut String) {
+        match self {
+            Some(value) => value.write(to),
+            None => to.push_str("NULL"),
+        }
     }
 }
 
-fn braced<T: Literal>(items: impl IntoIterator<Item = T>) -> String {
-    let items = Vec::from_iter(items.into_iter().map(|item| item.text()));
-    format!("{{{}}}", items.join(","))
+fn write_hex(bytes: &[u8], to: &mut String) {
+    let mut digits = vec![0; 2 * bytes.len()];
+    hex::encode_to_slice(bytes, &mut digits).expect("there are two digits for each byte");
+    to.push_str(&String::from_utf8_lossy(&digits));
+}
+
+fn write_list<T: Literal>(quote: char, items: impl IntoIterator<Item = T>, to: &mut String) {
+    to.extend([quote, '{']);
+    for (index, item) in items.into_iter().enumerate() {
+        to.extend((index > 0).then_some(','));
+        item.write(to);
+    }
+    to.extend(['}', quote]);
 }
 
 fn array<T: Literal>(items: impl IntoIterator<Item = T>) -> String {
-    format!("'{}'", braced(items))
+    let mut text = String::with_capacity(256);
+    write_list('\'', items, &mut text);
+    text
 }
 
 fn nullable(value: Option<impl Literal>) -> String {

@@ -30,9 +30,9 @@ pub(super) async fn run(
         for_callers(steps, session.survey(shared)).await?;
     }
     let schema = &shared.settings.schema;
-    let mut wanted = Wanted::default();
+    let (mut wanted, is_calm) = (Wanted::default(), shared.calm.lock().is_long());
     for step in steps.iter() {
-        wanted.expect(&step.request);
+        wanted.expect(&step.request, is_calm);
     }
     let requests = steps.iter().map(|step| &*step.request);
     let control_records = wanted.expect_controls(requests, &shared.steered.lock());
@@ -54,6 +54,7 @@ pub(super) async fn run(
     }
     deferred.extend(steps.extract_if(.., |step| step.meet(&busy)));
 
+    let mut was_calm = !snapshot.shows_a_line();
     let (outcomes, mut commit) = loop {
         #[cfg(test)]
         if let clock @ crate::base::Clock::Manual(_) = &shared.attachment.clock {
@@ -63,10 +64,14 @@ pub(super) async fn run(
             Ok(judged) => break judged,
             Err(missed) => missed,
         };
+        was_calm = false;
         let query = sql::load(schema, &missed);
         let rows = for_callers(steps, session.connection.query(&query)).await?;
         sql::read_load(&rows, &missed, &mut snapshot)?;
     };
+    let is_denial = |reply: &Reply| matches!(reply.answer, Answer::Denied(_));
+    was_calm &= !outcomes.iter().flatten().flatten().any(is_denial);
+    shared.calm.lock().learn(was_calm);
     let leaves_waiter = |(step, outcome): (&Queued, &Outcome)| {
         step.may_wait() && matches!(outcome, Some(Ok(reply)) if goes_on_waiting(reply))
     };
