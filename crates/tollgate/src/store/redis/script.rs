@@ -12,6 +12,7 @@ macro_rules! files {
 /// What `require` finds, in the order in which it looks.
 const FILES: &[(&str, &str)] = &files! {
     "batch" => "batch.lua",
+    "fence" => "fence.lua",
     "fast.spill" => "fast/spill.lua",
     "rate.usage" => "rate/usage.lua",
     "denial" => "denial.lua",
@@ -105,7 +106,8 @@ fn bundle(clock: &str) -> String {
     let save = with_rules(include_str!("lua/fast/save.lua"));
     let first = [("clock", clock), ("fast", &fast), ("fast.save", &save)];
     let mut script =
-        "local require\nlocal function load(file, run, first_step, unsaved)\n".to_owned();
+        "local require, meta\nlocal function load(file, run, first_step, unsaved)\n".to_owned();
+    script += include_str!("lua/constants.lua");
     for (name, source) in first.iter().chain(FILES) {
         // Writing to a string cannot fail.
         let _ = writeln!(

@@ -1,7 +1,6 @@
 -- Admission: judge every rule, then take all of them or none.
 
 local cells = require('cell')
-local meta = require('meta')
 local state = require('state')
 
 local now = state.now

@@ -2,7 +2,7 @@
 --
 -- KEYS are the namespace's meta key, the records that are likely to exist, the other records, the
 -- controls if they are needed, a key that never exists, and any others. ARGV is the keys' prefix, a
--- byte for where each of those three parts ends and one for main.lua, and then each run of steps
+-- byte for where each of those three parts ends and one for fence.lua, and then each run of steps
 -- that have the same terms:
 --   the terms, which name each key by a slot;
 --   a byte for how many steps there are, and for each slot of each step, its key's index in KEYS;
@@ -14,7 +14,6 @@ local FULL_RULES, IN_PLACE = 0, 1
 -- When the fast path has declined as many steps of a run in a row, their key is a crowded one.
 local MOST_DECLINED = 2
 
-local meta = require('meta')
 local reply, keys, redis_call = meta.reply, KEYS, redis.call
 
 local last_likely, last_record, last_read = ARGV[2]:byte(1, 3)
@@ -44,11 +43,11 @@ for index = 1, others > 0 and last_record or 0 do
 end
 
 if stored[1] then
-  if #stored[1] ~= 19 or stored[1]:find(meta.FORMAT, 1, true) ~= 1 then
+  if #stored[1] ~= 19 or stored[1]:find(FORMAT, 1, true) ~= 1 then
     require('unreadable')(keys[1], stored[1])
   end
   local fence = struct.unpack('<d', stored[1], 12)
-  meta.stored_fence, meta.last_fence, meta.committed_fence = fence, fence, fence
+  meta.last_fence, meta.committed_fence = fence, fence
 end
 
 -- The full rules, once they have been needed. They cannot commit after a step has lacked a key.
@@ -62,7 +61,9 @@ while ARGV[at] do
     if is_fast and declined < MOST_DECLINED and (not steps or steps.commit()) then
       local unsaved, answered = {}, #reply
       pcall(load, 'fast', at, #reply - before, unsaved)
-      load('fast.save', at, 0, unsaved)
+      if next(unsaved) then
+        load('fast.save', at, 0, unsaved)
+      end
       meta.committed, meta.committed_fence = #reply, meta.last_fence
       declined = #reply > answered and 1 or declined + 1
     end

@@ -6,7 +6,6 @@
 -- SOLE_LEASE, and then the lease's call, owner, label, start and fence.
 
 local declared = require('declared')
-local meta = require('meta')
 local state = require('state')
 
 local now, values = state.now, state.values
@@ -29,7 +28,7 @@ local function set_of(tag, kind)
 end
 
 local function decode(kind, key, value, keep_until, at)
-  if value:byte(at) == meta.SOLE_LEASE then
+  if value:byte(at) == SOLE_LEASE then
     return kind.from_sole_lease(key, keep_until, struct.unpack(SOLE_LEASE_BODY, value, at + 1))
   end
   local cell
@@ -116,7 +115,7 @@ function cells.close(cell)
   end
   cell.stirred, cell.keep_until = false, needed_until(cell)
   for tag = 1, SETS do
-    if cell[tag] and #cell[tag] > meta.MOST_INLINE_ROWS then
+    if cell[tag] and #cell[tag] > MOST_INLINE_ROWS then
       declared.ask_for_spill(cell.key, set_of(tag, cell.kind).name)
     end
   end
@@ -137,10 +136,10 @@ end
 local function encode(cell)
   local key, kind, drop_at = cell.key, cell.kind, cell.keep_until
   if kind.is_sole_lease and not cell.line_until and kind.is_sole_lease(cell) then
-    local head = struct.pack('<c3dB', state.FORMAT, drop_at, meta.SOLE_LEASE)
+    local head = struct.pack('<c3dB', FORMAT, drop_at, SOLE_LEASE)
     return head .. struct.pack(SOLE_LEASE_BODY, kind.sole_lease(cell)), drop_at
   end
-  local value = struct.pack('<c3dB', state.FORMAT, drop_at, 0) .. kind.encode(cell)
+  local value = struct.pack('<c3dB', FORMAT, drop_at, 0) .. kind.encode(cell)
   if cell.line_until then
     value = value .. struct.pack(
       LINE, LINE_TAG, cell.waiting, cell.last_arrival, cell.line_until,
@@ -149,11 +148,11 @@ local function encode(cell)
   end
   for tag = 1, SETS do
     local rows = cell[tag]
-    if rows and (rows.is_spilled or #rows > meta.MOST_INLINE_ROWS) then
+    if rows and (rows.is_spilled or #rows > MOST_INLINE_ROWS) then
       local spill = rows.is_spilled and rows or require('spill').begin(key, set_of(tag, kind), rows)
       if spill:save(cell.keep_until) then
         value = value .. string.char(tag + SETS)
-        drop_at = cell.keep_until + spill.GRACE
+        drop_at = cell.keep_until + SPILL_GRACE
       end
     elseif rows and rows[1] then
       local set = set_of(tag, kind)

@@ -3,8 +3,6 @@
 -- Some hosts refuse any key that is not in KEYS. A step that lacks one asks for it, and goes on
 -- only to find out what else it lacks. Nothing of it is written, and the gate calls again.
 
-local meta = require('meta')
-
 local prefix = ARGV[1]
 
 local is_declared, is_asked_for = {}, {}

@@ -67,7 +67,7 @@ function history.note(step, at)
   trim(hash, order, totals)
   local keep_until = math.max(totals.keep_until, now + life)
   redis.call('HSET', hash, TOTALS_FIELD, struct.pack(
-    TOTALS, state.FORMAT, keep_until,
+    TOTALS, FORMAT, keep_until,
     totals.count, totals.keep, is_success == 1 and now or totals.last_success
   ))
   redis.call('PEXPIREAT', hash, state.expiry(keep_until))

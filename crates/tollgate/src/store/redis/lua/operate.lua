@@ -1,7 +1,6 @@
 -- Steps that name a key rather than a rule: a gate's poll, and the operator's commands.
 
 local cells = require('cell')
-local meta = require('meta')
 local record = require('record')
 local state = require('state')
 

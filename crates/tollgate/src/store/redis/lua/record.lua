@@ -2,7 +2,7 @@
 
 local state = require('state')
 
-local now, values, changed, DONE = state.now, state.values, state.changed, require('meta').DONE
+local now, values, changed = state.now, state.values, state.changed
 local record = {}
 
 -- Far longer than a gate resends for, or a network holds a request back.
@@ -24,7 +24,7 @@ function record.get(key)
 end
 
 function record.put(key, body, keep_until)
-  values[key] = struct.pack('<c3dc0', state.FORMAT, keep_until, body)
+  values[key] = struct.pack('<c3dc0', FORMAT, keep_until, body)
   changed[key] = keep_until
 end
 

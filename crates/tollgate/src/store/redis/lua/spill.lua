@@ -7,8 +7,6 @@ local state = require('state')
 local spill = {}
 spill.__index = spill
 
-spill.GRACE = require('meta').SPILL_GRACE
-
 -- By the key of their rows.
 local opened = {}
 
@@ -155,7 +153,7 @@ function spill:save(keep_until)
     redis.call('PERSIST', self.ranks_key)
     return redis.call('EXISTS', self.rows_key) == 1
   end
-  local expiry = state.expiry(keep_until + spill.GRACE)
+  local expiry = state.expiry(keep_until + SPILL_GRACE)
   redis.call('PEXPIREAT', self.ranks_key, expiry)
   return redis.call('PEXPIREAT', self.rows_key, expiry) == 1
 end

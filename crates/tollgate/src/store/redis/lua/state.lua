@@ -1,11 +1,8 @@
 -- The records as the full rules see them: read once, changed in memory, and written at a commit.
 
-local meta = require('meta')
-
 local now, values, changed = meta.now, {}, {}
 
 local state = {
-  FORMAT = meta.FORMAT,
   FOREVER = 9e15,
   now = now,
   expiry = meta.expiry,
@@ -30,7 +27,7 @@ local state = {
 function state.header(key, value)
   if #value >= 11 then
     local format, keep_until, at = struct.unpack('<c3d', value)
-    if format == meta.FORMAT then
+    if format == FORMAT then
       return keep_until, at
     end
   end

@@ -1,7 +1,6 @@
 -- Carries steps out by the full rules, whose files mirror those of src/rules/ and must give the
 -- same answers. Nothing is written until a commit, so a step that fails leaves no trace.
 
-local meta = require('meta')
 local state = require('state')
 
 -- Once this many spilled rows have been read, the rest of the batch is left for another call.

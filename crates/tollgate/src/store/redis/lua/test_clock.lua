@@ -2,4 +2,6 @@
 --
 -- Expiries are set so far ahead that Redis drops nothing, and read back to the microsecond.
 
-return tonumber(table.remove(ARGV)), 1, 5e12
+return tonumber(table.remove(ARGV)), function(instant)
+  return string.format('%d', math.ceil(instant) + 5e12)
+end

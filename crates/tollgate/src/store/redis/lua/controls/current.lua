@@ -3,8 +3,6 @@
 -- A control is its serial, its start, its end, and then bytes that only a gate reads. Its serial
 -- is negated once it has ended.
 
-local meta = require('meta')
-
 local now, HASH, AFTERLIFE = meta.now, ARGV[1] .. 'meta:controls:', 1.2e6
 
 -- The words of the records whose keys can be suspended, and the ending of an override's id.

@@ -1,7 +1,6 @@
 -- A namespace's controls: a hash by id, with one sorted set of the ids and one of their expiries.
 
 local current = require('controls.current')
-local meta = require('meta')
 
 local now, HASH, AFTERLIFE, until_of = meta.now, current.HASH, current.AFTERLIFE, current.until_of
 local IDS, EXPIRIES = HASH .. 'ids', HASH .. 'expiries'
@@ -75,7 +74,7 @@ local function save(totals)
   end
   local keep_until = totals.lasting > 0 and FOREVER or totals.last_expiry
   redis.call('HSET', HASH, TOTALS_FIELD, struct.pack(
-    TOTALS, meta.FORMAT, keep_until,
+    TOTALS, FORMAT, keep_until,
     totals.revision, totals.lasting, totals.expiring, totals.last_expiry
   ))
   meta.has_controls = true

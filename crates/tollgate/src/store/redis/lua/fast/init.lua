@@ -14,8 +14,7 @@
 -- `load` gives it the `run`'s index in ARGV, its `first_step` from 0, and a table to leave what is
 -- `unsaved` in.
 
-local meta = require('meta')
-local now, stored, reply, FORMAT = meta.now, meta.stored, meta.reply, meta.FORMAT
+local now, stored, reply = meta.now, meta.stored, meta.reply
 local keys, redis_call, pack, read, byte = KEYS, redis.call, struct.pack, struct.unpack, string.byte
 
 -- The first byte of terms whose rates have only fixed windows.

@@ -5,7 +5,7 @@ do
   local ttl, is_pinned, after = read('<dxB', terms, at)
   rule = {
     kind = kind, slot = 0, waits = false, index = 0, marker_slot = marker_slot,
-    head = not ending and pack('<c3dB', FORMAT, now + ttl, meta.SOLE_LEASE),
+    head = not ending and pack('<c3dB', FORMAT, now + ttl, SOLE_LEASE),
     expiry = not ending and meta.expiry(now + ttl),
   }
   at = after
@@ -22,14 +22,14 @@ do
   if value then
     local format, expires, form, holder, owner, label = read('<c3dBsssdd', value)
     local own_call, own_owner = read('ss', caller)
-    assert(format == FORMAT and form == meta.SOLE_LEASE and expires > now)
+    assert(format == FORMAT and form == SOLE_LEASE and expires > now)
     assert(holder ~= own_call and owner ~= own_owner)
     local reason = kind == 'lock' and 'lock_held' or 'period_running'
     found = { reason = reason, holder = label, look_again_at = expires }
   end
   local marker = kind == 'period' and byte(slots, before_slots + rule.marker_slot)
   if marker and stored[marker] then
-    assert(stored[marker] == meta.DONE and require('marked_until')(keys[marker]) > now)
+    assert(stored[marker] == DONE and require('marked_until')(keys[marker]) > now)
     found = { reason = 'period_done', is_final = true }
   end
 end
@@ -49,7 +49,7 @@ end
 --- hold
 do
   local format, expires, form, call_at = read('<c3dB', value)
-  assert(format == FORMAT and form == meta.SOLE_LEASE and expires > now)
+  assert(format == FORMAT and form == SOLE_LEASE and expires > now)
   assert(value:find(caller, call_at, true) == call_at)
   assert(kind == 'lock' or not stored[byte(slots, before_slots + rule.marker_slot)])
 end
@@ -59,7 +59,7 @@ do
   stored[index], unsaved[#unsaved + 1] = false, keys[index]
   if kind == 'period' and ending == 'success' then
     local marker = byte(slots, before_slots + rule.marker_slot)
-    stored[marker] = meta.DONE
-    redis_call('SET', keys[marker], meta.DONE, 'PXAT', rule.expiry)
+    stored[marker] = DONE
+    redis_call('SET', keys[marker], DONE, 'PXAT', rule.expiry)
   end
 end

@@ -1,8 +1,7 @@
 -- Writes what the fast path has left `unsaved`: a list of keys to drop, and the records that it has
 -- decoded, each under its negated index in KEYS. A rule's part sets the `value` and `keep_until`.
 
-local meta = require('meta')
-local now, stored, FORMAT, pack = meta.now, meta.stored, meta.FORMAT, struct.pack
+local now, stored, pack = meta.now, meta.stored, struct.pack
 
 local gone = #unsaved
 for negated_index, record in pairs(unsaved) do

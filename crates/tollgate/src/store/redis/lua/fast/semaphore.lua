@@ -48,7 +48,7 @@ if record.weight + rule.weight > rule.limit then
     end
   end
   found = { reason = 'semaphore_full', holder = assert(first_label), look_again_at = first_expiry }
-elseif record.count >= meta.MOST_INLINE_ROWS and not record.rows_key then
+elseif record.count >= MOST_INLINE_ROWS and not record.rows_key then
   require('fast.spill').open(record)
 end
 
@@ -74,8 +74,8 @@ record.rows[call], record.is_changed = false, true
 do
   local rows = ''
   keep_until = record.last
-  if record.is_spilled or record.count > meta.MOST_INLINE_ROWS then
-    rows, keep_until = '\5', record.last + meta.SPILL_GRACE
+  if record.is_spilled or record.count > MOST_INLINE_ROWS then
+    rows, keep_until = '\5', record.last + SPILL_GRACE
     require('fast.spill').save(record, keep_until)
   else
     for _, row in pairs(record.rows) do

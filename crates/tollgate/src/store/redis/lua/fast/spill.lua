@@ -52,7 +52,7 @@ local function save(record, keep_until)
     call('ZREM', ranks_key, unpack(freed))
   end
   if length > 0 then
-    local expiry = require('meta').expiry(keep_until)
+    local expiry = meta.expiry(keep_until)
     call('HSET', rows_key, unpack(fields))
     call('ZADD', ranks_key, unpack(ranks))
     call('PEXPIREAT', rows_key, expiry)

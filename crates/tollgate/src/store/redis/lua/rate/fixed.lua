@@ -1,6 +1,6 @@
 -- The fixed window: one count for each calendar bucket.
 
-local now = require('meta').now
+local now = meta.now
 local fixed = { ALGORITHM = 0 }
 
 local MAX_USAGE = 4e15

@@ -3,7 +3,7 @@
 -- A debt is the exact fraction `whole + part / span`, with `part` from 0 to below the span. It is
 -- passed as those two numbers, since their product would not fit in a double.
 
-local now = require('meta').now
+local now = meta.now
 local paced = { ALGORITHM = 2, LATE_FOR = 20e3 }
 
 local MAX_USAGE = 4e15

@@ -3,7 +3,7 @@
 -- Charges within the same 64th of the span are lumped together under the time of the latest.
 -- `lumps` is a flat list of instants and amounts, oldest first.
 
-local now = require('meta').now
+local now = meta.now
 local sliding = { ALGORITHM = 1 }
 
 local MAX_USAGE = 4e15

@@ -4,7 +4,7 @@
 -- is that of its latest charge, and it `ends` when it is as good as new. Meters judge by the
 -- window's shape, which is the caller's own.
 
-local now = require('meta').now
+local now = meta.now
 local rate = {}
 
 local function meter_of(algorithm)
