@@ -1,6 +1,6 @@
 //! Calls that use nothing new, beside the same calls on an earlier revision of the library.
 //!
-//! That is the last commit without controls, or the one that `TOLLGATE_BENCH_BASELINE` names.
+//! That is release 0.1, or the one that `TOLLGATE_BENCH_BASELINE` names.
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
@@ -96,7 +96,7 @@ fn round_trips(program: &str, store: &Store, guard: &str) -> Result<Option<u64>>
 }
 
 fn compare(kind: Kind, guard: &str, callers: u32, calls: u32) -> Result<Pairs> {
-    let revision = std::env::var("TOLLGATE_BENCH_BASELINE").unwrap_or("c7c5c07".to_owned());
+    let revision = std::env::var("TOLLGATE_BENCH_BASELINE").unwrap_or("0d7eaff".to_owned());
     let (today, earlier) = (build(None)?, build(Some(&revision))?);
     let store = Store::start(kind)?;
     let start = |program| Timer::start(program, &store.url, guard, callers, calls);

@@ -37,10 +37,11 @@ const fn row(name: &'static str, times_faster: f64, run: fn() -> Result<Pairs>) 
     }
 }
 
-/// Limits for a year. One call uses the second up before the rounds begin.
-const ROOMY: u64 = 1_000_000_000;
+/// A limit for an hour that the rounds do not reach.
+const ROOMY: u64 = 10_000_000;
+
+/// A limit for a year, which one call uses up before the rounds begin.
 const FULL: u64 = 1;
-const YEAR_SECONDS: u64 = 365 * 86_400;
 
 /// These take a key, a limit, a window's seconds and a call's id, and say whether it passes.
 pub const COUNT: &str = "
@@ -69,7 +70,11 @@ fn hot_key(algorithm: Algorithm, limit: u64, prefetch: u64) -> Result<Pairs> {
         Algorithm::Paced => (GCRA, limit),
         _ => (COUNT, 1),
     };
-    let rate = RateLimit::new(limit, Every::Year).algorithm(algorithm);
+    let (every, seconds) = match limit {
+        FULL => (Every::Year, 365 * 86_400),
+        _ => (Every::Hour, 3_600),
+    };
+    let rate = RateLimit::new(limit, every).algorithm(algorithm);
     let guard = Guard::builder("bench").with_rate_limit(rate.burst(burst), |()| "api");
     let (gate, guard) = (trial.gate()?, guard.prefetch(prefetch).build()?);
     let (connection, script) = (trial.connection()?, Script::new(script));
@@ -87,7 +92,7 @@ fn hot_key(algorithm: Algorithm, limit: u64, prefetch: u64) -> Result<Pairs> {
     };
     let peer = async move |number: usize| {
         let mut call = script.key(if limit == FULL { "full" } else { "api" });
-        call.arg(limit).arg(YEAR_SECONDS).arg(number);
+        call.arg(limit).arg(seconds).arg(number);
         check_admitted(call.invoke_async(&mut connection.clone()).await?, expected)
     };
     trial.compare(12_800, ours, peer)

@@ -21,7 +21,7 @@ use crate::verdict::{Decision, Objection};
 pub(crate) type OnWait = Box<dyn FnMut(&Objection) + Send>;
 
 impl Scope {
-    /// `make_permit` runs on the gate's thread, so renewals start even if the caller is busy.
+    /// `make_permit` runs in the gate's task, so renewals start even if the caller is busy.
     pub fn apply<P: Send + 'static>(
         &self,
         application: Application,

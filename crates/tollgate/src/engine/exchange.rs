@@ -11,7 +11,7 @@ use crate::store::{Names, Pending, Scan, Store};
 use crate::telemetry;
 
 impl Scope {
-    /// Sends one step from the gate's thread, starting at once.
+    /// Sends one step in a task of the gate's, starting at once.
     pub fn ask(&self, step: Step) -> impl Future<Output = Answered<Reply>> + use<> {
         let (scope, steers_rates) = (self.clone(), step.steers_rates());
         let task = async move {
@@ -28,7 +28,7 @@ impl Scope {
         self.read(move |store| store.scan(scan.clone())).await
     }
 
-    /// Asks the store something that is not a step, from the gate's thread.
+    /// Asks the store something that is not a step, in a task of the gate's.
     pub async fn read<T: Send + 'static>(
         &self,
         ask: impl for<'a> Fn(&'a dyn Store) -> Pending<'a, T> + Send + Sync + 'static,

@@ -135,7 +135,7 @@ impl Call {
 
     /// Reports what the call waits for and its place in line, at once and then about each second.
     ///
-    /// Each report costs a store step. It runs on the gate's thread, so it must not block or panic.
+    /// Each report costs a store step. It runs in a task of the gate's, so it must not block or panic.
     pub fn on_wait(self, report: impl FnMut(&Objection) + Send + 'static) -> Call {
         self.with(|call| call.on_wait = Some(Box::new(report)))
     }

@@ -1,6 +1,7 @@
 //! The Redis store on real servers and the real clock: its URLs, keys, round trips and faults.
 
 mod access;
+mod callers;
 mod cluster;
 mod declared_keys;
 mod faults;
