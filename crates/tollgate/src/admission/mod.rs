@@ -10,6 +10,7 @@ mod own_request;
 mod request_id;
 mod restraint;
 mod route;
+mod shelf;
 mod steered;
 mod stock;
 #[cfg(test)]
@@ -19,8 +20,9 @@ pub(crate) use admitted::Admitted;
 pub(crate) use applicant::Applicant;
 pub(crate) use request_id::digest;
 pub(crate) use restraint::CONTROLS_INTERVAL;
+pub(crate) use shelf::Shelf;
 pub(crate) use steered::Controls;
-pub(crate) use stock::Stock;
+pub(crate) use stock::{Fetch, SharedShelf, Stock};
 
 use crate::base::{Micros, StoreError, Text};
 use crate::protocol::{Name, Plan, Reply};

@@ -1,18 +1,21 @@
-//! Units of a guard's rates that a gate has charged ahead, and hands out without a step.
+//! What lets a gate answer a guard's calls on some keys without a step: the store's recent word
+//! on them, and the [shelves](Shelf) that their units are on.
 //!
-//! A *fetch* is an ordinary admission with larger costs. What it brings is good for a second at
-//! most, and never past the end of any of its windows. Units that are left by then stay charged,
-//! so the next fetch only tops them up, and a gate never has more than its `prefetch` unused.
-//!
-//! Instants are on the gate's steady clock, unless they are called the store's.
+//! A *fetch* is an ordinary admission with larger costs. Its answer is good for a second at most,
+//! and never past the end of any of its windows. Instants are on the gate's steady clock, unless
+//! they are called the store's.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::base::{Micros, Reason, SECOND, Text};
+use super::Shelf;
+use crate::base::{Micros, Mutex, Reason, SECOND, Text};
 use crate::protocol::{
     AdmitStep, Answer, Denial, KeyedRule, Patience, Reading, Reply, Step, WindowRule,
 };
+
+/// A gate hands units out under one lock, so a call gets all that it needs or none.
+pub(crate) type SharedShelf = Arc<Mutex<Shelf>>;
 
 #[derive(Default)]
 pub(crate) struct Stock {
@@ -20,7 +23,7 @@ pub(crate) struct Stock {
     pub rules: Arc<[KeyedRule]>,
     assumed: Vec<i64>,
     /// One for each of their windows.
-    shelves: Vec<Shelf>,
+    shelves: Vec<SharedShelf>,
     /// That call's, if it was refused. Nothing is handed out then.
     pub refusal: Option<Denial>,
     good_until: Micros,
@@ -28,38 +31,24 @@ pub(crate) struct Stock {
     heard_at: (Micros, Micros),
 }
 
-#[derive(Clone, Copy, Default)]
-struct Shelf {
-    /// Charged to the store, and not yet handed out.
-    units: i64,
-    /// What the store last said of the window.
-    reading: Reading,
-}
-
-/// What a fetch charges.
-#[derive(PartialEq)]
-pub(crate) struct Order {
-    /// One for each window.
-    costs: Vec<i64>,
+/// What one fetch charges. Its units count as on order until it is dropped.
+pub(crate) struct Fetch {
+    /// One of each for each window.
+    pub costs: Vec<i64>,
+    shelves: Vec<SharedShelf>,
     /// It is no more than the call lacks.
     is_least: bool,
 }
 
-fn windows(rules: &[KeyedRule]) -> impl Iterator<Item = &WindowRule> {
-    rules.iter().flat_map(|rule| match rule {
-        KeyedRule::Rate(rate) => rate.windows.as_slice(),
+fn windows_of(rule: &KeyedRule) -> &[WindowRule] {
+    match rule {
+        KeyedRule::Rate(rate) => &rate.windows,
         _ => &[],
-    })
+    }
 }
 
-/// What each window counts in: its rule's key, and its length.
-fn usages(rules: &[KeyedRule]) -> impl Iterator<Item = (&Text, i64)> {
-    let each_rule = rules.chunks(1);
-    each_rule.flat_map(|rule| windows(rule).map(|window| (rule[0].key(), window.shape.period)))
-}
-
-fn costs(rules: &[KeyedRule]) -> impl Iterator<Item = i64> {
-    windows(rules).map(|window| window.cost)
+fn windows(rules: &[KeyedRule]) -> impl Iterator<Item = &WindowRule> {
+    rules.iter().flat_map(windows_of)
 }
 
 impl Stock {
@@ -78,10 +67,8 @@ impl Stock {
         self.good_until = 0;
     }
 
-    /// Whether every window that it has units of has ended by the store's time.
-    pub fn is_spent(&self, now: Micros) -> bool {
-        let is_of_use = |it: &Shelf| it.units > 0 && it.reading.reset_at > self.store_time(now);
-        now >= self.good_until && !self.shelves.iter().any(is_of_use)
+    pub fn is_good(&self, now: Micros) -> bool {
+        now < self.good_until
     }
 
     /// It is never ahead of the store's clock by more than this one runs fast.
@@ -91,72 +78,37 @@ impl Stock {
 
     /// Says whether it has a call's verdict: its `refusal`, or else units, which it has taken.
     #[inline]
-    pub fn serve(&mut self, rules: &[KeyedRule], assumed: &[i64], now: Micros) -> bool {
+    pub fn serve(&self, rules: &[KeyedRule], assumed: &[i64], now: Micros) -> bool {
         let shapes = |rules| windows(rules).map(|window| &window.shape);
         let is_alike = self.assumed == assumed && shapes(rules).eq(shapes(&self.rules));
-        now < self.good_until && is_alike && self.hand_out(rules)
+        self.is_good(now) && is_alike && self.hand_out(rules)
     }
 
     /// As [`Stock::serve`], for the call that has just fetched, however late the answer came.
-    pub fn hand_out(&mut self, rules: &[KeyedRule]) -> bool {
+    pub fn hand_out(&self, rules: &[KeyedRule]) -> bool {
         if self.refusal.is_some() {
-            let mut pairs = windows(rules).zip(costs(&self.rules));
-            return pairs.all(|(own, refused)| own.cost >= refused && !own.is_oversize());
-        } else if costs(rules)
-            .zip(&self.shelves)
-            .any(|(cost, it)| cost > it.units)
-        {
-            return false;
+            let mut pairs = windows(rules).zip(windows(&self.rules));
+            return pairs.all(|(own, refused)| own.cost >= refused.cost && !own.is_oversize());
         }
-        for (cost, shelf) in costs(rules).zip(&mut self.shelves) {
-            shelf.units -= cost;
+        let pairs = || windows(rules).zip(&self.shelves);
+        let has_all = pairs().all(|(window, shelf)| shelf.lock().has(window));
+        for (window, shelf) in pairs().filter(|_| has_all) {
+            shelf.lock().units -= window.cost;
         }
-        true
+        has_all
     }
 
-    /// What this gate could still have of each window, as far as it knows.
     pub fn readings(&self) -> impl Iterator<Item = Reading> {
-        let shelves = windows(&self.rules).zip(&self.shelves);
-        shelves.map(|(window, Shelf { units, reading })| Reading {
-            remaining: window.shape.limit.min(reading.remaining + units),
-            reset_at: reading.reset_at,
-        })
-    }
-
-    /// The shelf for each of a call's windows, if it has one. An override may have added windows.
-    fn shelves_for(&self, call: &AdmitStep) -> Vec<Option<Shelf>> {
-        let find = |wanted| {
-            let index = usages(&self.rules).position(|own| own == wanted)?;
-            self.shelves.get(index).copied()
-        };
-        usages(&call.rules).map(find).collect()
-    }
-
-    /// An order that brings each window up to `wanted` units, as far as there seems to be room,
-    /// and in any case to the call's own cost.
-    pub fn order(&self, call: &AdmitStep, wanted: i64, store_time: Micros) -> Order {
-        let mut order = Order {
-            costs: Vec::new(),
-            is_least: true,
-        };
-        for (window, shelf) in windows(&call.rules).zip(self.shelves_for(call)) {
-            let shelf = shelf.filter(|it| store_time < it.reading.reset_at);
-            let units = shelf.map_or(0, |it| it.units);
-            let room = shelf.map_or(i64::MAX, |it| it.reading.remaining);
-            let least = (window.cost - units).max(0);
-            let most = (wanted.min(window.shape.limit) - units).min(room);
-            order.costs.push(most.max(least));
-            order.is_least &= most <= least;
-        }
-        order
+        let pairs = windows(&self.rules).zip(&self.shelves);
+        pairs.map(|(window, shelf)| shelf.lock().reading(window))
     }
 
     /// Takes in the reply to a fetch that was on its way for `trip`, and says whether that gives
-    /// the call's verdict. It does not if a smaller order might pass.
+    /// the call's verdict. It does not if a smaller fetch might pass.
     pub fn receive(
         &mut self,
         call: &AdmitStep,
-        order: &Order,
+        fetch: &Fetch,
         reply: &Reply,
         trip: Range<Micros>,
     ) -> bool {
@@ -166,27 +118,20 @@ impl Stock {
             Answer::Denied(denial) => (&denial.readings, Some(denial)),
             _ => return false,
         };
-        let mut shelves = Vec::with_capacity(readings.len());
-        let earlier = windows(&call.rules).zip(self.shelves_for(call));
-        for (((window, shelf), reading), ordered) in earlier.zip(readings).zip(&order.costs) {
-            let kept = shelf.filter(|it| it.reading.reset_at == reading.reset_at);
-            let units = kept.map_or(0, |it| it.units) + denial.map_or(*ordered, |_| 0);
-            // After a reset the store no longer counts the units that were kept.
-            let units = units.min(window.shape.limit - reading.remaining);
-            shelves.push(Shelf {
-                units,
-                reading: *reading,
-            });
+        for (index, (window, reading)) in windows(&call.rules).zip(readings).enumerate() {
+            let charged = denial.map_or(fetch.costs[index], |_| 0);
+            let mut shelf = fetch.shelves[index].lock();
+            shelf.restock(window, charged, *reading, &trip);
         }
         (self.rules, self.assumed) = (call.rules.clone(), call.assumed().into());
-        (self.shelves, self.heard_at) = (shelves, (trip.end, reply.now));
+        (self.shelves, self.heard_at) = (fetch.shelves.clone(), (trip.end, reply.now));
         self.refusal = denial.map(|denial| Denial {
             readings: self.readings().collect(),
             ..denial.clone()
         });
 
         let is_too_much =
-            |it: &Denial| it.obstacle.reason == Reason::RateLimited && !order.is_least;
+            |it: &Denial| it.obstacle.reason == Reason::RateLimited && !fetch.is_least;
         if denial.is_some_and(is_too_much) {
             self.doubt();
             return false;
@@ -200,8 +145,34 @@ impl Stock {
     }
 }
 
-impl Order {
-    /// The step that fetches it for a call. It stands in no line.
+impl Fetch {
+    /// Brings each of a call's shelves up to `wanted` units, and in any case to its own cost.
+    /// `shelf_of` finds one by its key and its window's period, if the gate has room for it.
+    pub fn new(
+        call: &AdmitStep,
+        wanted: i64,
+        store_time: Micros,
+        mut shelf_of: impl FnMut(&Text, i64) -> Option<SharedShelf>,
+    ) -> Option<Fetch> {
+        let mut fetch = Fetch {
+            costs: Vec::new(),
+            shelves: Vec::new(),
+            is_least: true,
+        };
+        for rule in call.rules.iter() {
+            for window in windows_of(rule) {
+                let shelf = shelf_of(rule.key(), window.shape.period)?;
+                let (least, cost) = shelf.lock().needs(window, wanted, store_time);
+                shelf.lock().on_order += cost;
+                fetch.is_least &= cost == least;
+                fetch.costs.push(cost);
+                fetch.shelves.push(shelf);
+            }
+        }
+        Some(fetch)
+    }
+
+    /// It stands in no line.
     pub fn step(&self, call: &AdmitStep, id: Text) -> Step {
         let (mut rules, mut costs) = (call.rules.to_vec(), self.costs.iter());
         for rule in &mut rules {
@@ -217,5 +188,13 @@ impl Order {
             patience: Patience::default(),
             ..call.clone()
         })
+    }
+}
+
+impl Drop for Fetch {
+    fn drop(&mut self) {
+        for (shelf, cost) in self.shelves.iter().zip(&self.costs) {
+            shelf.lock().on_order -= cost;
+        }
     }
 }

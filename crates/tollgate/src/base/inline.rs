@@ -6,7 +6,7 @@
 use std::cell::Cell;
 use std::pin::pin;
 use std::sync::Arc;
-use std::task::{Context, Wake, Waker};
+use std::task::{Context, Poll, Wake, Waker};
 
 use tokio::runtime::Handle;
 use tokio::task::unconstrained;
@@ -18,6 +18,21 @@ thread_local!(static IS_INLINE: Cell<bool> = const { Cell::new(false) });
 /// Whether the task that asks has yet to wait for anything.
 pub(crate) fn is_inline() -> bool {
     IS_INLINE.get()
+}
+
+/// Has the task go on in its runtime, behind those that are ready there.
+///
+/// Tokio's `yield_now` would also ask the system for events, or wait for the caller's own task.
+pub(crate) async fn step_back() {
+    let mut has_waited = false;
+    let wait_once = |context: &mut Context| {
+        if std::mem::replace(&mut has_waited, true) {
+            return Poll::Ready(());
+        }
+        context.waker().wake_by_ref();
+        Poll::Pending
+    };
+    std::future::poll_fn(wait_once).await;
 }
 
 struct Parked {

@@ -2,14 +2,14 @@
 //! runtime.
 
 use std::sync::OnceLock;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Waker};
 use std::time::Duration;
 
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::{oneshot, watch};
 
 use crate::base::{
-    Clock, FOREVER, Fault, Micros, StoreError, Task, is_inline, limits, start_inline,
+    Clock, FOREVER, Fault, Micros, StoreError, Task, is_inline, limits, start_inline, step_back,
 };
 
 pub(crate) struct Executor {
@@ -131,17 +131,9 @@ impl Executor {
     /// Goes behind the tasks that are ready. Replies come many at once, and their callers' thread is
     /// then woken once for all of them, rather than for each in turn.
     pub async fn let_others_pass(&self) {
-        let mut is_ahead =
-            matches!(self.clock, Clock::System) && !self.is_store_immediate && !is_inline();
-        // Tokio's `yield_now` would also ask the system for events.
-        let go_behind = |context: &mut Context| {
-            if !std::mem::take(&mut is_ahead) {
-                return Poll::Ready(());
-            }
-            context.waker().wake_by_ref();
-            Poll::Pending
-        };
-        std::future::poll_fn(go_behind).await;
+        if matches!(self.clock, Clock::System) && !self.is_store_immediate && !is_inline() {
+            step_back().await;
+        }
     }
 
     pub fn unflushed(&self) -> Unflushed {

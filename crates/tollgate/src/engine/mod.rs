@@ -17,6 +17,7 @@ mod queues;
 mod revisions;
 mod scope;
 mod side_steps;
+mod stockroom;
 mod traffic;
 
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
@@ -31,7 +32,7 @@ pub(crate) use revisions::Revisions;
 pub(crate) use scope::Scope;
 
 use crate::base::fork::Origin;
-use crate::base::{Clock, Fault, Micros, StoreError, Text};
+use crate::base::{Clock, Fault, Micros, Mutex, StoreError, Text};
 use crate::guard::NamedLimits;
 use crate::store::{Attachment, Store, Wakes};
 use crate::telemetry::Repeats;
@@ -58,7 +59,7 @@ pub(crate) struct Engine {
     keeper: keeper::Keeper,
     lines: lines::Lines,
     controls: controls::KnownControls,
-    stocks: prefetch::Stocks,
+    stockroom: Mutex<stockroom::Stockroom>,
     wakes: Arc<Wakes>,
     warnings: Repeats,
     pub named_limits: NamedLimits,
@@ -93,7 +94,7 @@ impl Engine {
             keeper: Default::default(),
             lines: Default::default(),
             controls: Default::default(),
-            stocks: Default::default(),
+            stockroom: Mutex::default(),
             wakes: to.wakes,
             warnings: Repeats::default(),
             named_limits: NamedLimits::default(),

@@ -1,96 +1,25 @@
-//! A gate's [`Stock`]s, and the fetches that fill them.
+//! Answering attempts from a gate's [`Stock`]s, and the fetches that fill them.
 //!
 //! A stock answers an attempt in the store's place, so the call goes on as any other does. One
 //! call at a time fetches for a stock. The others wait for that once, and then ask for themselves.
 
 use std::sync::Arc;
 
-use foldhash::fast::RandomState;
-use indexmap::{Equivalent, IndexMap};
 use tokio::sync::Semaphore;
 
+use super::stockroom::StockRef;
 use super::{Answered, Scope};
-use crate::admission::{Sent, Stock};
-use crate::base::{Micros, Mutex, Text};
+use crate::admission::{Fetch, Sent, Stock};
+use crate::base::{Micros, Text};
 use crate::protocol::{AdmitStep, Answer, Grant, KeyedRule, Plan, Reply, Step};
 use crate::rules::Readings;
 use crate::verdict::Objection;
 
-/// Calls on further keys take a step each. To drop a stock would waste its units.
-const MOST_STOCKS: usize = 65_536;
-
-/// How many stocks are looked at for each that is added, so that the spent never pile up.
-const SWEPT_PER_INSERT: usize = 3;
-
-#[derive(Default)]
-pub(super) struct Stocks(Mutex<Table>);
-
-#[derive(Default)]
-struct Table {
-    entries: IndexMap<Address, Entry, RandomState>,
-    sweep_cursor: usize,
-    /// How often the gate has itself changed what the store would say.
-    changes: u64,
-}
-
-/// A namespace, a guard, and the keys of its rules.
-#[derive(PartialEq, Eq, Hash)]
-struct Address([Text; 3]);
-
-#[derive(Hash)]
-struct AddressRef<'a>([&'a Text; 3]);
-
-impl Equivalent<Address> for AddressRef<'_> {
-    fn equivalent(&self, address: &Address) -> bool {
-        self.0 == address.0.each_ref()
-    }
-}
-
-#[derive(Default)]
-struct Entry {
-    stock: Stock,
-    /// The table's `changes` when its latest fetch began.
-    changes: u64,
-    /// It has no permits, and is closed when the fetch that is under way ends.
-    fetch: Option<Arc<Semaphore>>,
-}
-
-enum Turn {
+enum Supply {
     Served(Reply),
     Fetch(Arc<Semaphore>),
     Wait(Arc<Semaphore>),
     Ask,
-}
-
-impl Table {
-    fn find(&mut self, address: &AddressRef) -> Option<&mut Entry> {
-        let entry = self.entries.get_mut(address)?;
-        if entry.changes != self.changes {
-            entry.stock.doubt();
-        }
-        Some(entry)
-    }
-
-    fn find_or_add(&mut self, address: &AddressRef, now: Micros) -> Option<&mut Entry> {
-        if !self.entries.contains_key(address) {
-            self.sweep(now);
-            if self.entries.len() < MOST_STOCKS {
-                let address = Address(address.0.map(Text::clone));
-                self.entries.insert(address, Entry::default());
-            }
-        }
-        self.find(address)
-    }
-
-    fn sweep(&mut self, now: Micros) {
-        for _ in 0..SWEPT_PER_INSERT.min(self.entries.len()) {
-            self.sweep_cursor = (self.sweep_cursor + 1) % self.entries.len();
-            let entry = &self.entries[self.sweep_cursor];
-            if entry.fetch.is_none() && entry.stock.is_spent(now) {
-                self.entries.swap_remove_index(self.sweep_cursor);
-            }
-        }
-    }
 }
 
 /// `None` for a refusal of a call that would wait, since only the store has a line.
@@ -124,10 +53,9 @@ impl Scope {
         key: &Text,
         readings: &mut Readings,
     ) -> Option<Result<Micros, Objection>> {
-        let (now, mut table) = (self.executor.now(), self.stocks.0.lock());
-        let stock = &mut table
-            .find(&AddressRef([&self.namespace, &plan.guard, key]))?
-            .stock;
+        let (now, mut room) = (self.executor.now(), self.stockroom.lock());
+        let name = StockRef([&self.namespace, &plan.guard, key]);
+        let stock = &room.stock(&name)?.stock;
         let store_time = stock.store_time(now);
         if !stock.serve(&plan.rules, &[], now) {
             return None;
@@ -142,7 +70,7 @@ impl Scope {
 
     /// Has every stock checked with the store before it is used again.
     pub(super) fn doubt_stocks(&self) {
-        self.stocks.0.lock().changes += 1;
+        self.stockroom.lock().changes += 1;
     }
 
     /// As [`Scope::send`], for an attempt at a plan that prefetches.
@@ -154,26 +82,26 @@ impl Scope {
     ) -> Sent {
         let keys = Vec::from_iter(call.rules.iter().map(KeyedRule::key).map(Text::as_str));
         let keys = keys.join("\0").into();
-        let address = AddressRef([&self.namespace, &plan.guard, &keys]);
+        let name = StockRef([&self.namespace, &plan.guard, &keys]);
         let deadline = self.step_deadline();
-        let mut turn = self.take_turn(&address, &call);
-        if let Turn::Wait(fetch) = &turn {
+        let mut supply = self.supply(&name, &call);
+        if let Supply::Wait(fetch) = &supply {
             self.executor.before(deadline, fetch.acquire()).await;
-            turn = self.take_turn(&address, &call);
+            supply = self.supply(&name, &call);
         }
-        let reply = match turn {
-            Turn::Served(reply) => Some(Ok(reply)),
-            Turn::Fetch(fetch) => {
+        let reply = match supply {
+            Supply::Served(reply) => Some(Ok(reply)),
+            Supply::Fetch(fetch) => {
                 let _ends = scopeguard::guard(fetch, |fetch| {
-                    if let Some(entry) = self.stocks.0.lock().find(&address) {
-                        entry.fetch = None;
+                    if let Some(kept) = self.stockroom.lock().stock(&name) {
+                        kept.fetching = None;
                     }
                     fetch.close();
                 });
-                self.fetch(&address, &call, plan.conduct.prefetch, deadline, &is_wanted)
+                self.fetch(&name, &call, plan.conduct.prefetch, deadline, &is_wanted)
                     .await
             }
-            Turn::Wait(_) | Turn::Ask => None,
+            Supply::Wait(_) | Supply::Ask => None,
         };
         match reply {
             // A fetch has an id of its own, so the call has nothing to take back.
@@ -186,60 +114,60 @@ impl Scope {
         }
     }
 
-    fn take_turn(&self, address: &AddressRef, call: &AdmitStep) -> Turn {
-        let (now, mut table) = (self.executor.now(), self.stocks.0.lock());
-        let changes = table.changes;
-        let Some(entry) = table.find_or_add(address, now) else {
-            return Turn::Ask;
+    fn supply(&self, name: &StockRef, call: &AdmitStep) -> Supply {
+        let (now, mut room) = (self.executor.now(), self.stockroom.lock());
+        let changes = room.changes;
+        let Some(kept) = room.add_stock(name, now) else {
+            return Supply::Ask;
         };
-        if entry.stock.serve(&call.rules, call.assumed(), now) {
-            return reply_to(call, &entry.stock, now).map_or(Turn::Ask, Turn::Served);
-        } else if let Some(fetch) = &entry.fetch {
-            return Turn::Wait(fetch.clone());
+        if kept.stock.serve(&call.rules, call.assumed(), now) {
+            return reply_to(call, &kept.stock, now).map_or(Supply::Ask, Supply::Served);
+        } else if let Some(fetching) = &kept.fetching {
+            return Supply::Wait(fetching.clone());
         }
-        // It stays in doubt until the fetch has been answered.
-        entry.changes = changes;
-        Turn::Fetch(entry.fetch.insert(Arc::new(Semaphore::new(0))).clone())
+        // If it was in doubt, it stays so until the fetch has been answered.
+        kept.changes = changes;
+        Supply::Fetch(kept.fetching.insert(Arc::new(Semaphore::new(0))).clone())
     }
 
-    /// If an order is too large it tries what the refusal showed to be left, and then the call's
+    fn prepare_fetch(&self, call: &AdmitStep, wanted: i64) -> Option<Fetch> {
+        let (store_time, mut room) = (self.store_time(), self.stockroom.lock());
+        Fetch::new(call, wanted, store_time, |key, period| {
+            room.add_shelf((self.namespace.clone(), key.clone(), period), store_time)
+        })
+    }
+
+    /// If a fetch is too large it tries what the refusal showed to be left, and then the call's
     /// own cost. `None` leaves the call to ask for itself.
     async fn fetch(
         &self,
-        address: &AddressRef<'_>,
+        name: &StockRef<'_>,
         call: &AdmitStep,
         prefetch: i64,
         deadline: Micros,
         is_wanted: impl Fn() -> bool,
     ) -> Option<Answered<Reply>> {
-        let mut refused = None;
+        let mut refused = Vec::new();
         for wanted in [prefetch, prefetch, 0] {
-            let order =
-                self.stocks
-                    .0
-                    .lock()
-                    .find(address)?
-                    .stock
-                    .order(call, wanted, self.store_time());
-            if refused.as_ref() == Some(&order) {
+            let fetch = self.prepare_fetch(call, wanted)?;
+            if fetch.costs == refused {
                 continue;
             }
-            let sent = self
-                .send(order.step(call, self.new_id()), deadline, &is_wanted)
-                .await;
+            let step = fetch.step(call, self.new_id());
+            let sent = self.send(step, deadline, &is_wanted).await;
+            let is_verdict =
+                |it: &Reply| matches!(it.answer, Answer::Granted(_) | Answer::Denied(_));
             let reply = match sent.reply {
-                Ok(reply) if matches!(reply.answer, Answer::Granted(_) | Answer::Denied(_)) => {
-                    reply
-                }
+                Ok(reply) if is_verdict(&reply) => reply,
                 other => return Some(other),
             };
-            let (now, mut table) = (self.executor.now(), self.stocks.0.lock());
-            let stock = &mut table.find(address)?.stock;
-            if stock.receive(call, &order, &reply, sent.at..now) {
+            let (now, mut room) = (self.executor.now(), self.stockroom.lock());
+            let stock = &mut room.stock(name)?.stock;
+            if stock.receive(call, &fetch, &reply, sent.at..now) {
                 let is_served = stock.hand_out(&call.rules);
                 return reply_to(call, stock, now).filter(|_| is_served).map(Ok);
             }
-            refused = Some(order);
+            refused.clone_from(&fetch.costs);
         }
         None
     }

@@ -26,13 +26,16 @@ fn limit(cost: u64) -> RateLimit {
     limit.cost(cost)
 }
 
-/// A guard whose cost is fixed takes the gate's short cut, and one whose cost varies does not.
+/// A guard whose cost is fixed takes the gate's short cut. The other's cost varies, and chooses a
+/// second key, so that several stocks share the first key's units.
 fn start_calling(world: &World, client: &Client, prefetch: u64, to: &Admissions, rng: &mut Rng) {
     for is_fixed in [true, true, false] {
         let builder = Guard::builder("api").prefetch(prefetch);
         let guard = match is_fixed {
             true => builder.with_rate_limit(limit(1), |_: &u64| "api"),
-            false => builder.with_rate_limit_from(|cost| limit(*cost), |_| "api"),
+            false => builder
+                .with_rate_limit_from(|cost| limit(*cost), |_| "api")
+                .with_rate_limit(RateLimit::new(1_000, duration(SECOND)), |cost| *cost),
         };
         let (guard, gate) = (guard.build().unwrap(), client.gate.clone());
         let (scheduler, to, mut rng) = (world.scheduler.clone(), to.clone(), rng.fork());

@@ -47,6 +47,31 @@ fn gates_together_reach_the_limit_and_do_not_pass_it(world: &World) {
     assert_eq!(world.passes(&guard, 99) + other.passes(&guard, 99), 0);
 }
 
+fn a_key_that_many_guards_and_inputs_share_has_one_prefetch_unused(world: &World) {
+    let of_user = |user: u32| prefetching(hourly(30), 10).and(hourly(20), &format!("user{user}"));
+    world.link().reply_delay = secs(1) / 100;
+    let together =
+        [0, 1, 2, 3].map(|user| world.start(world.acquiring(world.call(&of_user(user)))));
+    world.advance(1);
+    for call in together {
+        call.admitted();
+    }
+    world.link().reply_delay = Duration::ZERO;
+    for user in 4..30 {
+        assert!(charged(world)[0] <= u64::from(user) + 10);
+        world.succeed(&of_user(user));
+    }
+    world.denied(&of_user(30), Reason::RateLimited);
+}
+
+fn units_that_a_roomier_guard_fetched_do_not_lift_a_tighter_ones_limit(world: &World) {
+    let tight = Guard::builder("tight").with_rate_limit(hourly(3), |()| "k");
+    let tight = tight.prefetch(2).build().unwrap();
+    world.succeed(&tight);
+    assert_eq!(world.passes(&prefetching(hourly(100), 10), 2), 2);
+    world.denied(&tight, Reason::RateLimited);
+}
+
 fn a_prefetch_above_the_limit_takes_the_window(world: &World) {
     assert_eq!(world.passes(&prefetching(hourly(5), 1_000), 99), 5);
 }
@@ -227,6 +252,8 @@ on_every_store! {
     several_rates_and_costs_share_one_step,
     gates_together_reach_the_limit_and_do_not_pass_it,
     a_slow_caller_never_has_more_than_its_prefetch_unused,
+    a_key_that_many_guards_and_inputs_share_has_one_prefetch_unused,
+    units_that_a_roomier_guard_fetched_do_not_lift_a_tighter_ones_limit,
     units_end_with_their_window,
     a_refusal_is_remembered_for_a_second_and_never_past_the_window,
     a_refused_cost_does_not_bar_a_smaller_one,

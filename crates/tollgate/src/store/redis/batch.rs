@@ -16,12 +16,12 @@ use super::script::{SCRIPTS, Scripts};
 use super::script_call::ScriptCall;
 use super::{Shared, fault, reply, sharding};
 use crate::base::{Fault, StoreError};
-use crate::protocol::{Answer, Reply, Request, Step};
+use crate::protocol::{Answer, Ending, Reply, Request, Step};
 
-/// These bound how long one call keeps Redis busy. A step has at most four records beside its
-/// rules', so a byte can count a call's records.
+/// These bound how long one call keeps Redis busy. A step has at most three records beside its
+/// [rules](Job::rules), so a byte can count a call's records.
 pub(super) const MOST_STEPS: usize = 32;
-const MOST_RULES: usize = 124;
+const MOST_RULES: usize = 128;
 
 const REPLICA_PATIENCE_MS: u32 = 1_000;
 
@@ -66,6 +66,13 @@ fn is_bare_refusal(reply: &Reply) -> bool {
 }
 
 impl Job {
+    /// A pause counts as one.
+    fn rules(&self) -> usize {
+        let step = &self.request.step;
+        let pauses = matches!(step, Step::Finish(it) if matches!(it.ending, Ending::Pause { .. }));
+        (step.rules().len() + usize::from(pauses)).max(1)
+    }
+
     fn lane(&self, waits_for_replicas: bool) -> Lane {
         match &self.request.step {
             Step::Admit(admit) if admit.check => Lane::Main,
@@ -106,7 +113,7 @@ impl Batch {
         jobs.sort_by(|a, b| (&a.request.namespace, rank(a)).cmp(&(&b.request.namespace, rank(b))));
         let mut batches: Vec<Batch> = Vec::new();
         for job in jobs {
-            let (lane, rules) = (lane_of(&job), job.request.step.rules().len().max(1));
+            let (lane, rules) = (lane_of(&job), job.rules());
             let has_room = |batch: &&mut Batch| {
                 batch.lane == lane
                     && batch.jobs[0].request.namespace == job.request.namespace

@@ -10,7 +10,7 @@ use redis::{Cmd, Pipeline, Value};
 use super::address::Address;
 use super::fault;
 use super::handshake::Handshake;
-use super::wire::{Lost, Wire};
+use super::pipe::{Lost, Pipe};
 use crate::base::{Fault, Mutex, StoreError};
 
 /// A connection that owes a reply and brings none for this long is taken for dead.
@@ -25,7 +25,7 @@ const LEEWAY: Duration = Duration::from_millis(200);
 pub(super) struct Connection {
     handshake: Handshake,
     handshake_time: Duration,
-    wire: Wire,
+    pipe: Pipe,
     is_closed: AtomicBool,
     replies: AtomicU64,
     last_used: Mutex<Instant>,
@@ -34,11 +34,11 @@ pub(super) struct Connection {
 }
 
 impl Connection {
-    pub fn new(handshake: Handshake, handshake_time: Duration, wire: Wire) -> Connection {
+    pub fn new(handshake: Handshake, handshake_time: Duration, pipe: Pipe) -> Connection {
         Connection {
             handshake,
             handshake_time,
-            wire,
+            pipe,
             is_closed: false.into(),
             replies: 0.into(),
             last_used: Mutex::new(Instant::now()),
@@ -51,23 +51,23 @@ impl Connection {
     }
 
     pub fn is_open(&self) -> bool {
-        !self.is_closed.load(Relaxed) && !self.wire.has_ended()
+        !self.is_closed.load(Relaxed) && !self.pipe.has_ended()
     }
 
     /// Fails every command that is on its way.
     pub fn close(&self) {
         self.is_closed.store(true, Relaxed);
-        self.wire.close();
+        self.pipe.close();
     }
 
     /// The value may be the server's error.
     pub async fn send(&self, command: &Cmd) -> Result<Value, StoreError> {
-        self.answered(self.wire.send(command)).await
+        self.answered(self.pipe.send(command)).await
     }
 
     /// A value for each command, any of which may be the server's error.
     pub async fn send_all(&self, commands: &Pipeline) -> Result<Vec<Value>, StoreError> {
-        self.answered(self.wire.send_all(commands)).await
+        self.answered(self.pipe.send_all(commands)).await
     }
 
     async fn answered<T>(

@@ -16,8 +16,8 @@ use tokio_rustls::client::TlsStream;
 use super::address::Address;
 use super::connection::Connection;
 use super::fault;
+use super::pipe::{OnMessage, Pipe};
 use super::url::{Login, Settings};
-use super::wire::{OnMessage, Wire};
 use crate::base::{Fault, StoreError};
 use crate::store::tls::{Conventions, Tls};
 
@@ -148,17 +148,17 @@ impl Handshake {
         if self.database != 0 {
             commands.cmd("SELECT").arg(self.database);
         }
-        let wire = Wire::new(reader, writer, self.on_message.clone());
+        let pipe = Pipe::new(reader, writer, self.on_message.clone());
         let may_lack_tls =
             self.settings.tls.is_none() && matches!(self.address, Address::Tcp { .. });
         // Each in turn, since a full server gives one refusal and hangs up.
-        for reply in Vec::from_iter(commands.cmd_iter().map(|command| wire.send(command))) {
+        for reply in Vec::from_iter(commands.cmd_iter().map(|command| pipe.send(command))) {
             let lost = |error| fault::handshake(&self.address, &error, may_lack_tls);
             if let Value::ServerError(error) = reply.await.map_err(lost)? {
                 return Err(fault::refusal(&self.address, &error));
             }
         }
-        Ok(Connection::new(self.clone(), began.elapsed(), wire))
+        Ok(Connection::new(self.clone(), began.elapsed(), pipe))
     }
 }
 

@@ -13,6 +13,7 @@ mod handshake;
 mod keys;
 mod listing;
 mod nodes;
+mod pipe;
 mod queue;
 mod reply;
 mod request;
@@ -24,7 +25,6 @@ mod strings;
 mod tests;
 mod topology;
 mod url;
-mod wire;
 
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, LazyLock};

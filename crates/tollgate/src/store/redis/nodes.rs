@@ -12,9 +12,9 @@ use super::address::Address;
 use super::connection::Connection;
 use super::fault;
 use super::handshake::Handshake;
+use super::pipe::OnMessage;
 use super::url::Settings;
-use super::wire::OnMessage;
-use crate::base::{Fault, Mutex, StoreError};
+use crate::base::{Fault, Mutex, StoreError, step_back};
 use crate::store::Attachment;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
@@ -86,6 +86,8 @@ impl Nodes {
             Link::Down { pause, .. } => LONGEST_PAUSE.min(2 * *pause),
             _ => SHORTEST_PAUSE,
         };
+        // Looking up a name and loading certificates are no work for a caller's thread.
+        step_back().await;
         let connecting = tokio::time::timeout(CONNECT_TIMEOUT, self.connect(address, lane));
         let connected = Box::pin(connecting).await;
         let timed_out = |_| Err(fault::at(address, Fault::Unavailable, "it does not answer"));

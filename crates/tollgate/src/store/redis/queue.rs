@@ -64,14 +64,17 @@ impl Shared {
 
     fn send_queued(self: Arc<Self>) {
         let mut queue = self.queue.lock();
-        let mut batches = Batch::split(std::mem::take(&mut queue.jobs), self.waits_for_replicas());
-        if batches.len() > 1 && self.sends_only_full_calls(&queue) {
-            queue.jobs = batches.pop().map(|last| last.jobs).unwrap_or_default();
-        }
-        queue.steps_under_way += batches.iter().map(|it| it.jobs.len()).sum::<usize>();
+        // The newest are left, so that nothing waits for ever, whatever `split` puts first.
+        let left = match self.sends_only_full_calls(&queue) {
+            true => queue.jobs.len() % MOST_STEPS,
+            false => 0,
+        };
+        let count = queue.jobs.len() - left;
+        let jobs = Vec::from_iter(queue.jobs.drain(..count));
+        queue.steps_under_way += count;
         queue.is_about_to_go = false;
         drop(queue);
-        for batch in batches {
+        for batch in Batch::split(jobs, self.waits_for_replicas()) {
             self.start(batch);
         }
     }

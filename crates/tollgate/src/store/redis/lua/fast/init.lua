@@ -23,15 +23,20 @@ local FIXED_WINDOWS = 3
 -- The section that a line leaves in a record after its last waiter.
 local EMPTY_LINE = '^\9%z%z%z%z%z%z%z%z................................'
 
+-- request.rs packs the terms. This many bytes follow an admission's receipt or a finish's ending,
+-- and say nothing that matters here, nor do the five after the controls that were assumed.
+local UNUSED_TERMS = 28
+
+-- A table that is made with a nil has room for one entry.
 local terms, slots, rules = ARGV[run], ARGV[run + 1], { nil }
 local action, _, _, at = read('xsss', terms)
 local receipt, guard, assumed, ending
 if action == 'admit' then
   receipt, at = read('<H', terms, at)
-  guard, assumed, at = read('<sHc0xxxxx', terms, at + 28)
+  guard, assumed, at = read('<sHc0xxxxx', terms, at + UNUSED_TERMS)
 else
   ending, at = read('<s', terms, at)
-  at = at + 28
+  at = at + UNUSED_TERMS
 end
 while at <= #terms do
   local slot, marker_slot, kind, waits, rule

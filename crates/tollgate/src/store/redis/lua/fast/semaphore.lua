@@ -2,6 +2,9 @@
 --
 -- Its record has `rows` by call, with false for one that is freed. Once they have spilled, those
 -- are only the ones that have changed.
+--
+-- A row is the tag 1, three texts, and five numbers: its expiry, start, weight, fence and
+-- generation. The tag 5 in place of the rows says that they have spilled.
 
 --- read
 rule = { kind = kind, slot = 0, waits = false, index = 0, ttl = 0, limit = 0, weight = 0, row = '' }
@@ -64,7 +67,7 @@ end
 
 --- hold
 assert(rule.row)
-rule.weight = read('<d', rule.row, #rule.row - 23)
+rule.weight = read('<d', rule.row, #rule.row + 1 - 3 * 8)
 
 --- free
 record.count, record.weight = record.count - 1, record.weight - rule.weight

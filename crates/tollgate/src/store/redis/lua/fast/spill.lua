@@ -35,7 +35,8 @@ local function save(record, keep_until)
   local fields, ranks, freed, length, score = {}, {}, {}, 0, nil
   local last_expiry
   for id, row in pairs(record.rows) do
-    local expiry = row and struct.unpack('<d', row, #row - 39)
+    -- It is the first of the five numbers that a row ends with.
+    local expiry = row and struct.unpack('<d', row, #row + 1 - 5 * 8)
     if not row then
       freed[#freed + 1] = id
     else

@@ -21,7 +21,7 @@ pub(super) type Lost = RedisError;
 
 type Replier = oneshot::Sender<Result<Value, Lost>>;
 
-pub(super) struct Wire {
+pub(super) struct Pipe {
     outbox: Arc<Outbox>,
     /// It reads, and writes what the socket had no room for.
     task: AbortHandle,
@@ -41,12 +41,12 @@ struct Writer {
     repliers: mpsc::UnboundedSender<Replier>,
 }
 
-impl Wire {
+impl Pipe {
     pub fn new(
         reader: impl AsyncRead + Unpin + Send + 'static,
         socket: impl AsyncWrite + Send + 'static,
         on_message: OnMessage,
-    ) -> Wire {
+    ) -> Pipe {
         let (repliers, awaiting) = mpsc::unbounded_channel();
         let outbox = Arc::new(Outbox {
             writer: Mutex::new(Some(Writer {
@@ -66,7 +66,7 @@ impl Wire {
             }
         });
         let task = task.abort_handle();
-        Wire { outbox, task }
+        Pipe { outbox, task }
     }
 
     /// Sends it at once.
@@ -98,7 +98,7 @@ impl Wire {
     }
 }
 
-impl Drop for Wire {
+impl Drop for Pipe {
     fn drop(&mut self) {
         self.close();
     }
