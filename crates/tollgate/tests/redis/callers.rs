@@ -1,7 +1,6 @@
 //! A step leaves from its caller's thread, and must need nothing more of that thread.
 
 use std::cell::RefCell;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::task::{Context, Poll, Waker};
 use std::thread;
 
@@ -82,26 +81,6 @@ fn steps_that_fill_the_socket_arrive_whole_and_in_order() {
         };
         assert!(skip.result() == Some(&result_of(key)[..]), "{key}");
     }
-}
-
-#[test]
-fn a_flood_in_one_scope_holds_up_no_step_of_another() {
-    let server = Redis::start();
-    let gate = gate(&server.url());
-    let (flooded, quiet) = (gate.scoped("a").unwrap(), gate.scoped("z").unwrap());
-    let (is_over, guard) = (AtomicBool::new(false), lock());
-    thread::scope(|scope| {
-        for key in 0..100 {
-            let (gate, guard, is_over) = (&flooded, &guard, &is_over);
-            scope.spawn(move || {
-                let calls = (0..2_000).take_while(|_| !is_over.load(SeqCst));
-                let calls = calls.map(|_| succeed(gate, guard, &key.to_string()));
-                assert!(calls.count() < 2_000, "the flood ran out first");
-            });
-        }
-        (0..20).for_each(|_| succeed(&quiet, &guard, "k"));
-        is_over.store(true, SeqCst);
-    });
 }
 
 #[test]

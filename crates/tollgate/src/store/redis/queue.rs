@@ -93,3 +93,53 @@ impl Shared {
         start_inline(&Handle::current(), Box::pin(call));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tokio::sync::oneshot;
+    use tokio::time::timeout;
+
+    use super::*;
+    use crate::base::Clock;
+    use crate::protocol::{Request, Step};
+    use crate::store::Attachment;
+    use crate::store::redis::Redis;
+
+    #[tokio::test]
+    async fn a_busy_server_gets_the_oldest_steps_of_any_namespace_and_then_the_rest() {
+        let server = tollgate_testkit::Redis::start();
+        let attachment = Attachment {
+            gate: "gate".into(),
+            wakes: Arc::default(),
+            clock: Clock::System,
+        };
+        let Redis(shared) = Redis::new(&server.url(), attachment).unwrap();
+        let ping = |namespace: &str| {
+            let (reply, replied) = oneshot::channel();
+            let request = Arc::new(Request {
+                namespace: namespace.into(),
+                gate: "gate".into(),
+                step: Step::Ping,
+            });
+            shared.enqueue(Job { request, reply });
+            timeout(Duration::from_secs(30), replied)
+        };
+        // As a flood would keep it.
+        *shared.queue.lock() = Queue {
+            steps_under_way: BUSY,
+            is_near: true,
+            ..Queue::default()
+        };
+
+        let oldest = ping("z");
+        let mut flood = Vec::from_iter((0..MOST_STEPS + 4).map(|_| ping("a")));
+        assert!(matches!(oldest.await, Ok(Ok(Ok(_)))));
+        assert_eq!(shared.queue.lock().jobs.len(), 5);
+
+        shared.queue.lock().steps_under_way -= BUSY;
+        flood.push(ping("a"));
+        for reply in flood {
+            assert!(matches!(reply.await, Ok(Ok(Ok(_)))));
+        }
+    }
+}
