@@ -49,6 +49,21 @@ pub(crate) struct Sent {
     pub at: Micros,
 }
 
+impl Sent {
+    #[inline]
+    pub fn of(answered: Result<(Reply, Micros), StoreError>, is_in_doubt: bool) -> Sent {
+        let (reply, at) = match answered {
+            Ok((reply, at)) => (Ok(reply), at),
+            Err(error) => (Err(error), 0),
+        };
+        Sent {
+            reply,
+            is_in_doubt,
+            at,
+        }
+    }
+}
+
 pub(crate) enum Next {
     Step,
     /// As `Step`. The store has said which controls concern the call.

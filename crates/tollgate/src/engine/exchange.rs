@@ -63,14 +63,15 @@ impl Scope {
         // Outside the future, since a step is large and the future is moved about.
         let request = self.request(step);
         async move {
+            if let Some(answered) = self.apply_in_process(&request, &is_wanted) {
+                return Sent::of(answered.map_err(|error| self.logged(error)), false);
+            }
             let send = |deadline| self.send_once(&request, deadline, false, &is_wanted);
             let log = |error| self.logged(error);
-            let (result, is_in_doubt) = self.persist(deadline, &is_wanted, send, log).await;
-            Sent {
-                at: result.as_ref().map_or(0, |(_, sent_at)| *sent_at),
-                reply: result.map(|(reply, _)| reply),
-                is_in_doubt,
-            }
+            // Boxed, since it would be half of every task that sends, and tasks are moved about.
+            let (result, is_in_doubt) =
+                Box::pin(self.persist(deadline, &is_wanted, send, log)).await;
+            Sent::of(result, is_in_doubt)
         }
     }
 
@@ -133,12 +134,8 @@ impl Scope {
         is_cleanup: bool,
         is_wanted: impl Fn() -> bool,
     ) -> Answered<(Reply, Micros)> {
-        while let Some(store) = self.store.in_process().filter(|_| is_wanted()) {
-            let sent_at = self.executor.now();
-            telemetry::step_sent();
-            if let Some(reply) = self.take_in(store.apply(request)?) {
-                return Ok((reply, sent_at));
-            }
+        if let Some(answered) = self.apply_in_process(request, &is_wanted) {
+            return answered;
         }
         let (traffic, _under_way) = self.queue_for(&request.step, is_cleanup);
         let is_urgent = request.step.is_urgent();
@@ -156,16 +153,35 @@ impl Scope {
             let reply = reply?;
             let lead = reply.now - self.executor.clock.wall();
             self.store_lead.store(lead, Relaxed);
-            if let Some(reply) = self.take_in(reply) {
+            if self.take_in(&reply) {
                 return Ok((reply, sent_at));
             }
         }
     }
 
-    /// Acts on what every reply carries. `None` means that the step must be sent again.
-    fn take_in(&self, reply: Reply) -> Option<Reply> {
+    /// As [`Scope::send_once`] if the store is in this process, where a step needs no turn.
+    #[inline]
+    fn apply_in_process(
+        &self,
+        request: &Request,
+        is_wanted: impl Fn() -> bool,
+    ) -> Option<Answered<(Reply, Micros)>> {
+        let store = self.store.in_process()?;
+        while is_wanted() {
+            let sent_at = self.executor.now();
+            telemetry::step_sent();
+            match store.apply(request) {
+                Ok(reply) if !self.take_in(&reply) => {}
+                answered => return Some(answered.map(|reply| (reply, sent_at))),
+            }
+        }
+        None
+    }
+
+    /// Acts on what every reply carries. False means that the step must be sent again.
+    fn take_in(&self, reply: &Reply) -> bool {
         reply.wakes.iter().for_each(|call| self.wakes.wake(call));
-        (reply.answer != Answer::Again).then_some(reply)
+        reply.answer != Answer::Again
     }
 
     async fn timed<T>(&self, deadline: Micros, reply: Pending<'_, T>) -> Answered<T> {

@@ -130,9 +130,12 @@ impl Executor {
 
     /// Goes behind the tasks that are ready. Replies come many at once, and their callers' thread is
     /// then woken once for all of them, rather than for each in turn.
-    pub async fn let_others_pass(&self) {
-        if matches!(self.clock, Clock::System) && !self.is_store_immediate && !is_inline() {
-            step_back().await;
+    pub fn let_others_pass(&self) -> impl Future<Output = ()> + use<> {
+        let has_replies = matches!(self.clock, Clock::System) && !self.is_store_immediate;
+        async move {
+            if has_replies && !is_inline() {
+                step_back().await;
+            }
         }
     }
 

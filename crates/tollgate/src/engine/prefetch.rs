@@ -16,7 +16,7 @@ use crate::rules::Readings;
 use crate::verdict::Objection;
 
 enum Supply {
-    Served(Reply),
+    Served(Box<Reply>),
     Fetch(Arc<Semaphore>),
     Wait(Arc<Semaphore>),
     Ask,
@@ -46,7 +46,6 @@ impl Scope {
     }
 
     /// Serves a plan's one rate on `key` from its stock, and gives the store's time or the refusal.
-    #[inline]
     pub fn serve_from_stock(
         &self,
         plan: &Plan,
@@ -90,7 +89,7 @@ impl Scope {
             supply = self.supply(&name, &call);
         }
         let reply = match supply {
-            Supply::Served(reply) => Some(Ok(reply)),
+            Supply::Served(reply) => Some(Ok(*reply)),
             Supply::Fetch(fetch) => {
                 let _ends = scopeguard::guard(fetch, |fetch| {
                     if let Some(kept) = self.stockroom.lock().stock(&name) {
@@ -121,7 +120,8 @@ impl Scope {
             return Supply::Ask;
         };
         if kept.stock.serve(&call.rules, call.assumed(), now) {
-            return reply_to(call, &kept.stock, now).map_or(Supply::Ask, Supply::Served);
+            let reply = reply_to(call, &kept.stock, now).map(Box::new);
+            return reply.map_or(Supply::Ask, Supply::Served);
         } else if let Some(fetching) = &kept.fetching {
             return Supply::Wait(fetching.clone());
         }

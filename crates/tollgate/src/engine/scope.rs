@@ -44,11 +44,11 @@ impl Scope {
     {
         let (send, receive) = oneshot::channel();
         let prepared = self.prepare().map(|()| {
-            let (scope, unflushed) = (self.clone(), self.executor.unflushed());
-            let task = Box::pin(task);
+            let (task, unflushed) = (Box::pin(task), self.executor.unflushed());
+            let others_have_passed = self.executor.let_others_pass();
             let task = async move {
                 let value = task.await;
-                scope.executor.let_others_pass().await;
+                others_have_passed.await;
                 drop((send.send(value), unflushed));
             };
             self.executor.start(task);

@@ -310,6 +310,7 @@ pub enum Admission<P = Permit> {
 impl<P> Admission<P> {
     /// The permit, unless the call was skipped. Locks and limits never skip one.
     #[must_use = "dropping a permit frees it at once"]
+    #[inline]
     pub fn permit(self) -> Option<P> {
         match self {
             Admission::Admitted(permit) => Some(permit),

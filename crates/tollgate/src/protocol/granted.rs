@@ -75,7 +75,11 @@ impl Granted {
         let is_leased = |rule: &&KeyedRule| self.has_lease() && rule.lease().is_some();
         match self.plan.rules.iter().all(|rule| is_leased(&rule)) {
             true => self.plan.rules.clone(),
-            false => self.plan.rules.iter().filter(is_leased).cloned().collect(),
+            false => {
+                // Clones are made in place if their number is known.
+                let leased = Vec::from_iter(self.plan.rules.iter().filter(is_leased));
+                leased.into_iter().cloned().collect()
+            }
         }
     }
 

@@ -102,7 +102,7 @@ pub(crate) struct SemaphoreRule {
 
 impl PeriodRule {
     pub fn claim(&self) -> Name {
-        Kind::Claim.of(compact_str::format_compact!("{}:{}", self.key, self.bucket))
+        Kind::Claim.of(self.key.clone() + ":" + &self.bucket)
     }
 
     pub fn marker(&self) -> Name {

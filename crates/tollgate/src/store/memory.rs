@@ -5,6 +5,7 @@ use std::future::ready;
 use std::sync::Arc;
 
 use foldhash::fast::RandomState;
+use indexmap::map::RawEntryApiV1;
 use indexmap::{Equivalent, IndexMap};
 
 use super::{Attachment, Names, Pending, Scan, Store, Wakes};
@@ -35,7 +36,7 @@ pub(crate) struct Table {
     /// The keys that can be listed, in order, so that a page need not look at any other. Only a
     /// table that has been listed keeps them.
     listed: Option<Listed>,
-    /// How many namespaces have controls, so that the short cut seldom has to look.
+    /// How many namespaces have controls, so that a step seldom has to look.
     steered_namespaces: usize,
     sweep_cursor: usize,
     last_fence: i64,
@@ -57,6 +58,7 @@ struct RecordKey(Text, Name);
 struct RecordKeyRef<'a>(&'a Text, &'a Name);
 
 impl Equivalent<RecordKey> for RecordKeyRef<'_> {
+    #[inline]
     fn equivalent(&self, RecordKey(namespace, name): &RecordKey) -> bool {
         self.1 == name && self.0 == namespace
     }
@@ -218,14 +220,18 @@ impl Table {
     }
 
     fn find_or_add(&mut self, namespace: &Text, name: &Name) -> &mut Entry {
-        let key = RecordKey(namespace.clone(), name.clone());
-        self.entries.entry(key).or_insert_with_key(|key| {
+        // By reference, since most are there already and a key is costly to copy.
+        let entry = self.entries.raw_entry_mut_v1();
+        let entry = entry.from_key(&RecordKeyRef(namespace, name));
+        let (_, entry) = entry.or_insert_with(|| {
+            let key = RecordKey(namespace.clone(), name.clone());
             self.steered_namespaces += usize::from(name.kind == Kind::Controls);
             if let Some(listed) = &mut self.listed {
-                add_to(listed, key);
+                add_to(listed, &key);
             }
-            Entry::default()
-        })
+            (key, Entry::default())
+        });
+        entry
     }
 
     fn remove(&mut self, index: usize) {
@@ -266,6 +272,9 @@ struct Namespace<'a> {
 
 impl Namespace<'_> {
     fn find(&mut self, name: &Name) -> Option<&mut Entry> {
+        if name.kind == Kind::Controls && self.table.steered_namespaces == 0 {
+            return None;
+        }
         self.table.entries.get_mut(&RecordKeyRef(self.name, name))
     }
 

@@ -2,6 +2,9 @@
 
 mod repeats;
 
+use std::cell::RefCell;
+use std::thread::LocalKey;
+
 use metrics::{Key, Label, Level, Metadata, counter};
 
 pub(crate) use repeats::Repeats;
@@ -20,14 +23,8 @@ pub(crate) struct Verdicts {
 
 impl Verdicts {
     pub fn new(guard: &str) -> Verdicts {
-        let key = |verdict, reason| {
-            let labels = vec![
-                Label::new("guard", guard.to_owned()),
-                Label::new("verdict", verdict),
-                Label::new("reason", reason),
-            ];
-            Key::from_parts(CALLS, labels)
-        };
+        let key =
+            |verdict, reason| key_of(CALLS, guard, &[("verdict", verdict), ("reason", reason)]);
         Verdicts {
             admitted: key("admitted", ""),
             refused: key("refused", Reason::RateLimited.as_str()),
@@ -55,6 +52,35 @@ fn count(key: &Key) {
     metrics::with_recorder(|recorder| recorder.register_counter(key, &SOURCE)).increment(1);
 }
 
+/// The key that a thread last counted under.
+type LastKey = RefCell<Option<Key>>;
+
+/// Calls mostly come in a row from one guard, and making their key anew costs more than counting.
+fn count_like_latest(
+    latest: &'static LocalKey<LastKey>,
+    name: &'static str,
+    guard: &str,
+    others: &[(&'static str, &'static str)],
+) {
+    let values = || {
+        [guard]
+            .into_iter()
+            .chain(others.iter().map(|(_, value)| *value))
+    };
+    // A thread that is ending has lost its key.
+    let known = latest.try_with(RefCell::take).ok().flatten();
+    let known = known.filter(|key| key.labels().map(Label::value).eq(values()));
+    let key = known.unwrap_or_else(|| key_of(name, guard, others));
+    count(&key);
+    let _ = latest.try_with(|latest| latest.replace(Some(key)));
+}
+
+fn key_of(name: &'static str, guard: &str, others: &[(&'static str, &'static str)]) -> Key {
+    let mut labels = vec![Label::new("guard", guard.to_owned())];
+    labels.extend(others.iter().map(Label::from));
+    Key::from_parts(name, labels)
+}
+
 pub(crate) fn verdict<P>(guard: &str, decision: &Decision<P>) {
     let objection = decision.as_ref().ok().and_then(|it| it.as_ref().err());
     let verdict = match (decision, objection.map(|it| it.reason().class())) {
@@ -74,8 +100,13 @@ pub(crate) fn verdict<P>(guard: &str, decision: &Decision<P>) {
     } else {
         tracing::debug!(guard, verdict, reason, key, "verdict");
     }
-    let guard = guard.to_owned();
-    counter!(CALLS, "guard" => guard, "verdict" => verdict, "reason" => reason).increment(1);
+    thread_local!(static LATEST: LastKey = const { RefCell::new(None) });
+    count_like_latest(
+        &LATEST,
+        CALLS,
+        guard,
+        &[("verdict", verdict), ("reason", reason)],
+    );
 }
 
 pub(crate) fn degraded(guard: &str, repeats: &Repeats, now: Micros) {
@@ -109,8 +140,13 @@ pub(crate) fn ended(guard: &str, ending: &Ending) {
         Ending::Pause { .. } => "pause",
     };
     tracing::debug!(guard, ending, "permit ended");
-    counter!("tollgate_endings_total", "guard" => guard.to_owned(), "ending" => ending)
-        .increment(1);
+    thread_local!(static LATEST: LastKey = const { RefCell::new(None) });
+    count_like_latest(
+        &LATEST,
+        "tollgate_endings_total",
+        guard,
+        &[("ending", ending)],
+    );
 }
 
 pub(crate) fn lease_lost(guard: &str, cause: LeaseLost) {
