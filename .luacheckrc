@@ -2,7 +2,7 @@
 std = 'lua51'
 read_globals = {
   'redis', 'struct', 'KEYS', 'ARGV',
-  'FORMAT', 'SOLE_LEASE', 'DONE', 'MOST_INLINE_ROWS', 'SPILL_GRACE',
+  'FORMAT', 'FOREVER', 'SOLE_LEASE', 'DONE', 'MOST_INLINE_ROWS', 'SPILL_GRACE',
 }
 globals = { 'meta' }
 max_line_length = 100

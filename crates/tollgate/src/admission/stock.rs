@@ -40,15 +40,8 @@ pub(crate) struct Fetch {
     is_least: bool,
 }
 
-fn windows_of(rule: &KeyedRule) -> &[WindowRule] {
-    match rule {
-        KeyedRule::Rate(rate) => &rate.windows,
-        _ => &[],
-    }
-}
-
 fn windows(rules: &[KeyedRule]) -> impl Iterator<Item = &WindowRule> {
-    rules.iter().flat_map(windows_of)
+    rules.iter().flat_map(KeyedRule::windows)
 }
 
 impl Stock {
@@ -80,8 +73,8 @@ impl Stock {
     #[inline]
     pub fn serve(&self, rules: &[KeyedRule], assumed: &[i64], now: Micros) -> bool {
         let shapes = |rules| windows(rules).map(|window| &window.shape);
-        let is_alike = self.assumed == assumed && shapes(rules).eq(shapes(&self.rules));
-        self.is_good(now) && is_alike && self.hand_out(rules)
+        let is_alike = || self.assumed == assumed && shapes(rules).eq(shapes(&self.rules));
+        self.is_good(now) && is_alike() && self.hand_out(rules)
     }
 
     /// As [`Stock::serve`], for the call that has just fetched, however late the answer came.
@@ -160,7 +153,7 @@ impl Fetch {
             is_least: true,
         };
         for rule in call.rules.iter() {
-            for window in windows_of(rule) {
+            for window in rule.windows() {
                 let shelf = shelf_of(rule.key(), window.shape.period)?;
                 let (least, cost) = shelf.lock().needs(window, wanted, store_time);
                 shelf.lock().on_order += cost;

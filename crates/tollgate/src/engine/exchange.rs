@@ -63,6 +63,7 @@ impl Scope {
         // Outside the future, since a step is large and the future is moved about.
         let request = self.request(step);
         async move {
+            // `send_once` would do the same, but a store in this process is spared the box below.
             if let Some(answered) = self.apply_in_process(&request, &is_wanted) {
                 return Sent::of(answered.map_err(|error| self.logged(error)), false);
             }

@@ -59,8 +59,10 @@ impl Stockroom {
 
     pub fn add_stock(&mut self, name: &StockRef, now: Micros) -> Option<&mut KeptStock> {
         let is_spent = |kept: &KeptStock| kept.fetching.is_none() && !kept.stock.is_good(now);
-        self.stocks
-            .add(StockName(name.0.map(Text::clone)), is_spent)?;
+        if !self.stocks.entries.contains_key(name) {
+            let owned = StockName(name.0.map(Text::clone));
+            self.stocks.add(owned, is_spent)?;
+        }
         self.stock(name)
     }
 
@@ -72,7 +74,8 @@ impl Stockroom {
         let is_spent = |shelf: &SharedShelf| {
             Arc::strong_count(shelf) == 1 && shelf.lock().is_empty(store_time)
         };
-        self.shelves.add(name, is_spent).cloned()
+        let known = self.shelves.entries.get(&name).cloned();
+        known.or_else(|| self.shelves.add(name, is_spent).cloned())
     }
 }
 
@@ -91,11 +94,8 @@ impl<K, V> Default for Swept<K, V> {
 }
 
 impl<K: Hash + Eq, V: Default> Swept<K, V> {
-    /// Gives the entry, which is new unless there was one. `None` if there is no room.
+    /// `None` if there is no room.
     fn add(&mut self, key: K, is_spent: impl Fn(&V) -> bool) -> Option<&V> {
-        if self.entries.contains_key(&key) {
-            return self.entries.get(&key);
-        }
         for _ in 0..SWEPT_PER_INSERT.min(self.entries.len()) {
             self.cursor = (self.cursor + 1) % self.entries.len();
             if is_spent(&self.entries[self.cursor]) {

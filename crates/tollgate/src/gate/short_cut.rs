@@ -1,8 +1,8 @@
 //! A call whose only rule is a rate limit.
 //!
 //! Such calls sit on hot paths, such as every request of a server. A store in memory, or a stock of
-//! prefetched units, answers them on the spot. One allocation serves as the call and then as its permit, and a plan or a context
-//! is worked out only if somebody needs it.
+//! prefetched units, answers them on the spot. One allocation serves as the call and then as its
+//! permit, and a plan or a context is worked out only if somebody needs it.
 
 use std::sync::{Arc, OnceLock};
 

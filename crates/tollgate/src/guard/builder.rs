@@ -215,7 +215,8 @@ impl<I: ?Sized> GuardBuilder<I> {
     ///
     /// The guard's only rules must be fixed-window rates. The fleet never passes a limit, but may
     /// fall short of it by `units` for each gate. Another gate's control, cool-down or reset takes
-    /// up to a second to reach this one.
+    /// up to a second to reach this one. Units that a gate has fetched can still be used after such
+    /// a reset, or after the store has lost its data.
     pub fn prefetch(mut self, units: u64) -> Self {
         self.prefetch = Some(units);
         self

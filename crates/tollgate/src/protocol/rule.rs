@@ -223,6 +223,15 @@ impl KeyedRule {
         }
     }
 
+    /// Only a rate has any.
+    #[inline]
+    pub fn windows(&self) -> &[WindowRule] {
+        match self {
+            KeyedRule::Rate(rate) => &rate.windows,
+            _ => &[],
+        }
+    }
+
     pub fn ticket(&self) -> Option<&TicketRef> {
         match self {
             KeyedRule::Ticket(rule) => Some(&rule.ticket),

@@ -55,11 +55,8 @@ impl Details {
 impl Objection {
     pub(crate) fn new(rules: &[KeyedRule], denial: &Denial, now: Micros) -> Objection {
         let (rule, obstacle) = (&rules[denial.rule], &denial.obstacle);
-        let windows_of = |rule: &KeyedRule| match rule {
-            KeyedRule::Rate(rate) => rate.windows.len(),
-            _ => 0,
-        };
-        let earlier_windows: usize = rules[..denial.rule].iter().map(windows_of).sum();
+        let earlier_rules = rules[..denial.rule].iter();
+        let earlier_windows = earlier_rules.flat_map(KeyedRule::windows).count();
         Objection(Box::new(Details {
             reason: obstacle.reason,
             rule: rule.kind(),

@@ -85,15 +85,10 @@ impl Job {
 
 impl Batch {
     pub fn alone(job: Job, waits_for_replicas: bool) -> Batch {
-        let lane = job.lane(waits_for_replicas);
-        Batch::of(job, lane, 0)
-    }
-
-    fn of(job: Job, lane: Lane, rules: usize) -> Batch {
         Batch {
+            lane: job.lane(waits_for_replicas),
+            rules: job.rules(),
             jobs: vec![job],
-            lane,
-            rules,
             asked_for: Vec::new(),
             is_sent: false,
             has_resent_refusals: false,
@@ -124,7 +119,7 @@ impl Batch {
                 batch.jobs.push(job);
                 batch.rules += rules;
             } else {
-                batches.push(Batch::of(job, lane, rules));
+                batches.push(Batch::alone(job, waits_for_replicas));
             }
         }
         batches
@@ -149,7 +144,8 @@ impl Batch {
 
     fn run_singly(self, shared: &Arc<Shared>) {
         for job in self.jobs {
-            let (batch, shared) = (Batch::of(job, self.lane, self.rules), shared.clone());
+            let batch = Batch::alone(job, shared.waits_for_replicas());
+            let shared = shared.clone();
             tokio::spawn(async move { batch.run(&shared).await });
         }
     }

@@ -39,7 +39,7 @@ impl Shared {
         self.send_if_due(&mut queue);
     }
 
-    fn waits_for_replicas(&self) -> bool {
+    pub(super) fn waits_for_replicas(&self) -> bool {
         self.nodes.settings.replicas > 0
     }
 
@@ -84,10 +84,12 @@ impl Shared {
         let (steps, began) = (batch.jobs.len(), Instant::now());
         let shared = self.clone();
         let call = async move {
+            // Even after a panic, or the server would seem busy for good.
+            let counted = scopeguard::guard((), |()| shared.queue.lock().steps_under_way -= steps);
             let is_answered = batch.run(&shared).await;
+            drop(counted);
             let mut queue = shared.queue.lock();
             queue.is_near |= is_answered && began.elapsed() < NEAR;
-            queue.steps_under_way -= steps;
             shared.send_if_due(&mut queue);
         };
         start_inline(&Handle::current(), Box::pin(call));

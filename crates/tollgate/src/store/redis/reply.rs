@@ -72,14 +72,11 @@ impl Reader<'_> {
     fn quick_grant(&mut self, at: Micros, rules: &[KeyedRule]) -> Option<Grant> {
         let (mut fences, mut readings) = (Vec::new(), Vec::new());
         for rule in rules {
-            match rule {
-                KeyedRule::Lock(_) => fences.push(self.number()?),
-                KeyedRule::Rate(rate) => {
-                    for _ in &rate.windows {
-                        readings.push(self.reading()?);
-                    }
-                }
-                _ => {}
+            if matches!(rule, KeyedRule::Lock(_)) {
+                fences.push(self.number()?);
+            }
+            for _ in rule.windows() {
+                readings.push(self.reading()?);
             }
         }
         Some(Grant {

@@ -170,7 +170,7 @@ local function save(cell)
     return
   end
   values[key] = value
-  if drop_at >= state.FOREVER then
+  if drop_at >= FOREVER then
     redis.call('SET', key, value)
   else
     redis.call('SET', key, value, 'PXAT', state.expiry(drop_at))

@@ -6,6 +6,9 @@
 -- instant decides; a key's expiry only cleans up.
 local FORMAT = 'tg\1'
 
+-- An instant that never comes.
+local FOREVER = 9e15
+
 -- A cell's record that is one lease and nothing else has this byte after its header.
 local SOLE_LEASE = 1
 

@@ -42,7 +42,7 @@ local function open_all(step, at, call)
   for index = 1, #rules do
     local rule = rules[index]
     rule.kind.open(rule)
-    local taken_at = taken_by < state.FOREVER and rule.ttl and rule.kind.taken_at(rule, call)
+    local taken_at = taken_by < FOREVER and rule.ttl and rule.kind.taken_at(rule, call)
     if taken_at and taken_at > taken_by then
       call = NO_CALL
     end

@@ -92,7 +92,7 @@ end
 -- When `max_delay` runs out.
 local function due_at(cell, request)
   local since = cell.unserved_since == NONE and now or cell.unserved_since
-  return request.max_delay == NONE and state.FOREVER or since + request.max_delay
+  return request.max_delay == NONE and FOREVER or since + request.max_delay
 end
 
 -- When its debounce is over. A check's request has not been issued.

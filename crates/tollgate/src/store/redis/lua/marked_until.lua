@@ -1,7 +1,5 @@
 -- Gives the instant until which the marker at a key counts, which is the key's expiry.
 
-local FOREVER = 9e15
-
 -- The clock's expiry for an instant is a straight line, so two points give the way back.
 local at_epoch = tonumber(meta.expiry(0))
 local unit = 1e6 / (meta.expiry(1e6) - at_epoch)

@@ -74,7 +74,7 @@ function ordered.encode(cell)
 end
 
 function ordered.wake(cell)
-  local first, last_to_wake = rows.first(cell, TICKETS, 1)[1], state.FOREVER
+  local first, last_to_wake = rows.first(cell, TICKETS, 1)[1], FOREVER
   if first then
     last_to_wake = claim.busy_until(first) > now and first.rank - 1 or first.rank
   end
@@ -84,7 +84,7 @@ function ordered.wake(cell)
 end
 
 function ordered.needed_until(cell)
-  return cell.halting > 0 and state.FOREVER or cell.active_until
+  return cell.halting > 0 and FOREVER or cell.active_until
 end
 
 function ordered.reset(cell)

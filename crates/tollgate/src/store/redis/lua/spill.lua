@@ -148,7 +148,7 @@ function spill:save(keep_until)
     return true
   end
   write_changes(self)
-  if keep_until >= state.FOREVER then
+  if keep_until >= FOREVER then
     redis.call('PERSIST', self.rows_key)
     redis.call('PERSIST', self.ranks_key)
     return redis.call('EXISTS', self.rows_key) == 1

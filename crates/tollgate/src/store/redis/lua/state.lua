@@ -3,7 +3,6 @@
 local now, values, changed = meta.now, {}, {}
 
 local state = {
-  FOREVER = 9e15,
   now = now,
   expiry = meta.expiry,
   -- The step's keys by slot, and a byte for the index of each in KEYS.

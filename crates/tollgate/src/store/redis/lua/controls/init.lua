@@ -4,7 +4,7 @@ local current = require('controls.current')
 
 local now, HASH, AFTERLIFE, until_of = meta.now, current.HASH, current.AFTERLIFE, current.until_of
 local IDS, EXPIRIES = HASH .. 'ids', HASH .. 'expiries'
-local FOREVER, PAGE = 9e15, 32
+local PAGE = 32
 
 local CONTROL = '<dddHc0'
 

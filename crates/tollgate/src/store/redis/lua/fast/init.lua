@@ -6,7 +6,7 @@
 -- It makes no function, since that would cost more than the work. A rule's file has its parts, each
 -- after a line such as `--- judge`, and script.rs joins them in here at the same line:
 --   read     makes the `rule` from its terms, and moves `at` past them
---   open     decodes a `record` that several steps may share, which save.lua then writes once
+--   open     decodes its `record`. If that is left in `unsaved`, steps share it and one write
 --   judge    sets `found` to any objection to an admission, and `take` follows if there is none
 --   report   adds its windows to the answer's `numbers`
 --   hold     asserts that a call still has its lease, and `free` follows

@@ -7,23 +7,25 @@ do
 end
 
 --- open
-do
-  call = call or read('s', caller)
-  if value then
-    local format, keep_until, running_print, done_until, done_print, result, runner, label,
-      _, expires, paused_until, after = read(rule.LAYOUT, value)
-    assert(format == FORMAT and keep_until > now and paused_until == 0 and after > #value)
-    assert((done_until == 0) == (runner ~= '') and (runner == call) == (ending ~= nil))
-    local own, other = rule.fingerprint, done_until == 0 and running_print or done_print
-    if ending then
-      found = nil
-    elseif own ~= other and own ~= '' and other ~= '' then
-      found = { reason = 'fingerprint_mismatch', is_final = true }
-    elseif done_until > 0 then
-      found = { reason = 'once_done', is_final = true, result = result }
-    else
-      found = { reason = 'once_running', holder = label, look_again_at = expires }
-    end
+call = call or read('s', caller)
+if value then
+  local format, keep_until, running_print, done_until, done_print, result, runner, label,
+    _, expires, paused_until, after = read(rule.LAYOUT, value)
+  assert(format == FORMAT and keep_until > now and paused_until == 0 and after > #value)
+  assert((done_until == 0) == (runner ~= '') and (runner == call) == (ending ~= nil))
+  record = done_until > 0 and { fingerprint = done_print, result = result }
+    or { fingerprint = running_print, label = label, expires = expires }
+end
+
+--- judge
+if record then
+  local own, other = rule.fingerprint, record.fingerprint
+  if own ~= other and own ~= '' and other ~= '' then
+    found = { reason = 'fingerprint_mismatch', is_final = true }
+  elseif record.result then
+    found = { reason = 'once_done', is_final = true, result = record.result }
+  else
+    found = { reason = 'once_running', holder = record.label, look_again_at = record.expires }
   end
 end
 
