@@ -41,15 +41,15 @@ impl Shelf {
         }
     }
 
-    /// What a call lacks, and what would bring the shelf up to `wanted` if there seems to be room.
-    pub(super) fn needs(&self, window: &WindowRule, wanted: i64, store_time: Micros) -> (i64, i64) {
+    /// What would bring it up to `wanted` if there seems to be room, and at least what a call lacks.
+    pub(super) fn needs(&self, window: &WindowRule, wanted: i64, store_time: Micros) -> i64 {
         let (units, used) = match store_time < self.ends_at {
             true => (self.units, self.used),
             false => (0, 0),
         };
         let least = (window.cost - units).max(0);
         let most = (wanted - units).min(window.shape.limit - used) - self.on_order;
-        (least, most.max(least))
+        most.max(least)
     }
 
     /// Takes in what the store `said`, having `charged` that many units for a fetch that left at

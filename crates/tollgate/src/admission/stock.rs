@@ -36,8 +36,6 @@ pub(crate) struct Fetch {
     /// One of each for each window.
     pub costs: Vec<i64>,
     shelves: Vec<SharedShelf>,
-    /// It is no more than the call lacks.
-    is_least: bool,
 }
 
 fn windows(rules: &[KeyedRule]) -> impl Iterator<Item = &WindowRule> {
@@ -123,9 +121,8 @@ impl Stock {
             ..denial.clone()
         });
 
-        let is_too_much =
-            |it: &Denial| it.obstacle.reason == Reason::RateLimited && !fetch.is_least;
-        if denial.is_some_and(is_too_much) {
+        let is_for_room = denial.is_some_and(|it| it.obstacle.reason == Reason::RateLimited);
+        if is_for_room && fetch.is_more_than_lacking(call, reply.now) {
             self.doubt();
             return false;
         }
@@ -150,19 +147,23 @@ impl Fetch {
         let mut fetch = Fetch {
             costs: Vec::new(),
             shelves: Vec::new(),
-            is_least: true,
         };
         for rule in call.rules.iter() {
             for window in rule.windows() {
                 let shelf = shelf_of(rule.key(), window.shape.period)?;
-                let (least, cost) = shelf.lock().needs(window, wanted, store_time);
+                let cost = shelf.lock().needs(window, wanted, store_time);
                 shelf.lock().on_order += cost;
-                fetch.is_least &= cost == least;
                 fetch.costs.push(cost);
                 fetch.shelves.push(shelf);
             }
         }
         Some(fetch)
+    }
+
+    /// Another fetch may have brought units since this one left.
+    fn is_more_than_lacking(&self, call: &AdmitStep, store_time: Micros) -> bool {
+        let mut parts = windows(&call.rules).zip(&self.shelves).zip(&self.costs);
+        parts.any(|((window, shelf), cost)| *cost > shelf.lock().needs(window, 0, store_time))
     }
 
     /// It stands in no line.

@@ -1,7 +1,8 @@
 //! Answering attempts from a gate's [`Stock`]s, and the fetches that fill them.
 //!
 //! A stock answers an attempt in the store's place, so the call goes on as any other does. One
-//! call at a time fetches for a stock. The others wait for that once, and then ask for themselves.
+//! call at a time fetches for a stock. The others wait for that once, and then each fetches only
+//! what it lacks. If it asked for its whole cost, the gate's own units could get it refused.
 
 use std::sync::Arc;
 
@@ -15,10 +16,20 @@ use crate::protocol::{AdmitStep, Answer, Grant, KeyedRule, Plan, Reply, Step};
 use crate::rules::Readings;
 use crate::verdict::Objection;
 
+/// After this many looks at its stock, a call asks the store as any other does.
+const MOST_LOOKS: usize = 8;
+
 enum Supply {
     Served(Box<Reply>),
     Fetch(Arc<Semaphore>),
     Wait(Arc<Semaphore>),
+    Ask,
+}
+
+enum Fetched {
+    Reply(Answered<Reply>),
+    /// As when other calls have taken units that it counted on.
+    TooLittle,
     Ask,
 }
 
@@ -83,39 +94,44 @@ impl Scope {
         let keys = keys.join("\0").into();
         let name = StockRef([&self.namespace, &plan.guard, &keys]);
         let deadline = self.step_deadline();
-        let mut supply = self.supply(&name, &call);
-        if let Supply::Wait(fetch) = &supply {
-            self.executor.before(deadline, fetch.acquire()).await;
-            supply = self.supply(&name, &call);
-        }
-        let reply = match supply {
-            Supply::Served(reply) => Some(Ok(*reply)),
-            Supply::Fetch(fetch) => {
-                let _ends = scopeguard::guard(fetch, |fetch| {
-                    if let Some(kept) = self.stockroom.lock().stock(&name) {
-                        kept.fetching = None;
-                    }
-                    fetch.close();
-                });
-                self.fetch(&name, &call, plan.conduct.prefetch, deadline, &is_wanted)
-                    .await
+        let fetch = |wanted| self.fetch(&name, &call, wanted, deadline, &is_wanted);
+        for look in 0..MOST_LOOKS {
+            let fetched = match self.supply(&name, &call) {
+                Supply::Served(reply) => Fetched::Reply(Ok(*reply)),
+                Supply::Fetch(under_way) => {
+                    let _ends = scopeguard::guard(under_way, |under_way| {
+                        if let Some(kept) = self.stockroom.lock().stock(&name) {
+                            kept.fetching = None;
+                        }
+                        under_way.close();
+                    });
+                    fetch(plan.conduct.prefetch).await
+                }
+                Supply::Wait(under_way) if look == 0 => {
+                    self.executor.before(deadline, under_way.acquire()).await;
+                    continue;
+                }
+                Supply::Wait(_) => fetch(0).await,
+                Supply::Ask => break,
+            };
+            match fetched {
+                // A fetch has an id of its own, so the call has nothing to take back.
+                Fetched::Reply(reply) => {
+                    return Sent {
+                        reply,
+                        is_in_doubt: false,
+                        at: self.executor.now(),
+                    };
+                }
+                Fetched::TooLittle => {}
+                Fetched::Ask => break,
             }
-            Supply::Wait(_) | Supply::Ask => None,
-        };
-        match reply {
-            // A fetch has an id of its own, so the call has nothing to take back.
-            Some(reply) => Sent {
-                reply,
-                is_in_doubt: false,
-                at: self.executor.now(),
-            },
-            None => self.send(Step::Admit(call), deadline, is_wanted).await,
         }
+        self.send(Step::Admit(call), deadline, is_wanted).await
     }
 
     fn supply(&self, name: &StockRef, call: &AdmitStep) -> Supply {
         let (now, mut room) = (self.executor.now(), self.stockroom.lock());
-        let changes = room.changes;
         let Some(kept) = room.add_stock(name, now) else {
             return Supply::Ask;
         };
@@ -125,8 +141,6 @@ impl Scope {
         } else if let Some(fetching) = &kept.fetching {
             return Supply::Wait(fetching.clone());
         }
-        // If it was in doubt, it stays so until the fetch has been answered.
-        kept.changes = changes;
         Supply::Fetch(kept.fetching.insert(Arc::new(Semaphore::new(0))).clone())
     }
 
@@ -137,8 +151,8 @@ impl Scope {
         })
     }
 
-    /// If a fetch is too large it tries what the refusal showed to be left, and then the call's
-    /// own cost. `None` leaves the call to ask for itself.
+    /// If a fetch is too large it tries what the refusal showed to be left, and then what the call
+    /// lacks.
     async fn fetch(
         &self,
         name: &StockRef<'_>,
@@ -146,10 +160,13 @@ impl Scope {
         prefetch: i64,
         deadline: Micros,
         is_wanted: impl Fn() -> bool,
-    ) -> Option<Answered<Reply>> {
+    ) -> Fetched {
         let mut refused = Vec::new();
         for wanted in [prefetch, prefetch, 0] {
-            let fetch = self.prepare_fetch(call, wanted)?;
+            let changes = self.stockroom.lock().changes;
+            let Some(fetch) = self.prepare_fetch(call, wanted) else {
+                return Fetched::Ask;
+            };
             if fetch.costs == refused {
                 continue;
             }
@@ -159,16 +176,22 @@ impl Scope {
                 |it: &Reply| matches!(it.answer, Answer::Granted(_) | Answer::Denied(_));
             let reply = match sent.reply {
                 Ok(reply) if is_verdict(&reply) => reply,
-                other => return Some(other),
+                other => return Fetched::Reply(other),
             };
             let (now, mut room) = (self.executor.now(), self.stockroom.lock());
-            let stock = &mut room.stock(name)?.stock;
-            if stock.receive(call, &fetch, &reply, sent.at..now) {
-                let is_served = stock.hand_out(&call.rules);
-                return reply_to(call, stock, now).filter(|_| is_served).map(Ok);
+            let Some(kept) = room.add_stock(name, now) else {
+                return Fetched::Ask;
+            };
+            kept.changes = changes;
+            if !kept.stock.receive(call, &fetch, &reply, sent.at..now) {
+                refused.clone_from(&fetch.costs);
+            } else if kept.stock.hand_out(&call.rules) {
+                let reply = reply_to(call, &kept.stock, now);
+                return reply.map_or(Fetched::Ask, |reply| Fetched::Reply(Ok(reply)));
+            } else {
+                break;
             }
-            refused.clone_from(&fetch.costs);
         }
-        None
+        Fetched::TooLittle
     }
 }

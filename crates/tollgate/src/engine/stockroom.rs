@@ -28,7 +28,7 @@ pub(super) struct Stockroom {
 #[derive(Default)]
 pub(super) struct KeptStock {
     pub stock: Stock,
-    /// The stockroom's `changes` when its latest fetch began.
+    /// The stockroom's `changes` when the fetch that was answered last began.
     pub changes: u64,
     /// It has no permits, and is closed when the fetch that is under way ends.
     pub fetching: Option<Arc<Semaphore>>,

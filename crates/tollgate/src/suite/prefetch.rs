@@ -49,14 +49,7 @@ fn gates_together_reach_the_limit_and_do_not_pass_it(world: &World) {
 
 fn a_key_that_many_guards_and_inputs_share_has_one_prefetch_unused(world: &World) {
     let of_user = |user: u32| prefetching(hourly(30), 10).and(hourly(20), &format!("user{user}"));
-    world.link().reply_delay = secs(1) / 100;
-    let together =
-        [0, 1, 2, 3].map(|user| world.start(world.acquiring(world.call(&of_user(user)))));
-    world.advance(1);
-    for call in together {
-        call.admitted();
-    }
-    world.link().reply_delay = Duration::ZERO;
+    all_are_admitted_together(world, (0..4).map(of_user));
     for user in 4..30 {
         assert!(charged(world)[0] <= u64::from(user) + 10);
         world.succeed(&of_user(user));
@@ -173,15 +166,32 @@ fn a_call_that_may_wait_stands_in_line_once_the_units_are_gone(world: &World) {
 
 fn calls_that_come_together_share_a_fetch(world: &World) {
     let guard = prefetching(hourly(100), 4);
+    all_are_admitted_together(world, std::iter::repeat_n(guard, 6));
+    // The fifth call fetches again, and the sixth does not wait twice.
+    assert_eq!(charged(world), [9]);
+}
+
+fn all_are_admitted_together(world: &World, guards: impl Iterator<Item = Guard>) {
     world.link().reply_delay = secs(1) / 100;
-    let calls = [(); 6].map(|()| world.start(world.acquiring(&guard)));
+    let start = |guard| world.start(world.acquiring(world.call(&guard)));
+    let calls = Vec::from_iter(guards.map(start));
     world.advance(1);
     for call in calls {
         call.admitted();
     }
     world.link().reply_delay = Duration::ZERO;
-    // The fifth call fetches again, and the sixth does not wait twice.
-    assert_eq!(charged(world), [9]);
+}
+
+fn a_call_whose_shared_units_were_taken_is_not_refused_for_those_that_it_fetched(world: &World) {
+    let of_user = |user| prefetching(hourly(1_000), 10).and(hourly(5), &format!("user{user}"));
+    world.succeed(&of_user(0));
+    all_are_admitted_together(world, (1..40).map(of_user));
+}
+
+fn a_crowd_is_not_refused_for_the_last_units_that_its_gate_is_fetching(world: &World) {
+    let guard = prefetching(hourly(30), 10);
+    all_are_admitted_together(world, std::iter::repeat_n(guard.clone(), 30));
+    world.denied(&guard, Reason::RateLimited);
 }
 
 fn a_fetch_that_is_resent_into_the_next_window_brings_it_nothing(world: &World) {
@@ -262,6 +272,8 @@ on_every_store! {
     a_reset_takes_the_units_with_it,
     a_call_that_may_wait_stands_in_line_once_the_units_are_gone,
     calls_that_come_together_share_a_fetch,
+    a_call_whose_shared_units_were_taken_is_not_refused_for_those_that_it_fetched,
+    a_crowd_is_not_refused_for_the_last_units_that_its_gate_is_fetching,
     a_fetch_that_is_resent_into_the_next_window_brings_it_nothing,
     an_outage_ends_the_units_within_a_second,
     a_cost_is_settled_in_the_store_and_a_check_takes_nothing,
