@@ -146,3 +146,23 @@ fn a_line_that_has_emptied_does_not_keep_its_key_slow() {
         assert_eq!(caller.slow_steps, 2);
     }
 }
+
+#[test]
+fn a_resend_that_it_declines_is_still_known_after_the_clock_has_stepped_back() {
+    let sliding = RateLimit::new(5, Every::Second).algorithm(Algorithm::Sliding);
+    let mut caller = Caller::new();
+    let mut applicant = caller.applicant(&guard(|it| it.with_rate_limit(sliding, |()| "k")));
+    let batch = [Request {
+        namespace: "shop".into(),
+        gate: "gate".into(),
+        step: applicant.step(0, NOW),
+    }];
+    let charged_at = [NOW, NOW - 600 * SECOND].map(|now| {
+        let (reply, _) = (caller.server.run(&Keys::new("shop", false), &batch, now)).remove(0);
+        match reply.answer {
+            Answer::Granted(grant) => grant.at,
+            answer => panic!("{answer:?}"),
+        }
+    });
+    assert_eq!(charged_at, [NOW, NOW]);
+}

@@ -17,7 +17,7 @@ if not record then
     rate.tidy(record)
   end
   record = record or rate.blank(keys[index])
-  record.kind, record.is_changed, unsaved[-index] = kind, true, record
+  record.kind, unsaved[-index] = kind, record
 end
 
 --- judge
@@ -36,6 +36,8 @@ end
 require('rate.usage').charge(rule, call)
 
 --- report
+-- Only now, since a step that is declined must find the record as it was.
+record.is_changed = true
 for _, window in ipairs(rule.windows) do
   numbers[count + 1], numbers[count + 2] = require('rate.usage').reading(window.usage, window)
   count = count + 2
