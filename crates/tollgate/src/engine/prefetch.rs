@@ -27,7 +27,7 @@ enum Supply {
 }
 
 enum Fetched {
-    Reply(Answered<Reply>),
+    Reply(Answered<Box<Reply>>),
     /// As when other calls have taken units that it counted on.
     TooLittle,
     Ask,
@@ -97,7 +97,7 @@ impl Scope {
         let fetch = |wanted| self.fetch(&name, &call, wanted, deadline, &is_wanted);
         for look in 0..MOST_LOOKS {
             let fetched = match self.supply(&name, &call) {
-                Supply::Served(reply) => Fetched::Reply(Ok(*reply)),
+                Supply::Served(reply) => Fetched::Reply(Ok(reply)),
                 Supply::Fetch(under_way) => {
                     let _ends = scopeguard::guard(under_way, |under_way| {
                         if let Some(kept) = self.stockroom.lock().stock(&name) {
@@ -118,7 +118,7 @@ impl Scope {
                 // A fetch has an id of its own, so the call has nothing to take back.
                 Fetched::Reply(reply) => {
                     return Sent {
-                        reply,
+                        reply: reply.map(|reply| *reply),
                         is_in_doubt: false,
                         at: self.executor.now(),
                     };
@@ -176,7 +176,7 @@ impl Scope {
                 |it: &Reply| matches!(it.answer, Answer::Granted(_) | Answer::Denied(_));
             let reply = match sent.reply {
                 Ok(reply) if is_verdict(&reply) => reply,
-                other => return Fetched::Reply(other),
+                other => return Fetched::Reply(other.map(Box::new)),
             };
             let (now, mut room) = (self.executor.now(), self.stockroom.lock());
             let Some(kept) = room.add_stock(name, now) else {
@@ -187,7 +187,7 @@ impl Scope {
                 refused.clone_from(&fetch.costs);
             } else if kept.stock.hand_out(&call.rules) {
                 let reply = reply_to(call, &kept.stock, now);
-                return reply.map_or(Fetched::Ask, |reply| Fetched::Reply(Ok(reply)));
+                return reply.map_or(Fetched::Ask, |reply| Fetched::Reply(Ok(reply.into())));
             } else {
                 break;
             }
