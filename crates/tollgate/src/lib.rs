@@ -76,6 +76,16 @@ pub use throttle::{BudgetExceeded, CapacityExceeded, Slot, Throttle, Throttled};
 pub use token::{Paused, Ticket};
 pub use verdict::{Done, Error, Finish, Objection, Outcome, Verdict, Window, status};
 
+/// For the command's `status` and the dashboard.
+#[doc(hidden)]
+pub mod operating {
+    pub use crate::gate::Entry;
+    pub use crate::guard::BucketSpan;
+    #[cfg(feature = "policy")]
+    pub use crate::policy::RuleOutline;
+    pub use crate::protocol::control::Target;
+}
+
 /// Setting the PostgreSQL store up by hand.
 #[cfg(feature = "postgres")]
 pub mod postgres {

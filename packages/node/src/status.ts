@@ -28,6 +28,8 @@ export interface Control {
 
 /** One lease. */
 export interface Holder {
+  /** Names this lease and no later one, as for `tollgate release --holder`. */
+  id: string;
   /** `guard@host:pid`, with the caller's label after a space. */
   label: string;
   callerLabel?: string;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use jiff::civil::Date;
+use jiff::civil::{Date, DateTime};
 use jiff::tz::{AmbiguousOffset, TimeZone};
 use jiff::{Span, Timestamp, ToSpan};
 use serde::{Deserialize, Serialize};
@@ -173,6 +173,44 @@ impl Calendar {
         bucket.expect("the instant is within the calendar's range")
     }
 
+    /// The calendar in UTC whose buckets have names like this one.
+    pub fn naming(name: &str) -> Option<Calendar> {
+        Some(Calendar::in_utc(match name.len() {
+            _ if name.starts_with('i') => Every::Second,
+            4 => Every::Year,
+            7 => Every::Month,
+            8 => Every::Week,
+            10 => Every::Day,
+            13 => Every::Hour,
+            16 => Every::Minute,
+            _ => return None,
+        }))
+    }
+
+    /// The bounds of the bucket that has this name.
+    pub fn bounds_of(&self, name: &str) -> Option<Bounds> {
+        let in_zone = |text: String, format| {
+            let time = DateTime::strptime(format, text).ok()?;
+            // An hour that comes twice has one name for each time.
+            let time = self.zone.to_ambiguous_timestamp(time);
+            Some([time.earlier().ok()?, time.later().ok()?].map(Timestamp::as_microsecond))
+        };
+        let instants = match self.every {
+            Every::Second | Every::Duration(_) => {
+                let index: i64 = name.strip_prefix('i')?.parse().ok()?;
+                [index.checked_mul(self.every.span())?; 2]
+            }
+            Every::Minute => in_zone(name.get(..16)?.into(), "%Y-%m-%dT%H-%M")?,
+            Every::Hour => in_zone(name.get(..13)?.into(), "%Y-%m-%dT%H")?,
+            Every::Day => in_zone(format!("{name}T12"), "%Y-%m-%dT%H")?,
+            Every::Week => in_zone(format!("{name}-1T12"), "%G-W%V-%uT%H")?,
+            Every::Month => in_zone(format!("{name}-01T12"), "%Y-%m-%dT%H")?,
+            Every::Year => in_zone(format!("{name}-01-01T12"), "%Y-%m-%dT%H")?,
+        };
+        let mut buckets = instants.into_iter().map(|instant| self.bucket(instant));
+        buckets.find_map(|(found, bounds)| (found == name).then_some(bounds))
+    }
+
     fn counted_bucket(&self, instant: Micros) -> NamedBounds {
         let span = self.every.span();
         let index = instant.div_euclid(span);
@@ -265,6 +303,37 @@ mod tests {
         ] {
             assert_eq!(bucket(every, "UTC", "2026-05-15T14:30:45Z").0, name);
             assert_eq!(Every::from_code(every.code()), every);
+        }
+    }
+
+    #[test]
+    fn a_bucket_is_found_by_its_name_through_changes_of_the_clocks() {
+        let periods = [
+            Every::Second,
+            Every::Minute,
+            Every::Hour,
+            Every::Day,
+            Every::Week,
+            Every::Month,
+            Every::Year,
+        ];
+        for (zone, instant) in [
+            ("UTC", "2027-01-01T00:00:00Z"),
+            ("Europe/Paris", "2026-03-29T01:00:00Z"),
+            ("Europe/Paris", "2026-10-25T00:30:00Z"),
+            ("Europe/Paris", "2026-10-25T01:30:00Z"),
+            ("Asia/Kathmandu", "2026-05-15T18:20:00Z"),
+        ] {
+            for every in periods {
+                let (name, bounds) = bucket(every, zone, instant);
+                let calendar = Calendar::new(every, Some(zone)).unwrap();
+                assert_eq!(calendar.bounds_of(&name), Some(bounds), "{name} in {zone}");
+                for other in ["", "i", "2026-13", "é", "i9223372036854775807"] {
+                    assert_eq!(calendar.bounds_of(other), None);
+                }
+                let in_utc = bucket(every, "UTC", instant).0;
+                assert_eq!(Calendar::naming(&in_utc).unwrap().every, every);
+            }
         }
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Gate;
 use super::operator::LARGEST_PAGE;
-use crate::base::{MILLISECOND, Micros, Text, limits};
+use crate::base::{FOREVER, MILLISECOND, Micros, Text, limits};
 use crate::engine::{Answered, CONTROLS_PER_STEP};
 use crate::guard::{CheckedControl, Override, Suspension, control_id};
 use crate::protocol::{Answer, Kind, KnownControl, Listing, Name, Step, Target};
@@ -45,17 +45,17 @@ impl Gate {
     /// ```
     pub async fn suspend(&self, suspension: Suspension) -> Result<Control, Error> {
         let control = suspension.check(&self.scope.here().process)?;
-        Ok(self.set_control(control).await?)
+        Ok(self.replace_control(control).await?)
     }
 
     /// Lifts a key's suspension, and says whether it had one. If cancelled, it still takes effect.
     pub async fn unsuspend(&self, key: &str) -> Result<bool, Error> {
-        self.lift(Target::Key, key).await
+        self.lift(Target::Key, key, FOREVER).await
     }
 
     /// Lifts a guard's suspension, and says whether it had one. If cancelled, it still takes effect.
     pub async fn unsuspend_guard(&self, name: &str) -> Result<bool, Error> {
-        self.lift(Target::Guard, name).await
+        self.lift(Target::Guard, name, FOREVER).await
     }
 
     /// Bounds every caller's limit on a key, at every gate of this namespace.
@@ -64,35 +64,55 @@ impl Gate {
     /// If cancelled, it still takes effect.
     pub async fn set_override(&self, limit: Override) -> Result<Control, Error> {
         let control = limit.check(&self.scope.here().process)?;
-        Ok(self.set_control(control).await?)
+        Ok(self.replace_control(control).await?)
     }
 
     /// Lifts the overrides of the key's semaphore and of its rate, and says whether it had any.
     ///
     /// If cancelled, the semaphore's may be lifted without the rate's.
     pub async fn clear_override(&self, key: &str) -> Result<bool, Error> {
-        Ok(self.lift(Target::Semaphore, key).await? | self.lift(Target::Rate, key).await?)
+        let had_slots = self.lift(Target::Semaphore, key, FOREVER).await?;
+        Ok(self.lift(Target::Rate, key, FOREVER).await? || had_slots)
     }
 
-    async fn set_control(&self, control: CheckedControl) -> Answered<Control> {
+    async fn replace_control(&self, control: CheckedControl) -> Answered<Control> {
+        let set = self.set_control(control, FOREVER).await?;
+        set.ok_or_else(|| Answer::Controls(Vec::new()).unexpected())
+    }
+
+    /// `None` if a control that was set after `seen_at` is in its place.
+    pub(super) async fn set_control(
+        &self,
+        control: CheckedControl,
+        seen_at: Micros,
+    ) -> Answered<Option<Control>> {
         let step = Step::SetControl {
             receipt: self.scope.here().new_id(),
             id: control.id,
             terms: control.terms.encode(),
             length: control.length,
+            seen_at,
         };
         let reply = self.ask(step).await?;
-        match reply.answer {
-            Answer::Controls(mut set) if set.len() == 1 => {
-                Ok(Control::new(&KnownControl::read(set.remove(0))?, reply.now))
-            }
-            answer => Err(answer.unexpected()),
-        }
+        let Answer::Controls(mut set) = reply.answer else {
+            return Err(reply.answer.unexpected());
+        };
+        let set = set.pop().map(KnownControl::read).transpose()?;
+        Ok(set.map(|control| Control::new(&control, reply.now)))
     }
 
-    async fn lift(&self, target: Target, name: &str) -> Result<bool, Error> {
-        let (id, receipt) = (control_id(target, name)?, self.scope.here().new_id());
-        Ok(self.ask(Step::LiftControl { receipt, id }).await?.answer == Answer::Found(true))
+    pub(super) async fn lift(
+        &self,
+        target: Target,
+        name: &str,
+        seen_at: Micros,
+    ) -> Result<bool, Error> {
+        let step = Step::LiftControl {
+            receipt: self.scope.here().new_id(),
+            id: control_id(target, name)?,
+            seen_at,
+        };
+        Ok(self.ask(step).await?.answer == Answer::Found(true))
     }
 
     /// The controls in force whose key or guard begins with `prefix`. It reads no other state.

@@ -9,6 +9,7 @@ use crate::base::{Micros, Text, duration, limits, system_time};
 use crate::engine::Answered;
 use crate::guard::Guard;
 use crate::protocol::{Answer, Listing, PeriodRule, Reply, Step, StoredHistory};
+use crate::rules::PAGE;
 use crate::verdict::Error;
 use crate::verdict::status::{Due, HistoryEntry};
 
@@ -100,6 +101,7 @@ impl Gate {
             (period.bucket, period.bounds) = calendar.bucket(now - due);
             self.ask(Step::Inspect {
                 name: period.marker(),
+                rows: PAGE,
             })
         };
         let mut reply = look_at(&mut period, self.scope.here().store_time()).await?;

@@ -6,10 +6,12 @@ mod call;
 mod context;
 mod controls;
 mod detached;
+mod exact;
 mod history;
 mod operator;
 mod permit;
 mod short_cut;
+mod survey;
 mod tickets;
 mod wait_handle;
 
@@ -22,6 +24,7 @@ pub use call::{Admission, Call};
 pub use context::Context;
 pub use detached::{DetachedPermit, PermitToken};
 pub use permit::Permit;
+pub use survey::Entry;
 pub use wait_handle::WaitHandle;
 
 use crate::base::{

@@ -3,7 +3,8 @@
 use super::Gate;
 use crate::base::{MAX_KEY_BYTES, RuleKind, invalid, limits};
 use crate::engine::Answered;
-use crate::protocol::{Answer, Kind, Listing, Name, Reply, Step};
+use crate::protocol::{Answer, Listing, Name, Reply, Step};
+use crate::rules::PAGE;
 use crate::store::{Names, Scan};
 use crate::verdict::Error;
 use crate::verdict::status::{KeyStatus, Observed, Status, split_bucket};
@@ -71,11 +72,16 @@ impl Gate {
     }
 
     /// One for each name, which is `None` if the store has no such record.
-    async fn inspect_each(&self, names: &[Name]) -> Answered<Vec<Option<KeyStatus>>> {
+    pub(super) async fn inspect_each(
+        &self,
+        names: &[Name],
+        rows: usize,
+    ) -> Answered<Vec<Option<KeyStatus>>> {
         // A batch is sent before any of it is awaited, and each batch has the timeout to itself.
         let mut keys = Vec::with_capacity(names.len());
         for batch in names.chunks(self.scope.store.spare_turns(false)) {
-            for inspection in Vec::from_iter(batch.iter().map(|name| self.inspect(name.clone()))) {
+            let inspections = batch.iter().map(|name| self.inspect(name.clone(), rows));
+            for inspection in Vec::from_iter(inspections) {
                 keys.push(inspection.await?);
             }
         }
@@ -84,7 +90,7 @@ impl Gate {
 
     pub(super) async fn inspect_all(&self, names: &[Name]) -> Answered<Vec<KeyStatus>> {
         Ok(self
-            .inspect_each(names)
+            .inspect_each(names, PAGE)
             .await?
             .into_iter()
             .flatten()
@@ -93,13 +99,13 @@ impl Gate {
 
     /// Each name is one of a rule's two records. The rule is listed with its state if it has any,
     /// and otherwise with its refusals, so that it is on one page only.
-    async fn inspect_observed(&self, names: &[Name]) -> Answered<Vec<Observed>> {
+    pub(super) async fn inspect_observed(&self, names: &[Name]) -> Answered<Vec<Observed>> {
         let mut records = Vec::new();
         for name in names {
             let kinds = name.kind.observed_pair().into_iter().flatten();
             records.extend(kinds.map(|kind| kind.of(name.key.clone())));
         }
-        let mut found = self.inspect_each(&records).await?.into_iter();
+        let mut found = self.inspect_each(&records, PAGE).await?.into_iter();
         let mut observed = Vec::new();
         for (name, pair) in names.iter().zip(records.chunks(2)) {
             let (state, refusals) = (found.next().flatten(), found.next().flatten());
@@ -111,8 +117,15 @@ impl Gate {
     }
 
     /// It is sent at once. `None` if the store has no such record.
-    pub(super) fn inspect(&self, name: Name) -> impl Future<Output = Answered<Option<KeyStatus>>> {
-        let reply = self.ask(Step::Inspect { name: name.clone() });
+    pub(super) fn inspect(
+        &self,
+        name: Name,
+        rows: usize,
+    ) -> impl Future<Output = Answered<Option<KeyStatus>>> {
+        let reply = self.ask(Step::Inspect {
+            name: name.clone(),
+            rows,
+        });
         async move {
             let Reply { answer, now, .. } = reply.await?;
             match answer {
@@ -186,20 +199,11 @@ impl Gate {
     }
 
     async fn revoke(&self, key: &str, force: bool) -> Result<u64, Error> {
-        limits::check_key("a key", key)?;
-        let mut total = 0;
-        for kind in [Kind::Lock, Kind::Semaphore] {
-            let step = Step::Release {
-                receipt: self.scope.here().new_id(),
-                name: kind.of(key),
-                force,
-            };
-            match self.ask(step).await?.answer {
-                Answer::Released(count) => total += count as u64,
-                answer => return Err(answer.unexpected().into()),
-            }
-        }
-        Ok(total)
+        let locks = self
+            .release_exactly(RuleKind::Lock, key, None, force)
+            .await?;
+        let slots = self.release_exactly(RuleKind::Semaphore, key, None, force);
+        Ok(locks + slots.await?)
     }
 
     /// Forgets one rule's state for `key`, and says whether there was any.
@@ -224,8 +228,7 @@ impl Gate {
         };
         let mut found = false;
         for name in names {
-            let receipt = self.scope.here().new_id();
-            found |= self.ask(Step::Reset { receipt, name }).await?.answer == Answer::Found(true);
+            found |= self.reset_record(name, None).await?;
         }
         Ok(found)
     }

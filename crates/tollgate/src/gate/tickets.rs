@@ -7,6 +7,7 @@ use crate::admission::digest;
 use crate::base::{InvalidInput, limits};
 use crate::guard::Guard;
 use crate::protocol::{Answer, Cancel, Step};
+use crate::rules::PAGE;
 use crate::token::{Paused, Ticket};
 use crate::verdict::status::Line;
 use crate::verdict::{Error, Objection};
@@ -72,7 +73,7 @@ impl Gate {
     /// Gives `None` if the store has no record of that line, or for a latest's request.
     /// Cancelling costs nothing.
     pub async fn line(&self, ticket: &Ticket) -> Result<Option<Line>, Error> {
-        let status = self.inspect(ticket.0.line()).await?;
+        let status = self.inspect(ticket.0.line(), PAGE).await?;
         Ok(status.and_then(|status| status.ordered_lock))
     }
 

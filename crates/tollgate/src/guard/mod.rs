@@ -1,5 +1,6 @@
 //! Guards: the rules that a kind of work runs under.
 
+mod buckets;
 mod builder;
 mod combinations;
 mod concurrency;
@@ -22,6 +23,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use buckets::BucketSpan;
 pub use builder::GuardBuilder;
 #[cfg(feature = "policy")]
 pub(crate) use combinations::check_prefetched;

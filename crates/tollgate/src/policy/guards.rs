@@ -187,6 +187,10 @@ impl Defined {
         self.contents.inputs()
     }
 
+    pub fn rules(&self) -> impl Iterator<Item = &Written> {
+        self.contents.rules.iter().map(Arc::as_ref)
+    }
+
     pub fn has_fixed_period(&self) -> bool {
         let mut rules = self.contents.rules.iter();
         rules.any(|it| it.rule.kind() == RuleKind::Period && it.inputs().next().is_none())

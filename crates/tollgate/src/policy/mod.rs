@@ -6,6 +6,7 @@ mod due;
 mod guards;
 mod inputs;
 mod node;
+mod outline;
 mod rules;
 mod search;
 mod template;
@@ -24,6 +25,7 @@ use toml::de::{DeTable, DeValue};
 use guards::Defined;
 pub use inputs::Inputs;
 use node::{Node, Problem, Read};
+pub use outline::RuleOutline;
 pub use search::PolicySearch;
 
 use crate::base::parse::{quote, suggest};

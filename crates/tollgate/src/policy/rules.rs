@@ -31,7 +31,7 @@ pub(super) struct Written {
 }
 
 /// A setting that may come from an input.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Setting {
     Slots,
     Weight,

@@ -46,12 +46,42 @@ impl Template {
         Ok(Self(parts))
     }
 
+    pub fn fixed(text: &str) -> Self {
+        Self(vec![Part::Text(text.to_owned())])
+    }
+
     /// The names of its inputs.
     pub fn inputs(&self) -> impl Iterator<Item = &str> {
         self.0.iter().filter_map(|part| match part {
             Part::Input(name) => Some(name.as_str()),
             Part::Text(_) => None,
         })
+    }
+
+    /// As it was written, with each input's name in braces.
+    pub fn shown(&self) -> String {
+        let show = |part: &Part| match part {
+            Part::Text(text) => text.replace('{', "{{").replace('}', "}}"),
+            Part::Input(name) => format!("{{{name}}}"),
+        };
+        self.0.iter().map(show).collect()
+    }
+
+    /// Whether some inputs would give this text.
+    pub fn could_give(&self, text: &str) -> bool {
+        let (first, middle, last) = match self.0.as_slice() {
+            [Part::Text(only)] => return only == text,
+            [Part::Text(first), middle @ .., Part::Text(last)] => (first, middle, last),
+            _ => unreachable!("every input has a text on each side"),
+        };
+        let between = text
+            .strip_prefix(first)
+            .and_then(|it| it.strip_suffix(last));
+        let rest = middle.iter().fold(between, |rest, part| match part {
+            Part::Text(part) => Some(rest?.split_once(part)?.1),
+            Part::Input(_) => rest,
+        });
+        rest.is_some()
     }
 
     /// Replaces each placeholder with what `value` gives for its name, as it is.
@@ -66,5 +96,29 @@ impl Template {
                 Part::Input(name) => value(name),
             })
             .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_template_knows_the_keys_that_it_could_give() {
+        for (source, key, could) in [
+            ("backup", "backup", true),
+            ("backup", "backups", false),
+            ("order:{id}", "order:4:2", true),
+            ("order:{id}", "an order:42", false),
+            ("{a}{b}", "anything", true),
+            ("{tenant}:{id}:mail", "a:b:c:mail", true),
+            ("{tenant}:{id}:mail", "a:mail", false),
+            ("a{id}a", "a", false),
+            ("{{{id}}}", "{7}", true),
+        ] {
+            let template = Template::parse(source).unwrap();
+            assert_eq!(template.could_give(key), could, "{source} and {key}");
+            assert_eq!(template.shown(), source);
+        }
     }
 }

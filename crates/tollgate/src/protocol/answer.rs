@@ -121,7 +121,7 @@ pub(crate) struct Standing {
     pub place: Option<i64>,
 }
 
-/// One key's state. Each list is the first page only.
+/// One key's state. Each list has only its first rows.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct View {
     pub keep_until: Micros,
@@ -144,10 +144,13 @@ pub(crate) struct View {
     pub unserved_since: Option<Micros>,
     /// Its newest request that has not ended, and when that may start.
     pub newest: Option<(TicketRef, Micros)>,
+    /// The SHA-1 of Redis's answer, by which its script knows this view again. Otherwise empty.
+    pub digest: String,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct HolderView {
+    pub call: Text,
     pub label: Text,
     pub owner: Text,
     pub since: Micros,

@@ -22,7 +22,8 @@ pub(crate) const AFTERLIFE: Micros = 1_200 * MILLISECOND;
 
 /// What a control acts on. A name has at most one control of each.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Target {
+#[doc(hidden)]
+pub enum Target {
     Guard,
     Key,
     Semaphore,
@@ -43,11 +44,11 @@ impl Target {
     }
 
     /// The name comes first, so that controls can be listed by its start.
-    pub fn id(self, name: &str) -> Text {
+    pub(crate) fn id(self, name: &str) -> Text {
         format_compact!("{name}{}", self.suffix())
     }
 
-    pub fn of_id(id: &str) -> Option<(Target, &str)> {
+    pub(crate) fn of_id(id: &str) -> Option<(Target, &str)> {
         let split = |target: Target| Some((target, id.strip_suffix(target.suffix())?));
         Target::ALL.into_iter().find_map(split)
     }

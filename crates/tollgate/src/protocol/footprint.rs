@@ -44,10 +44,10 @@ impl Request {
                 Some(_) => names.extend([ticket.line(), receipt_of(request)]),
                 None => names.extend([ticket.line(), ticket.ending()]),
             },
-            Step::Release { receipt, name, .. } | Step::Reset { receipt, name } => {
+            Step::Release { receipt, name, .. } | Step::Reset { receipt, name, .. } => {
                 names.extend([name.clone(), receipt_of(receipt)]);
             }
-            Step::Inspect { name } => names.push(name.clone()),
+            Step::Inspect { name, .. } => names.push(name.clone()),
             Step::SetControl { receipt, .. } | Step::LiftControl { receipt, .. } => {
                 names.extend([CONTROLS, receipt_of(receipt)]);
             }

@@ -84,6 +84,16 @@ impl Kind {
         }
     }
 
+    /// Whether calls can wait for it.
+    pub fn has_line(self) -> bool {
+        self.rule().is_some() && self != Kind::Marker && self.observed_pair().is_none()
+    }
+
+    /// Whether work can be held up at it although no call is waiting.
+    pub fn has_tickets(self) -> bool {
+        self.rule().is_some_and(RuleKind::has_tickets)
+    }
+
     pub fn of(self, key: impl Into<Text>) -> Name {
         let key = key.into();
         Name { kind: self, key }
@@ -95,6 +105,8 @@ impl Kind {
 pub(crate) enum Listing {
     /// The records of rules, which `status` shows.
     Keys,
+    /// Those of them that have waiters or [tickets](Kind::has_tickets), and perhaps a few more.
+    Lines,
     Histories,
     /// The ids of the controls, which are rows of one record.
     Controls,
@@ -105,7 +117,8 @@ impl Listing {
     pub fn kinds(self) -> impl Iterator<Item = Kind> {
         Kind::ALL.iter().copied().filter(move |kind| match self {
             Listing::Controls => *kind == Kind::Controls,
-            _ => kind.listing() == Some(self),
+            Listing::Lines => kind.has_line(),
+            Listing::Keys | Listing::Histories => kind.listing() == Some(self),
         })
     }
 }

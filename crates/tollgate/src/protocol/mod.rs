@@ -4,7 +4,7 @@
 
 mod answer;
 mod caller;
-mod control;
+pub(crate) mod control;
 #[cfg(any(feature = "postgres", feature = "redis"))]
 mod footprint;
 mod granted;

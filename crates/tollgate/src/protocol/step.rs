@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{KeyedRule, Name, Patience, RateRule, RunStep, Steering, TicketRef};
+use super::{KeyedRule, Name, Patience, RateRule, RunStep, Steering, TicketRef, View};
 use crate::base::{Micros, Text};
 
 #[derive(Debug, Clone)]
@@ -74,14 +74,20 @@ pub(crate) enum Step {
         receipt: Text,
         name: Name,
         force: bool,
+        /// Only the lease of this call, or the exclusive hold that it is part of.
+        holder: Option<Text>,
     },
     /// Forgets a key's state, or its line if it has nothing else.
     Reset {
         receipt: Text,
         name: Name,
+        /// It does nothing unless an inspection of a page would still give this.
+        seen: Option<Box<View>>,
     },
     Inspect {
         name: Name,
+        /// How many holders, waiters and tickets to list: a page, or more.
+        rows: usize,
     },
     /// Sets a control in place of any with its id, for `length` or until it is lifted.
     SetControl {
@@ -89,10 +95,14 @@ pub(crate) enum Step {
         id: Text,
         terms: Vec<u8>,
         length: Option<Micros>,
+        /// It does nothing if a control that was set after this is in force.
+        seen_at: Micros,
     },
     LiftControl {
         receipt: Text,
         id: Text,
+        /// As for setting one.
+        seen_at: Micros,
     },
     ReadControls {
         ids: Vec<Text>,

@@ -25,7 +25,7 @@ pub(super) trait Kept: Default + Serialize + DeserializeOwned {
         *self = Self::default();
     }
 
-    fn describe(&self, txn: &mut Txn, name: &Name, view: &mut View);
+    fn describe(&self, txn: &mut Txn, name: &Name, rows: usize, view: &mut View);
 
     /// Its leases, if an operator can release them.
     fn holders(&mut self) -> Option<&mut Holders> {

@@ -141,6 +141,7 @@ impl Claim {
     pub fn holder(&self, now: Micros) -> Option<HolderView> {
         let lease = self.live_lease(now)?;
         Some(HolderView {
+            call: lease.call.clone(),
             label: lease.label.clone(),
             owner: lease.call.clone(),
             since: lease.since,

@@ -83,6 +83,11 @@ fn find(txn: &mut Txn, id: &str) -> Option<StoredControl> {
     Some(txn.row(&CONTROLS, CONTROL_ROWS, id)?.value)
 }
 
+fn in_force(txn: &mut Txn, id: &str) -> Option<StoredControl> {
+    txn.live_record(&CONTROLS)?;
+    find(txn, id).filter(|it| it.serial > 0 && it.until > txn.now)
+}
+
 pub(super) fn revision(txn: &mut Txn) -> i64 {
     let totals = txn.get::<ControlTotals>(&CONTROLS);
     totals.map_or(0, |totals| totals.revision)
@@ -119,12 +124,14 @@ pub(super) fn unless_assumed(txn: &mut Txn, admit: &AdmitStep) -> Option<Vec<Sto
     serials.ne(&steering.assumed).then_some(controls)
 }
 
+/// Gives the new control, or none if one that was set after `seen_at` is in force.
 pub(super) fn set(
     txn: &mut Txn,
     receipt: &str,
     id: &Text,
     terms: &[u8],
     length: Option<Micros>,
+    seen_at: Micros,
 ) -> Answer {
     let control = |(serial, since)| StoredControl {
         id: id.clone(),
@@ -134,6 +141,9 @@ pub(super) fn set(
         terms: terms.to_vec(),
     };
     let stamp = receipt::once(txn, receipt, |txn| {
+        if in_force(txn, id).is_some_and(|it| it.since > seen_at) {
+            return (0, 0);
+        }
         let mut totals = ControlTotals::open(txn);
         totals.revision = txn.state.next_fence(&CONTROLS, txn.now);
         let stamp = (totals.revision, txn.now);
@@ -142,13 +152,13 @@ pub(super) fn set(
         totals.save(txn);
         stamp
     });
-    Answer::Controls(vec![control(stamp)])
+    Answer::Controls(Vec::from_iter((stamp.0 > 0).then(|| control(stamp))))
 }
 
-/// Says whether it was in force.
-pub(super) fn lift(txn: &mut Txn, id: &str) -> bool {
+/// Says whether it was in force. One that was set after `seen_at` is left alone.
+pub(super) fn lift(txn: &mut Txn, id: &str, seen_at: Micros) -> bool {
+    let in_force = in_force(txn, id).filter(|it| it.since <= seen_at);
     let mut totals = ControlTotals::open(txn);
-    let in_force = find(txn, id).filter(|it| it.serial > 0 && it.until > txn.now);
     let was_in_force = in_force.is_some();
     if let Some(mut control) = in_force {
         (control.serial, control.until) = (-control.serial, txn.now);

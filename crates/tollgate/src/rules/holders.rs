@@ -2,10 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::cell::Kept;
 use super::line::{Fit, WaitLine};
 use super::state::{PAGE, Row, Set, Txn};
 use crate::base::{Micros, Reason, Text};
 use crate::protocol::{AdmitStep, HolderView, LeaseTerms, Name, Obstacle, View};
+
+const BEFORE_EVERY_GENERATION: i64 = -1;
 
 /// A lease. Its row is named by the call and ranked by its expiry.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -28,6 +31,14 @@ pub(super) struct Holders {
     last_expiry: Micros,
     /// Raising it revokes every present lease without touching their rows.
     pub generation: i64,
+}
+
+/// The state of a rule whose leases an operator can release.
+pub(super) trait Releasable: Kept {
+    /// Whether all of its leases are those of one holder.
+    fn has_one_holder(&self) -> bool;
+
+    fn free(&mut self, txn: &mut Txn, line: &mut WaitLine, call: &str);
 }
 
 impl Holders {
@@ -80,10 +91,14 @@ impl Holders {
     }
 
     pub fn is_revoked(&self, txn: &mut Txn, name: &Name, call: &str) -> bool {
-        self.generation > 0
-            && self
-                .find(txn, name, call)
-                .is_some_and(|row| row.value.generation < self.generation)
+        let row = self.find(txn, name, call);
+        row.is_some_and(|row| row.value.generation < self.generation)
+    }
+
+    /// Revokes one lease among others.
+    pub fn revoke(txn: &mut Txn, name: &Name, mut row: Row<HolderRow>) {
+        row.value.generation = BEFORE_EVERY_GENERATION;
+        txn.put_row(name, Set::Holders, &row);
     }
 
     pub fn add(
@@ -176,10 +191,11 @@ impl Holders {
         Err(obstacle)
     }
 
-    pub fn describe(&self, txn: &mut Txn, name: &Name, view: &mut View) {
+    pub fn describe(&self, txn: &mut Txn, name: &Name, rows: usize, view: &mut View) {
         view.holder_count = self.count;
-        for row in txn.first_rows::<HolderRow>(name, Set::Holders, PAGE) {
+        for row in txn.first_rows::<HolderRow>(name, Set::Holders, rows) {
             view.holders.push(HolderView {
+                call: row.id,
                 label: row.value.label,
                 owner: row.value.owner,
                 since: row.value.since,

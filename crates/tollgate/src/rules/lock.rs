@@ -7,7 +7,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::cell::{Cell, Kept};
-use super::holders::{HolderRow, Holders};
+use super::holders::{HolderRow, Holders, Releasable};
 use super::line::{Demand, WaitLine};
 use super::open::{Loaded, Open};
 use super::state::{Row, Set, Txn};
@@ -103,10 +103,22 @@ impl Kept for LockState {
         Some(&mut self.holders)
     }
 
-    fn describe(&self, txn: &mut Txn, name: &Name, view: &mut View) {
-        self.holders.describe(txn, name, view);
+    fn describe(&self, txn: &mut Txn, name: &Name, rows: usize, view: &mut View) {
+        self.holders.describe(txn, name, rows, view);
         for holder in &mut view.holders {
             holder.shared = self.exclusive.is_none();
+        }
+    }
+}
+
+impl Releasable for LockState {
+    fn has_one_holder(&self) -> bool {
+        self.exclusive.is_some() || self.holders.count == 1
+    }
+
+    fn free(&mut self, txn: &mut Txn, line: &mut WaitLine, call: &str) {
+        if let Some(lease) = self.holders.release(txn, line, call) {
+            self.drop_lease(txn, &line.name, &lease);
         }
     }
 }
@@ -181,9 +193,7 @@ impl Open for OpenLock<'_> {
 
     fn end(&mut self, txn: &mut Txn, call: &str, _: &Ending) {
         let Cell { line, kept, .. } = &mut self.cell;
-        if let Some(lease) = kept.holders.release(txn, line, call) {
-            kept.drop_lease(txn, &line.name, &lease);
-        }
+        kept.free(txn, line, call);
     }
 
     fn is_re_entered(&mut self, txn: &mut Txn, admit: &AdmitStep) -> bool {

@@ -35,7 +35,7 @@ pub(crate) use controls::CONTROL_ROWS;
 pub(crate) use line::WATCH_INTERVAL;
 pub(crate) use rate::{Readings, Unqueued};
 pub(crate) use receipt::RECEIPT_LIFE;
-pub(crate) use state::{Record, Row, Set, State};
+pub(crate) use state::{PAGE, Record, Row, Set, State};
 #[cfg(feature = "postgres")]
 pub(crate) use {controls::EXPIRY_ROWS, history::RUN_ROWS};
 
@@ -136,20 +136,30 @@ fn answer(txn: &mut Txn, step: &Step) -> Answer {
             receipt,
             name,
             force,
-        } => operate::release(txn, receipt, name, *force),
-        Step::Reset { receipt, name } => {
-            Answer::Found(receipt::once(txn, receipt, |txn| operate::reset(txn, name)))
-        }
-        Step::Inspect { name } => operate::inspect(txn, name),
+            holder,
+        } => operate::release(txn, receipt, name, holder.as_deref(), *force),
+        Step::Reset {
+            receipt,
+            name,
+            seen,
+        } => Answer::Found(receipt::once(txn, receipt, |txn| {
+            operate::reset(txn, name, seen.as_deref())
+        })),
+        Step::Inspect { name, rows } => operate::inspect(txn, name, *rows),
         Step::SetControl {
             receipt,
             id,
             terms,
             length,
-        } => controls::set(txn, receipt, id, terms, *length),
-        Step::LiftControl { receipt, id } => {
-            Answer::Found(receipt::once(txn, receipt, |txn| controls::lift(txn, id)))
-        }
+            seen_at,
+        } => controls::set(txn, receipt, id, terms, *length, *seen_at),
+        Step::LiftControl {
+            receipt,
+            id,
+            seen_at,
+        } => Answer::Found(receipt::once(txn, receipt, |txn| {
+            controls::lift(txn, id, *seen_at)
+        })),
         Step::ReadControls { ids } => Answer::Controls(controls::current(txn, || ids.clone())),
         Step::NoteRun(run) => {
             history::note(txn, run);

@@ -42,7 +42,7 @@ impl Kept for OnceState {
         done_until.max(self.claim.busy_until())
     }
 
-    fn describe(&self, txn: &mut Txn, _: &Name, view: &mut View) {
+    fn describe(&self, txn: &mut Txn, _: &Name, _: usize, view: &mut View) {
         self.claim.show(txn.now, view);
         view.done_until = self.success.as_ref().map(|success| success.until);
     }

@@ -2,6 +2,7 @@
 
 use super::cell::{Cell, Kept};
 use super::claim::Claim;
+use super::holders::{Holders, Releasable};
 use super::latest::Requests;
 use super::lock::LockState;
 use super::once::OnceState;
@@ -10,7 +11,7 @@ use super::pause::PauseState;
 use super::rate::RateState;
 use super::receipt;
 use super::semaphore::SemaphoreState;
-use super::state::Txn;
+use super::state::{PAGE, Txn};
 use super::{controls, line};
 use crate::protocol::{Answer, Kind, Name, View};
 
@@ -56,40 +57,76 @@ fn watch_cell<T: Kept>(txn: &mut Txn, name: &Name, probe: Option<&str>) -> bool 
     found
 }
 
-pub(super) fn release(txn: &mut Txn, receipt: &str, name: &Name, force: bool) -> Answer {
-    if !matches!(
-        name.kind,
-        Kind::Lock | Kind::Semaphore | Kind::ObservedSemaphore
-    ) {
-        return Answer::Released(0);
+pub(super) fn release(
+    txn: &mut Txn,
+    receipt: &str,
+    name: &Name,
+    holder: Option<&str>,
+    force: bool,
+) -> Answer {
+    match name.kind {
+        Kind::Lock => release_cell::<LockState>(txn, receipt, name, holder, force),
+        Kind::Semaphore | Kind::ObservedSemaphore => {
+            release_cell::<SemaphoreState>(txn, receipt, name, holder, force)
+        }
+        _ => Answer::Released(0),
     }
-    for_kind!(release_cell(txn, name, receipt, force)).unwrap_or(Answer::Released(0))
 }
 
-fn release_cell<T: Kept>(txn: &mut Txn, name: &Name, receipt: &str, force: bool) -> Answer {
+fn release_cell<T: Releasable>(
+    txn: &mut Txn,
+    receipt: &str,
+    name: &Name,
+    holder: Option<&str>,
+    force: bool,
+) -> Answer {
     let mut cell = Cell::<T>::open(txn, name.clone());
     let answer = if txn.dead_rows_remain {
         Answer::Again
     } else {
         Answer::Released(receipt::once(txn, receipt, |txn| {
-            let Some(holders) = cell.kept.holders() else {
-                return 0;
+            let leases = match holder {
+                Some(call) => cell.release_one(txn, call, force),
+                None => cell.release_all(txn, force),
             };
-            let count = holders.count;
-            holders.generation += 1;
-            if force {
-                cell.kept.reset(txn, name);
-                cell.line.must_wake = true;
-            }
-            count
+            leases.unwrap_or(0)
         }))
     };
     cell.close(txn);
     answer
 }
 
+/// Each gives the number of leases.
+impl<T: Releasable> Cell<T> {
+    fn release_all(&mut self, txn: &mut Txn, force: bool) -> Option<i64> {
+        let holders = self.kept.holders()?;
+        let count = holders.count;
+        holders.generation += 1;
+        if force {
+            self.kept.reset(txn, &self.line.name);
+            self.line.must_wake = true;
+        }
+        Some(count)
+    }
+
+    fn release_one(&mut self, txn: &mut Txn, call: &str, force: bool) -> Option<i64> {
+        let row = self.kept.holders()?.find(txn, &self.line.name, call)?;
+        if self.kept.has_one_holder() {
+            return self.release_all(txn, force);
+        } else if force {
+            self.kept.free(txn, &mut self.line, call);
+        } else {
+            Holders::revoke(txn, &self.line.name, row);
+        }
+        Some(1)
+    }
+}
+
 /// Says whether there was anything to forget.
-pub(super) fn reset(txn: &mut Txn, name: &Name) -> bool {
+pub(super) fn reset(txn: &mut Txn, name: &Name, seen: Option<&View>) -> bool {
+    if seen.is_some_and(|seen| *seen != view_of(txn, name, PAGE)) {
+        return false;
+    }
     for_kind!(reset_cell(txn, name)).unwrap_or_else(|| {
         let existed = txn.live_record(name).is_some();
         txn.state.remove_record(name);
@@ -110,20 +147,24 @@ fn reset_cell<T: Kept>(txn: &mut Txn, name: &Name) -> bool {
     existed
 }
 
-pub(super) fn inspect(txn: &mut Txn, name: &Name) -> Answer {
-    let view = for_kind!(inspect_cell(txn, name)).unwrap_or_else(|| View {
-        keep_until: txn.live_record(name).map_or(0, |record| record.keep_until),
-        ..View::default()
-    });
+pub(super) fn inspect(txn: &mut Txn, name: &Name, rows: usize) -> Answer {
+    let view = view_of(txn, name, rows);
     let view = (view.keep_until > txn.now).then(|| Box::new(view));
     unless_dead_rows_remain(txn, Answer::Inspected(view))
 }
 
-fn inspect_cell<T: Kept>(txn: &mut Txn, name: &Name) -> View {
+fn view_of(txn: &mut Txn, name: &Name, rows: usize) -> View {
+    for_kind!(view_of_cell(txn, name, rows)).unwrap_or_else(|| View {
+        keep_until: txn.live_record(name).map_or(0, |record| record.keep_until),
+        ..View::default()
+    })
+}
+
+fn view_of_cell<T: Kept>(txn: &mut Txn, name: &Name, rows: usize) -> View {
     let mut cell = Cell::<T>::open(txn, name.clone());
     let mut view = View::default();
-    cell.kept.describe(txn, name, &mut view);
-    cell.line.describe(txn, &mut view);
+    cell.kept.describe(txn, name, rows, &mut view);
+    cell.line.describe(txn, rows, &mut view);
     view.keep_until = cell.keep_until();
     cell.close(txn);
     view

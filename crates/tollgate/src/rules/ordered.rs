@@ -103,9 +103,9 @@ impl Kept for Tickets {
         *self = Tickets::default();
     }
 
-    fn describe(&self, txn: &mut Txn, name: &Name, view: &mut View) {
+    fn describe(&self, txn: &mut Txn, name: &Name, rows: usize, view: &mut View) {
         view.ticket_count = self.queued;
-        for row in txn.first_rows::<TicketRow>(name, Set::Tickets, PAGE) {
+        for row in txn.first_rows::<TicketRow>(name, Set::Tickets, rows) {
             let queued = row.value;
             view.tickets.push(TicketView {
                 ticket: TicketRef::new(name.key.clone(), row.rank, queued.number, queued.terms),

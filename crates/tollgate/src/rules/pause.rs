@@ -33,7 +33,7 @@ impl Kept for PauseState {
         last_event.max(self.until) + REMEMBERED_FOR
     }
 
-    fn describe(&self, _: &mut Txn, _: &Name, view: &mut View) {
+    fn describe(&self, _: &mut Txn, _: &Name, _: usize, view: &mut View) {
         view.paused_until = Some(self.until);
     }
 }

@@ -26,7 +26,7 @@ impl Kept for Claim {
         self.busy_until()
     }
 
-    fn describe(&self, txn: &mut Txn, _: &Name, view: &mut View) {
+    fn describe(&self, txn: &mut Txn, _: &Name, _: usize, view: &mut View) {
         self.show(txn.now, view);
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::cell::{Cell, Kept};
-use super::holders::Holders;
+use super::holders::{Holders, Releasable};
 use super::line::{Demand, WaitLine};
 use super::open::{Loaded, Open};
 use super::state::Txn;
@@ -38,10 +38,20 @@ impl Kept for SemaphoreState {
         Some(&mut self.holders)
     }
 
-    fn describe(&self, txn: &mut Txn, name: &Name, view: &mut View) {
-        self.holders.describe(txn, name, view);
+    fn describe(&self, txn: &mut Txn, name: &Name, rows: usize, view: &mut View) {
+        self.holders.describe(txn, name, rows, view);
         view.in_use = self.holders.weight;
         view.limit = self.latest_limit;
+    }
+}
+
+impl Releasable for SemaphoreState {
+    fn has_one_holder(&self) -> bool {
+        self.holders.count == 1
+    }
+
+    fn free(&mut self, txn: &mut Txn, line: &mut WaitLine, call: &str) {
+        self.holders.release(txn, line, call);
     }
 }
 
@@ -84,7 +94,7 @@ impl Open for OpenSemaphore<'_> {
 
     fn end(&mut self, txn: &mut Txn, call: &str, _: &Ending) {
         let Cell { line, kept, .. } = &mut self.cell;
-        kept.holders.release(txn, line, call);
+        kept.free(txn, line, call);
     }
 
     fn demand(&mut self, _: &mut Txn, _: &AdmitStep) -> Option<Demand> {

@@ -11,7 +11,7 @@ use super::Wake;
 use crate::base::{Micros, Text};
 use crate::protocol::Name;
 
-/// The most rows of one set that a step reads or cleans up.
+/// The most rows of one set that a step reads or cleans up, unless an operator asks for more.
 pub(crate) const PAGE: usize = 32;
 
 /// A record's sets of rows. The numbers are part of the stored format.

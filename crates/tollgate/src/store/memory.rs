@@ -10,7 +10,7 @@ use indexmap::{Equivalent, IndexMap};
 
 use super::{Attachment, Names, Pending, Scan, Store, Wakes};
 use crate::base::{Clock, Micros, Mutex, StoreError, Text};
-use crate::protocol::{CONTROLS, KeyedRule, Kind, Name, Plan, Reply, Request, Target};
+use crate::protocol::{CONTROLS, KeyedRule, Kind, Listing, Name, Plan, Reply, Request, Target};
 use crate::rules::{self, CONTROL_ROWS, Readings, Record, Row, Set, State, Unqueued};
 
 /// How many records are checked for expiry for each that is added. At three, the dead make up at
@@ -32,7 +32,7 @@ pub(crate) struct SharedTable {
 #[derive(Default)]
 pub(crate) struct Table {
     /// Indexed, so that the sweep can go round it a few records at a time.
-    entries: IndexMap<RecordKey, Entry, RandomState>,
+    entries: IndexMap<RecordKey, RecordWithRows, RandomState>,
     /// The keys that can be listed, in order, so that a page need not look at any other. Only a
     /// table that has been listed keeps them.
     listed: Option<Listed>,
@@ -65,7 +65,7 @@ impl Equivalent<RecordKey> for RecordKeyRef<'_> {
 }
 
 #[derive(Default)]
-struct Entry {
+struct RecordWithRows {
     /// `None` only within a step, which writes rows before their record.
     record: Option<Stored>,
     sets: Vec<(Set, Rows)>,
@@ -117,7 +117,16 @@ impl Store for Memory {
             let rest = rest.filter(move |key| *key != last_key);
             rest.map_while(move |key| key.starts_with(prefix).then(|| kind.of(key.clone())))
         });
-        let page = scan.page(names.take(scan.limit).collect());
+        let mut page = scan.page(names.take(scan.limit).collect());
+        if scan.listing == Listing::Lines {
+            let has_waiters = |name: &Name| {
+                let entry = table.entries.get(&RecordKeyRef(&scan.namespace, name));
+                let mut sets = entry.iter().flat_map(|entry| &entry.sets);
+                sets.any(|(set, rows)| *set == Set::Waiters && !rows.by_id.is_empty())
+            };
+            page.names
+                .retain(|name| name.kind.has_tickets() || has_waiters(name));
+        }
         Box::pin(ready(Ok(page)))
     }
 
@@ -219,7 +228,7 @@ impl Table {
         keys.chain(ids.unwrap_or_default().map(|(_, id)| id))
     }
 
-    fn find_or_add(&mut self, namespace: &Text, name: &Name) -> &mut Entry {
+    fn find_or_add(&mut self, namespace: &Text, name: &Name) -> &mut RecordWithRows {
         // By reference, since most are there already and a key is costly to copy.
         let entry = self.entries.raw_entry_mut_v1();
         let entry = entry.from_key(&RecordKeyRef(namespace, name));
@@ -229,7 +238,7 @@ impl Table {
             if let Some(listed) = &mut self.listed {
                 add_to(listed, &key);
             }
-            (key, Entry::default())
+            (key, RecordWithRows::default())
         });
         entry
     }
@@ -271,7 +280,7 @@ struct Namespace<'a> {
 }
 
 impl Namespace<'_> {
-    fn find(&mut self, name: &Name) -> Option<&mut Entry> {
+    fn find(&mut self, name: &Name) -> Option<&mut RecordWithRows> {
         if name.kind == Kind::Controls && self.table.steered_namespaces == 0 {
             return None;
         }

@@ -64,6 +64,7 @@ mod controls;
 mod cost;
 mod debouncing;
 mod detached;
+mod exact_actions;
 mod faults;
 #[cfg(any(feature = "postgres", feature = "redis", feature = "sqlite"))]
 mod formats;

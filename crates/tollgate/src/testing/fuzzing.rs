@@ -116,11 +116,15 @@ fn step_on(rule: &KeyedRule, choice: u8) -> Step {
             line: name,
             probe: Some(call),
         },
-        (3, _) => Step::Inspect { name },
+        (3, _) => Step::Inspect {
+            name,
+            rows: usize::from(choice).max(crate::rules::PAGE),
+        },
         (4, _) => Step::Release {
             receipt,
             name,
             force: choice > 127,
+            holder: (choice % 2 == 0).then_some(call),
         },
         (5, KeyedRule::Rate(rule)) => Step::Settle {
             receipt,

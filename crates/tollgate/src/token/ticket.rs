@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::printed_as_token;
 use crate::base::{RuleKind, limits};
-use crate::protocol::TicketRef;
+use crate::protocol::{Mode, TicketRef};
 
 /// A place in an ordered lock's line or a request of a [`Latest`](crate::Latest), from [`Gate::issue`](crate::Gate::issue).
 ///
@@ -29,6 +29,12 @@ impl Ticket {
     /// restarts when its key has been forgotten.
     pub fn number(&self) -> u64 {
         self.0.number as u64
+    }
+
+    /// Whether an earlier ticket's failure keeps it from running.
+    #[doc(hidden)]
+    pub fn heeds_failures(&self) -> bool {
+        self.0.terms.mode != Mode::Lenient
     }
 
     /// For how long it may be silent before it can be passed over, or as a request forgotten.

@@ -35,6 +35,8 @@ __all__ = [
 class Holder:
     """One lease."""
 
+    id: str
+    """Names this lease and no later one, as for `tollgate release --holder`."""
     label: str
     """`guard@host:pid`, with the caller's label after a space."""
     caller_label: str | None

@@ -8,7 +8,7 @@ module Tollgate
   Control = Record.define(:key, :guard, :limit, :raise, :by, :why, :age, :time_left,
                           kind: Symbol, windows: [WindowLimit], set_at: Time)
 
-  Holder = Record.define(:label, :caller_label, :owner, :age, :time_left, :weight, :fence, :shared, :revoked)
+  Holder = Record.define(:id, :label, :caller_label, :owner, :age, :time_left, :weight, :fence, :shared, :revoked)
   Waiter = Record.define(:label, :caller_label, :age, :blocked, :waits_for)
   SlotUsage = Record.define(:in_use, :limit)
   WindowStatus = Record.define(:every, :limit, :capacity, :remaining, :reset_after, algorithm: Symbol)

@@ -164,7 +164,7 @@ impl Kept for Requests {
         *self = Requests::default();
     }
 
-    fn describe(&self, txn: &mut Txn, name: &Name, view: &mut View) {
+    fn describe(&self, txn: &mut Txn, name: &Name, _: usize, view: &mut View) {
         self.starter.claim.show(txn.now, view);
         view.unserved_since = self.unserved_since;
         view.newest = self.newest(txn, name).map(|row| {

@@ -274,15 +274,21 @@ impl WaitLine {
             .map_or(self.totals.waiting, |index| index as i64 + 1)
     }
 
-    pub fn describe(&mut self, txn: &mut Txn, view: &mut View) {
-        self.walk(txn, |row| {
-            view.waiters.push(WaiterView {
-                label: row.value.label.clone(),
-                since: row.value.since,
-                blocked: row.value.blocked,
-            });
+    /// Past the first page it does not ask whether the waiters are alive.
+    pub fn describe(&mut self, txn: &mut Txn, rows: usize, view: &mut View) {
+        let view_of = |row: &Row<WaiterRow>| WaiterView {
+            label: row.value.label.clone(),
+            since: row.value.since,
+            blocked: row.value.blocked,
+        };
+        let is_whole = self.walk(txn, |row| {
+            view.waiters.push(view_of(row));
             true
         });
+        if !is_whole && rows > PAGE {
+            let front = txn.first_rows(&self.name, Set::Waiters, rows);
+            view.waiters = front.iter().map(view_of).collect();
+        }
         view.waiter_count = self.totals.waiting;
     }
 }

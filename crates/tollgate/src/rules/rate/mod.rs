@@ -200,7 +200,7 @@ impl Kept for RateState {
         };
     }
 
-    fn describe(&self, txn: &mut Txn, _: &Name, view: &mut View) {
+    fn describe(&self, txn: &mut Txn, _: &Name, _: usize, view: &mut View) {
         view.cool_until = (self.cool_until > txn.now).then_some(self.cool_until);
         for usage in &self.usage {
             let reading = usage.read(&usage.shape, txn.now);

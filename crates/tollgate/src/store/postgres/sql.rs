@@ -17,8 +17,8 @@ use super::queue::Locking;
 use super::schema::{FORMAT, Schema};
 use super::snapshot::{Floors, Page, Snapshot, Wanted};
 use crate::base::{Fault, Micros, StoreError, Text};
-use crate::protocol::{CONTROLS, Kind, Name};
-use crate::rules::{CONTROL_ROWS, Record, Row, Wake};
+use crate::protocol::{CONTROLS, Kind, Listing, Name};
+use crate::rules::{CONTROL_ROWS, Record, Row, Set, Wake};
 use crate::store::Scan;
 
 /// The level is named because under a stricter default, reads would date from before the locks.
@@ -196,6 +196,10 @@ pub(super) fn scan(schema: &Schema, scan: &Scan) -> String {
     let mut selects = Vec::new();
     for (kind, last_key) in scan.kinds_left() {
         let last_key = bytes(last_key);
+        let all_of_kind = format!(
+            "SELECT key FROM {schema}.records WHERE namespace = {namespace} AND kind = {}",
+            kind_column(kind)
+        );
         let keys = match kind {
             Kind::Controls => format!(
                 "SELECT id AS key FROM {schema}.members \
@@ -203,10 +207,13 @@ pub(super) fn scan(schema: &Schema, scan: &Scan) -> String {
                 Address::of(&scan.namespace, &CONTROLS).text(),
                 CONTROL_ROWS as u8
             ),
-            _ => format!(
-                "SELECT key FROM {schema}.records WHERE namespace = {namespace} AND kind = {}",
-                kind_column(kind)
-            ),
+            _ if scan.listing == Listing::Lines && !kind.has_tickets() => {
+                format!(
+                    "{all_of_kind} AND floors[{}] IS NOT NULL",
+                    Set::Waiters as u8
+                )
+            }
+            _ => all_of_kind,
         };
         // No byte of UTF-8 is 0xff.
         selects.push(format!(

@@ -13,13 +13,49 @@ use crate::store::{Names, Scan};
 const MOST_SCANS: usize = 32;
 const FEWEST_KEYS_PER_SCAN: usize = 100;
 
+/// A once's record may have 64 KiB.
+const RECORDS_AT_ONCE: usize = 250;
+
+/// In `lua/cell.lua`, a record's line begins with this tag and the number of its waiters.
+const LINE_TAG: u8 = 9;
+
+/// Only the script can tell where that begins, so other bytes may pass for it.
+fn may_have_waiters(record: &[u8]) -> bool {
+    record
+        .array_windows()
+        .any(|&[tag, ref count @ ..]: &[u8; 9]| {
+            let count = f64::from_le_bytes(*count);
+            tag == LINE_TAG && (1.0..1e9).contains(&count) && count.fract() == 0.0
+        })
+}
+
 impl Shared {
     pub(super) async fn scan(&self, scan: Scan) -> Result<Names, StoreError> {
         let keys = self.keys(&scan.namespace);
         match scan.listing {
             Listing::Controls => self.list_controls(&keys, &scan).await,
             Listing::Keys | Listing::Histories => self.list_records(&keys, scan).await,
+            Listing::Lines => self.list_lines(&keys, scan).await,
         }
+    }
+
+    async fn list_lines(&self, keys: &Keys, scan: Scan) -> Result<Names, StoreError> {
+        let Names { names, next } = self.list_records(keys, scan).await?;
+        let (mut names, others): (Vec<_>, _) =
+            names.into_iter().partition(|it| it.kind.has_tickets());
+        for some in others.chunks(RECORDS_AT_ONCE) {
+            let mut command = redis::cmd("MGET");
+            for name in some {
+                command.arg(keys.key(name.kind, &name.key).concat());
+            }
+            let records: Vec<Option<Vec<u8>>> = self.read(keys, command).await?;
+            for (name, record) in some.iter().zip(records) {
+                if record.is_some_and(|record| may_have_waiters(&record)) {
+                    names.push(name.clone());
+                }
+            }
+        }
+        Ok(Names { names, next })
     }
 
     async fn list_records(&self, keys: &Keys, scan: Scan) -> Result<Names, StoreError> {

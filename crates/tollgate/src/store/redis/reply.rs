@@ -119,7 +119,7 @@ impl Reader<'_> {
             },
             (b'F', _) => Answer::Released(self.number()?),
             (b'E', _) => Answer::Inspected(None),
-            (b'V', Step::Inspect { name }) => {
+            (b'V', Step::Inspect { name, .. }) => {
                 Answer::Inspected(Some(Box::new(self.view(&name.key)?)))
             }
             _ => return None,
@@ -170,6 +170,7 @@ impl Reader<'_> {
     }
 
     fn view(&mut self, key: &Text) -> Option<View> {
+        let whole = self.0;
         Some(View {
             keep_until: self.number()?,
             holder_count: self.number()?,
@@ -190,11 +191,16 @@ impl Reader<'_> {
                 true => Some((self.request(key)?, self.number()?)),
                 false => None,
             },
+            digest: {
+                let packed = &whole[..whole.len() - self.0.len()];
+                sha1_smol::Sha1::from(packed).digest().to_string()
+            },
         })
     }
 
     fn holder(&mut self) -> Option<HolderView> {
         Some(HolderView {
+            call: self.text()?,
             label: self.text()?,
             owner: self.text()?,
             since: self.number()?,

@@ -92,19 +92,35 @@ impl Terms<'_> {
                 receipt,
                 name,
                 force,
-            } => self.receipt(receipt).byte(*force).name(name),
-            Step::Reset { receipt, name } => self.receipt(receipt).name(name),
-            Step::Inspect { name } => self.name(name),
+                holder,
+            } => {
+                self.receipt(receipt).byte(*force);
+                self.text(holder.as_deref().unwrap_or("")).name(name)
+            }
+            Step::Reset {
+                receipt,
+                name,
+                seen,
+            } => {
+                let digest = seen.as_ref().map_or("", |view| &view.digest);
+                self.receipt(receipt).text(digest).name(name)
+            }
+            Step::Inspect { name, rows } => self.length(*rows).name(name),
             Step::SetControl {
                 receipt,
                 id,
                 terms,
                 length,
+                seen_at,
             } => {
                 self.receipt(receipt).text(id).counted(terms);
-                self.number(length.unwrap_or(-1))
+                self.number(length.unwrap_or(-1)).number(*seen_at)
             }
-            Step::LiftControl { receipt, id } => self.receipt(receipt).text(id),
+            Step::LiftControl {
+                receipt,
+                id,
+                seen_at,
+            } => self.receipt(receipt).text(id).number(*seen_at),
             Step::ReadControls { ids } => ids.iter().fold(self, |packed, id| packed.text(id)),
             Step::NoteRun(run) => self.run(run),
             Step::ReadHistory { name, with_runs } => self.text(name).byte(*with_runs),

@@ -3,7 +3,7 @@
 use rusqlite::{Connection, Params, params};
 
 use crate::base::Micros;
-use crate::protocol::{Kind, Name};
+use crate::protocol::{Kind, Listing, Name};
 use crate::rules::{CONTROL_ROWS, Record, Row, Set, State, Wake};
 use crate::store::Scan;
 
@@ -209,6 +209,11 @@ pub(super) fn scan(db: &Connection, scan: &Scan) -> rusqlite::Result<Vec<Name>> 
                 "SELECT id FROM members WHERE namespace = ?1 AND kind = ?2 AND key = ''
                  AND role = {} AND id >= ?3 ORDER BY id",
                 CONTROL_ROWS as u8
+            ),
+            _ if scan.listing == Listing::Lines && !kind.has_tickets() => &format!(
+                "SELECT DISTINCT key FROM members WHERE namespace = ?1 AND kind = ?2
+                 AND key >= ?3 AND role = {} ORDER BY key",
+                Set::Waiters as u8
             ),
             _ => {
                 "SELECT key FROM records

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{LatestStatus, OnceStatus, millis, optional_millis, text};
+use super::{LatestStatus, OnceStatus, millis, optional_millis, text, version_of};
 use crate::base::{Algorithm, Every, Micros, RuleKind, duration};
 use crate::protocol::{
     HolderView, Kind, Mode, Name, TicketView, View, WaiterView, caller_and_awaited_key,
@@ -46,12 +46,17 @@ pub struct KeyStatus {
     /// For a latest.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub latest: Option<LatestStatus>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub version: String,
 }
 
 /// A lease.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Holder {
+    /// Names this lease and no later one, as for `tollgate release --holder`.
+    pub id: String,
     /// Who holds it, as `guard@host:pid`, with the caller's label after a space.
     pub label: String,
     /// That [label](crate::Call::label) alone.
@@ -256,6 +261,7 @@ impl KeyStatus {
             ordered_lock: None,
             once: None,
             latest: None,
+            version: version_of(name, &view),
         };
         match name.kind {
             Kind::Semaphore | Kind::ObservedSemaphore => {
@@ -310,6 +316,7 @@ impl KeyStatus {
 impl Holder {
     fn new(view: &HolderView, now: Micros) -> Holder {
         Holder {
+            id: view.call.to_string(),
             label: shown_caller(&view.label),
             caller_label: label_of_caller(&view.label).map(str::to_owned),
             owner: view.owner.to_string(),

@@ -10,6 +10,7 @@ mod keys;
 mod latest;
 mod observed;
 mod once;
+mod version;
 
 use std::time::{Duration, SystemTime};
 
@@ -21,6 +22,7 @@ pub use keys::*;
 pub use latest::*;
 pub use observed::*;
 pub use once::*;
+pub(crate) use version::version_of;
 
 use super::json::millis_up;
 use crate::base::Every;

@@ -91,7 +91,7 @@ end
 -- The running lease, packed as holders.lua packs one for a view.
 function claim.holder(of)
   return of.expires > now
-    and struct.pack('<ssddddBB', of.label, of.call, of.since, of.expires, 1, 0, 0, 0)
+    and struct.pack('<sssddddBB', of.call, of.label, of.call, of.since, of.expires, 1, 0, 0, 0)
 end
 
 function claim.show(of, view)

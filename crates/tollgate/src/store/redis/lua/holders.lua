@@ -11,6 +11,7 @@ local holders = {}
 
 local HOLDERS = 1
 local PAGE = 32
+local BEFORE_EVERY_GENERATION = -1
 
 holders.ROWS = {
   name = 'holders',
@@ -94,8 +95,35 @@ function holders.first(cell)
 end
 
 function holders.is_revoked(cell, call)
-  local row = cell.generation > 0 and find(cell, call)
+  local row = find(cell, call)
   return row and row.generation < cell.generation
+end
+
+-- Each of these two gives the number of leases.
+function holders.release_all(cell, force)
+  local count = cell.count
+  if force then
+    cell.kind.reset(cell)
+    cell.stirred = true
+  else
+    cell.generation = cell.generation + 1
+  end
+  return count
+end
+
+function holders.release_one(cell, call, force)
+  local row = find(cell, call)
+  if not row then
+    return 0
+  elseif cell.exclusive or cell.count == 1 then
+    return holders.release_all(cell, force)
+  elseif force then
+    cell.kind.finish({ cell = cell }, call)
+  else
+    row.generation = BEFORE_EVERY_GENERATION
+    rows.put(cell, HOLDERS, row)
+  end
+  return 1
 end
 
 -- A fence of 0 is none.
@@ -152,9 +180,9 @@ end
 
 function holders.describe(cell, view, is_shared)
   view.holder_count = cell.count
-  for _, row in ipairs(rows.first(cell, HOLDERS, PAGE)) do
+  for _, row in ipairs(rows.first(cell, HOLDERS, view.rows)) do
     table.insert(view.holders, struct.pack(
-      '<ssddddBB', row.label, row.owner, row.since, row.rank, row.weight, row.fence,
+      '<sssddddBB', row.id, row.label, row.owner, row.since, row.rank, row.weight, row.fence,
       is_shared and 1 or 0, row.generation < cell.generation and 1 or 0
     ))
   end

@@ -313,11 +313,19 @@ function line.place(cell, row)
   return ahead < COUNTED_PLACES and ahead + 1 or cell.waiting
 end
 
+-- Past the first page it does not ask whether the waiters are alive.
 function line.describe(cell, view)
-  line.walk(cell, function(row)
-    table.insert(view.waiters, struct.pack('<sdB', row.label, row.since, row.blocked and 1 or 0))
+  local front = {}
+  local is_whole = line.walk(cell, function(row)
+    table.insert(front, row)
     return true
   end)
+  if not is_whole and view.rows > PAGE then
+    front = rows.first(cell, WAITERS, view.rows)
+  end
+  for index, row in ipairs(front) do
+    view.waiters[index] = struct.pack('<sdB', row.label, row.since, row.blocked and 1 or 0)
+  end
 end
 
 return line

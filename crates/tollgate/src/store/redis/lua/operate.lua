@@ -8,6 +8,7 @@ local now = state.now
 local steps = {}
 
 local NONE = -1
+local PAGE = 32
 
 -- Gives the file of a record's rule, or '' if it has none, its key, and where the step goes on.
 -- A period's claim comes with its marker's key, and a marker is its own.
@@ -61,7 +62,7 @@ function steps.watch(step, at)
 end
 
 function steps.release(step, at)
-  local receipt, force, name_at = struct.unpack('<HB', step, at)
+  local receipt, force, holder, name_at = struct.unpack('<HBs', step, at)
   local name = read_name(step, name_at)
   if name.file ~= 'lock' and name.file ~= 'semaphore' then
     return struct.pack('<c1d', 'F', 0)
@@ -69,14 +70,10 @@ function steps.release(step, at)
   local cell, answer = open(name), 'A'
   if not state.untidy then
     local released = record.once(state.keys[receipt], function()
-      local count = cell.count
-      if force == 1 then
-        cell.kind.reset(cell)
-        cell.stirred = true
-      else
-        cell.generation = cell.generation + 1
+      if holder == '' then
+        return require('holders').release_all(cell, force == 1)
       end
-      return count
+      return require('holders').release_one(cell, holder, force == 1)
     end)
     answer = struct.pack('<c1d', 'F', released)
   end
@@ -103,21 +100,13 @@ local function reset(name)
   return existed
 end
 
-function steps.reset(step, at)
-  local receipt, name_at = struct.unpack('<H', step, at)
-  local existed = record.once(state.keys[receipt], function()
-    return reset((read_name(step, name_at))) and 1 or 0
-  end)
-  return existed == 1 and 'Y' or 'N'
-end
-
 local function list(packed_items)
   return struct.pack('<H', #packed_items) .. table.concat(packed_items)
 end
 
-function steps.inspect(step, at)
-  local name = read_name(step, at)
-  local view = { holders = {}, waiters = {}, usage = {}, tickets = {}, failures = {} }
+-- Gives a key's state with that many `rows` of each list, packed, and until when it counts.
+local function view_of(name, rows)
+  local view = { rows = rows, holders = {}, waiters = {}, usage = {}, tickets = {}, failures = {} }
   if name.file == '' then
     view.keep_until = kept_until(name)
   else
@@ -128,19 +117,33 @@ function steps.inspect(step, at)
     view.keep_until = cells.keep_until(cell)
     cells.close(cell)
   end
-  if state.untidy then
-    return 'A'
-  elseif view.keep_until <= now then
-    return 'E'
-  end
   return struct.pack(
-    '<c1ddc0dddc0ddc0dc0c0ddBc0', 'V', view.keep_until,
+    '<ddc0dddc0ddc0dc0c0ddBc0', view.keep_until,
     view.holder_count or 0, list(view.holders), view.in_use or 0, view.limit or 0,
     view.waiter_count or 0, list(view.waiters),
     view.paused_until or NONE, view.cool_until or NONE, list(view.usage),
     view.ticket_count or 0, list(view.tickets), list(view.failures),
     view.done_until or NONE, view.unserved_since or NONE, view.newest and 1 or 0, view.newest or ''
-  )
+  ), view.keep_until
+end
+
+function steps.reset(step, at)
+  local receipt, seen_digest, name_at = struct.unpack('<Hs', step, at)
+  local name = read_name(step, name_at)
+  local existed = record.once(state.keys[receipt], function()
+    local is_as_seen = seen_digest == '' or seen_digest == redis.sha1hex((view_of(name, PAGE)))
+    return is_as_seen and reset(name) and 1 or 0
+  end)
+  return existed == 1 and 'Y' or 'N'
+end
+
+function steps.inspect(step, at)
+  local rows, name_at = struct.unpack('<H', step, at)
+  local view, keep_until = view_of(read_name(step, name_at), rows)
+  if state.untidy then
+    return 'A'
+  end
+  return keep_until > now and 'V' .. view or 'E'
 end
 
 return steps

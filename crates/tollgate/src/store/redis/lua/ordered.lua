@@ -94,7 +94,7 @@ end
 
 function ordered.describe(cell, view)
   view.ticket_count, view.failures = cell.queued, cell.failures
-  for _, row in ipairs(rows.first(cell, TICKETS, PAGE)) do
+  for _, row in ipairs(rows.first(cell, TICKETS, view.rows)) do
     local holder = claim.holder(row)
     table.insert(view.tickets, struct.pack(
       '<c0ddBBc0d', pack_ticket(row), row.issued_at, row.alive_at, row.failed,

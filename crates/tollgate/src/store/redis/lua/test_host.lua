@@ -23,5 +23,5 @@ local redis = (function(server)
     end
   end
 
-  return { call = checked(server.call), pcall = checked(server.pcall) }
+  return { call = checked(server.call), pcall = checked(server.pcall), sha1hex = server.sha1hex }
 end)(redis)

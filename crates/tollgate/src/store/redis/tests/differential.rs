@@ -72,7 +72,12 @@ fn compare(theme: Theme) -> (Redis, BTreeSet<String>) {
                 expected.push(applied.reply);
                 batch.push(request);
             }
-            let replies = server.run(&keys, &batch, steps.now);
+            let mut replies = server.run(&keys, &batch, steps.now);
+            for (reply, _) in &mut replies {
+                if let Answer::Inspected(Some(view)) = &mut reply.answer {
+                    view.digest.clear();
+                }
+            }
             for (((lua, is_fast), rust), request) in replies.iter().zip(&expected).zip(&batch) {
                 let place = format_args!("seed {seed}, round {round}, fast {is_fast}");
                 assert_eq!(lua, rust, "{place}: {request:?}");

@@ -12,6 +12,7 @@ use fastrand::Rng;
 
 use crate::base::{DAY, FOREVER, HOUR, MAX_COUNT, MILLISECOND, MINUTE, Micros, SECOND, Text};
 use crate::protocol::*;
+use crate::rules::PAGE;
 
 /// What a run dwells on.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -203,12 +204,12 @@ impl RandomSteps {
                 ticket: rule.ticket,
                 how: self.pick(&[Cancel::Done, Cancel::Failed, Cancel::Skip, Cancel::Withdraw]),
             },
-            (_, rule) => self.operate(&rule),
+            (_, rule) => self.operate(&rule, &call.admit.call),
         };
         (call.gate, step)
     }
 
-    fn operate(&mut self, rule: &KeyedRule) -> Step {
+    fn operate(&mut self, rule: &KeyedRule, call: &Text) -> Step {
         let name = match rule {
             KeyedRule::Period(rule) if self.rng.bool() => rule.marker(),
             KeyedRule::Ticket(rule) if self.odds(5) => rule.ticket.ending(),
@@ -219,14 +220,31 @@ impl RandomSteps {
             .rng
             .u8(..if self.theme == Theme::Crowd { 80 } else { 12 })
         {
-            0 => Step::Reset { receipt, name },
-            1 | 2 => Step::Release {
+            0 => {
+                // No key is as this view has it.
+                let unseen = || View {
+                    limit: -1,
+                    digest: "0".into(),
+                    ..View::default()
+                };
+                let seen = self.odds(5).then(unseen).map(Box::new);
+                Step::Reset {
+                    receipt,
+                    name,
+                    seen,
+                }
+            }
+            choice @ (1 | 2 | 4 | 5) => Step::Release {
                 receipt,
                 name,
                 force: self.odds(3),
+                holder: (choice > 2).then(|| call.clone()),
             },
             3 => Step::Ping,
-            _ => Step::Inspect { name },
+            _ => Step::Inspect {
+                name,
+                rows: self.pick(&[PAGE, PAGE, PAGE + 5, 5_000]),
+            },
         }
     }
 

@@ -100,14 +100,27 @@ function controls.read(step, at)
   return (current.of(ids))
 end
 
+-- Gives the control that is in force under an id, and when it was set.
+local function in_force(id)
+  local control = live_totals() and redis.call('HGET', HASH, id)
+  if control and current.is_in_force(control) then
+    return control, (struct.unpack('<d', control, 9))
+  end
+end
+
+-- Gives the new control, or none if one that was set after `seen_at` is in force.
 function controls.set(step, at)
   local state = require('state')
-  local receipt, id, terms, length = struct.unpack('<HsHc0d', step, at)
+  local receipt, id, terms, length, seen_at = struct.unpack('<HsHc0dd', step, at)
   local function control(serial, since)
     local ends = length < 0 and FOREVER or since + length
     return struct.pack(CONTROL, serial, since, ends, #terms, terms)
   end
   local serial, since = require('record').once(state.keys[receipt], function()
+    local earlier, set_at = in_force(id)
+    if earlier and set_at > seen_at then
+      return 0, 0
+    end
     local totals = open()
     totals.revision = state.next_fence()
     remove(totals, id)
@@ -115,16 +128,18 @@ function controls.set(step, at)
     save(totals)
     return totals.revision, now
   end)
+  if serial == 0 then
+    return struct.pack('<c1H', 'C', 0)
+  end
   return struct.pack('<c1Hs', 'C', 1, id) .. control(serial, since)
 end
 
 function controls.lift(step, at)
   local state = require('state')
-  local receipt, id = struct.unpack('<Hs', step, at)
+  local receipt, id, seen_at = struct.unpack('<Hsd', step, at)
   local was_in_force = require('record').once(state.keys[receipt], function()
-    local totals = open()
-    local control = redis.call('HGET', HASH, id)
-    local is_lifted = control and current.is_in_force(control)
+    local control, set_at = in_force(id)
+    local totals, is_lifted = open(), control and set_at <= seen_at
     if is_lifted then
       totals.revision = state.next_fence()
       remove(totals, id)

@@ -40,9 +40,9 @@ impl RandomSteps {
 
     fn ticket_terms(&mut self, ttl: Micros) -> TicketTerms {
         let halts = self.odds(if self.theme == Theme::Crowd { 150 } else { 6 });
-        let mode = self.pick(&[Mode::Lenient, Mode::Strict]);
+        let mode = self.pick(&[Mode::Lenient, Mode::Strict, Mode::Strict]);
         TicketTerms {
-            poison_pill_timeout: self.pick(&[SECOND, 3 * SECOND + 7]),
+            poison_pill_timeout: self.pick(&[SECOND, 3 * SECOND + 7, MINUTE]),
             ttl,
             mode: if halts { Mode::Halt } else { mode },
         }

@@ -3,7 +3,7 @@
 use compact_str::format_compact;
 
 use super::RandomSteps;
-use crate::base::{DAY, SECOND, Text};
+use crate::base::{DAY, FOREVER, SECOND, Text};
 use crate::protocol::*;
 
 impl RandomSteps {
@@ -17,9 +17,11 @@ impl RandomSteps {
                 id: self.control_id(),
                 terms: self.bytes(),
                 length: self.pick(&[None, Some(1_000), Some(SECOND), Some(20 * SECOND)]),
+                seen_at: self.pick(&[FOREVER, FOREVER, self.now - SECOND]),
             },
             0..5 => Step::LiftControl {
                 receipt: self.id(),
+                seen_at: self.pick(&[FOREVER, FOREVER, self.now - SECOND]),
                 id: match set_ids.is_empty() || self.odds(5) {
                     true => self.control_id(),
                     false => self.pick(&set_ids),
@@ -94,7 +96,7 @@ impl RandomSteps {
 
     pub(super) fn learn_of_controls(&mut self, step: &Step, answer: &Answer) {
         match (&mut self.controls, step, answer) {
-            (Some(controls), Step::LiftControl { id, .. }, _) => {
+            (Some(controls), Step::LiftControl { id, .. }, Answer::Found(true)) => {
                 if let Some(control) = controls.get_mut(id) {
                     control.until = control.until.min(self.now);
                 }
