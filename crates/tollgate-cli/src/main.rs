@@ -4,12 +4,14 @@ mod cli;
 mod commands;
 mod control_flags;
 mod in_use;
+mod operations;
 mod output;
 mod report;
 mod rule_flags;
 mod serve;
 mod settings;
 mod supervise;
+mod survey;
 mod thread_limit;
 mod warnings;
 

@@ -1,5 +1,6 @@
 //! `tollgate release`
 
+use crate::operations::{self, LeasedRule};
 use crate::output;
 use crate::report::Failure;
 use crate::settings::Settings;
@@ -8,6 +9,9 @@ const EXAMPLES: &str = "\
 Examples:
   Stop whoever holds the lock, and let the next one in after that:
     tollgate release deploy
+
+  Stop the holder that status showed with this id, and no successor of it:
+    tollgate release deploy --rule lock --holder 5d1c0a7be3f2a41000000000
 
   Free the lock of a machine that is known to be gone:
     tollgate release deploy --force
@@ -21,21 +25,45 @@ pub struct Args {
     /// The key of the lock or semaphore
     key: String,
 
+    /// Only this rule, where a lock and a semaphore have the same key
+    #[arg(long, ignore_case = true)]
+    rule: Option<LeasedRule>,
+
+    /// Only the holder that has this id in status
+    #[arg(long, value_name = "ID")]
+    holder: Option<String>,
+
     /// Free it at once, although its holders may still be running
     #[arg(long)]
     force: bool,
 }
 
-pub fn main(Args { key, force }: Args, settings: Settings) -> Result<u8, Failure> {
+pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
+    let Args {
+        key,
+        rule,
+        holder,
+        force,
+    } = args;
     let gate = settings.gate()?;
-    let count = if force {
-        pollster::block_on(gate.force_release(&key))?
-    } else {
-        pollster::block_on(gate.release(&key))?
+    let count = pollster::block_on(operations::release(
+        &gate,
+        &key,
+        rule,
+        holder.as_deref(),
+        force,
+    ))?;
+    let what = match rule {
+        Some(LeasedRule::Lock) => "lock",
+        Some(LeasedRule::Semaphore) => "semaphore",
+        None => "lock or semaphore",
     };
     let leases = if count == 1 { "lease" } else { "leases" };
     output::print_line(&match count {
-        0 => format!("nobody holds a lock or semaphore on {key:?}"),
+        0 if holder.is_some() => {
+            format!("no holder of a {what} on {key:?} has that id now, so nothing was released")
+        }
+        0 => format!("nobody holds a {what} on {key:?}"),
         _ if force => format!("freed {count} {leases} on {key:?}"),
         _ => format!(
             "revoked {count} {leases} on {key:?}; each ends when its holder stops or expires"

@@ -2,13 +2,17 @@
 
 use tollgate::RuleKind;
 
+use crate::operations::{Reset, ResetRule};
 use crate::output;
 use crate::report::Failure;
 use crate::settings::Settings;
 
 const EXAMPLES: &str = "\
 Examples:
-  Let the backup run again, for today and for every earlier day:
+  Let one day's backup run again:
+    tollgate reset period backup --bucket 2026-05-15
+
+  Let it run again for today and for every earlier day:
     tollgate reset period backup
 
   Give a tenant its whole quota back:
@@ -19,47 +23,38 @@ Examples:
 pub struct Args {
     /// The kind of rule
     #[arg(ignore_case = true)]
-    rule: Kind,
+    rule: ResetRule,
 
     /// Its key
     key: String,
+
+    /// Only this bucket of a period, as status names it
+    #[arg(long, value_name = "NAME")]
+    bucket: Option<String>,
+
+    /// Do nothing unless the key still has this version, from status --json
+    #[arg(long, value_name = "VERSION")]
+    if_version: Option<String>,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Kind {
-    /// Its holders lose it at once
-    Lock,
-    /// Its holders lose their slots at once
-    Semaphore,
-    /// Its usage returns to zero
-    #[value(alias = "rate_limit", alias = "rate-limit")]
-    Rate,
-    /// Every bucket is open again, past ones too, and a run in progress loses its lease
-    Period,
-    /// Every ticket in line expires
-    #[value(alias = "ordered_lock", alias = "ordered-lock")]
-    Ordered,
-    /// It is open again, and its result is forgotten
-    Once,
-    /// Every request expires, and a run in progress loses its lease
-    Latest,
-}
-
-pub fn main(Args { rule, key }: Args, settings: Settings) -> Result<u8, Failure> {
-    let rule = match rule {
-        Kind::Lock => RuleKind::Lock,
-        Kind::Semaphore => RuleKind::Semaphore,
-        Kind::Rate => RuleKind::RateLimit,
-        Kind::Period => RuleKind::Period,
-        Kind::Ordered => RuleKind::OrderedLock,
-        Kind::Once => RuleKind::Once,
-        Kind::Latest => RuleKind::Latest,
+pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
+    let (rule, key) = (RuleKind::from(args.rule), &args.key);
+    let reset = Reset::new(
+        rule,
+        key,
+        args.bucket.as_deref(),
+        args.if_version.as_deref(),
+    )?;
+    let was_found = pollster::block_on(reset.run(&settings.gate()?))?;
+    let target = match &args.bucket {
+        Some(bucket) => format!("bucket {:?} of period {key:?}", bucket.trim()),
+        None if was_found && rule == RuleKind::Period => format!("every bucket of period {key:?}"),
+        None => format!("{rule} {key:?}"),
     };
-    let had_state = pollster::block_on(settings.gate()?.reset(rule, &key))?;
-    output::print_line(&match (had_state, rule) {
-        (true, RuleKind::Period) => format!("reset every bucket of period {key:?}"),
-        (true, _) => format!("reset {rule} {key:?}"),
-        (false, _) => format!("{rule} {key:?} has nothing to reset"),
+    output::print_line(&match (was_found, args.if_version) {
+        (true, _) => format!("reset {target}"),
+        (false, Some(_)) => format!("{target} has changed since that version, so it was not reset"),
+        (false, None) => format!("{target} has nothing to reset"),
     })?;
     Ok(0)
 }

@@ -1,10 +1,12 @@
 //! Suspensions, overrides and cool-downs. An operator's actions are logged, quoted and escaped.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use serde::Deserialize;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 use tokio::time::timeout;
+use tollgate::operating::Target as ControlTarget;
 use tollgate::{Gate, Override, Suspension};
 
 use super::reply::{self, Problem, Reply};
@@ -31,6 +33,37 @@ fn target(key: Option<String>, guard: Option<String>) -> Result<Target, Problem>
     }
 }
 
+const HAS_BEEN_SET: &str = "somebody has set that control since it was shown";
+
+/// When the control that the sender saw was set, as status gives it.
+struct SeenAt(SystemTime);
+
+impl<'de> Deserialize<'de> for SeenAt {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<SeenAt, D::Error> {
+        let instant = String::deserialize(from)?.trim().parse::<jiff::Timestamp>();
+        let instant = instant.and_then(SystemTime::try_from);
+        instant.map(SeenAt).map_err(D::Error::custom)
+    }
+}
+
+/// Says whether it found any of them.
+async fn lift(
+    gate: &Gate,
+    targets: &[ControlTarget],
+    name: &str,
+    seen_at: Option<SeenAt>,
+) -> Result<bool, Problem> {
+    let (seen_at, mut found) = (seen_at.map(|it| it.0), false);
+    for target in targets {
+        found |= gate.lift_as_seen(*target, name, seen_at).await?;
+    }
+    if !found && seen_at.is_some() {
+        let detail = "that control has ended or been replaced since it was shown";
+        return Err(Problem::changed(detail));
+    }
+    Ok(found)
+}
+
 /// The library's default would name the service's own process.
 fn author(caller: &Caller, by: Option<String>) -> String {
     let by = by.filter(|by| !by.trim().is_empty());
@@ -46,6 +79,7 @@ pub struct Suspend {
     why: Option<String>,
     by: Option<String>,
     drain_ms: Option<u64>,
+    seen_at: Option<SeenAt>,
 }
 
 pub async fn suspend(caller: Caller<'_>, body: Suspend) -> Reply {
@@ -65,7 +99,11 @@ pub async fn suspend(caller: Caller<'_>, body: Suspend) -> Reply {
         suspension = suspension.why(why);
     }
     let suspension = suspension.by(author(&caller, body.by));
-    let control = service.gate.suspend(suspension).await?;
+    let control = match body.seen_at {
+        Some(SeenAt(at)) => service.gate.suspend_as_seen(suspension, at).await?,
+        None => Some(service.gate.suspend(suspension).await?),
+    };
+    let control = control.ok_or_else(|| Problem::changed(HAS_BEEN_SET))?;
     tracing::info!("{control}");
 
     let (in_use, drained) = match &target {
@@ -93,17 +131,18 @@ async fn drain(service: &Service, key: &str, wait: Duration) -> bool {
 pub struct Unsuspend {
     key: Option<String>,
     guard: Option<String>,
+    seen_at: Option<SeenAt>,
 }
 
 pub async fn unsuspend(gate: &Gate, body: Unsuspend) -> Reply {
     let found = match target(body.key, body.guard)? {
         Target::Key(key) => {
-            let found = gate.unsuspend(&key).await?;
+            let found = lift(gate, &[ControlTarget::Key], &key, body.seen_at).await?;
             tracing::info!(?key, found, "an operator unsuspended a key");
             found
         }
         Target::Guard(guard) => {
-            let found = gate.unsuspend_guard(&guard).await?;
+            let found = lift(gate, &[ControlTarget::Guard], &guard, body.seen_at).await?;
             tracing::info!(?guard, found, "an operator unsuspended a guard");
             found
         }
@@ -121,6 +160,7 @@ pub struct SetOverride {
     for_ms: Option<u64>,
     why: Option<String>,
     by: Option<String>,
+    seen_at: Option<SeenAt>,
 }
 
 pub async fn set_override(caller: Caller<'_>, body: SetOverride) -> Reply {
@@ -142,7 +182,12 @@ pub async fn set_override(caller: Caller<'_>, body: SetOverride) -> Reply {
         order = order.why(why);
     }
     let order = order.by(author(&caller, body.by));
-    let control = caller.service.gate.set_override(order).await?;
+    let gate = &caller.service.gate;
+    let control = match body.seen_at {
+        Some(SeenAt(at)) => gate.override_as_seen(order, at).await?,
+        None => Some(gate.set_override(order).await?),
+    };
+    let control = control.ok_or_else(|| Problem::changed(HAS_BEEN_SET))?;
     tracing::info!("{control}");
     let in_use = is_in_use(caller.service, &body.key).await;
     reply::json(&json!({ "control": control, "in_use": in_use }))
@@ -150,12 +195,30 @@ pub async fn set_override(caller: Caller<'_>, body: SetOverride) -> Reply {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Clear {
+pub struct ClearOverride {
     key: String,
+    rule: Option<OverriddenRule>,
+    seen_at: Option<SeenAt>,
 }
 
-pub async fn clear_override(gate: &Gate, Clear { key }: Clear) -> Reply {
-    let found = gate.clear_override(&key).await?;
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum OverriddenRule {
+    Semaphore,
+    #[serde(alias = "rate")]
+    RateLimit,
+}
+
+pub async fn clear_override(
+    gate: &Gate,
+    ClearOverride { key, rule, seen_at }: ClearOverride,
+) -> Reply {
+    let targets: &[ControlTarget] = match rule {
+        Some(OverriddenRule::Semaphore) => &[ControlTarget::Semaphore],
+        Some(OverriddenRule::RateLimit) => &[ControlTarget::Rate],
+        None => &[ControlTarget::Semaphore, ControlTarget::Rate],
+    };
+    let found = lift(gate, targets, &key, seen_at).await?;
     tracing::info!(?key, found, "an operator cleared an override");
     reply::json(&json!({ "found": found }))
 }
@@ -172,10 +235,4 @@ pub async fn cool_down(service: &Service, CoolDown { key, for_ms }: CoolDown) ->
     let length = Duration::from_millis(for_ms);
     service.gate.cool_down(&key, length).await?;
     reply::json(&json!({ "in_use": in_use }))
-}
-
-pub async fn clear_cool_down(gate: &Gate, Clear { key }: Clear) -> Reply {
-    let found = gate.clear_cool_down(&key).await?;
-    tracing::info!(?key, found, "an operator cleared a cool-down");
-    reply::json(&json!({ "found": found }))
 }

@@ -4,6 +4,7 @@
 
 mod access;
 mod ask;
+mod board;
 mod calls;
 mod connections;
 mod controls;

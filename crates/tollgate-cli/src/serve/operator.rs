@@ -2,25 +2,42 @@
 
 use serde::Deserialize;
 use serde_json::json;
+use tollgate::operating::Entry;
+use tollgate::status::TicketState;
 use tollgate::{Gate, RuleKind, Ticket};
 
-use super::reply::{self, Reply};
+use super::reply::{self, Problem, Reply};
+use crate::operations::{self, LeasedRule, ResetRule, enforced_entry};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Release {
     key: String,
+    rule: Option<LeasedRule>,
+    holder: Option<String>,
     #[serde(default)]
     force: bool,
 }
 
-pub async fn release(gate: &Gate, Release { key, force }: Release) -> Reply {
-    let leases = if force {
-        gate.force_release(&key).await?
-    } else {
-        gate.release(&key).await?
-    };
-    tracing::info!(?key, force, leases, "an operator released a key");
+pub async fn release(gate: &Gate, body: Release) -> Reply {
+    let Release {
+        key,
+        rule,
+        holder,
+        force,
+    } = body;
+    let leases = operations::release(gate, &key, rule, holder.as_deref(), force).await?;
+    tracing::info!(
+        ?key,
+        ?rule,
+        ?holder,
+        force,
+        leases,
+        "an operator released a key"
+    );
+    if leases == 0 && holder.is_some() {
+        return Err(Problem::changed("that holder no longer has it"));
+    }
     reply::json(&json!({ "leases": leases }))
 }
 
@@ -28,48 +45,95 @@ pub async fn release(gate: &Gate, Release { key, force }: Release) -> Reply {
 #[serde(deny_unknown_fields)]
 pub struct Skip {
     ticket: Ticket,
+    if_state: Option<SeenState>,
 }
 
-pub async fn skip(gate: &Gate, Skip { ticket }: Skip) -> Reply {
+/// As status gives it. A failure in the chain is `failed` too, and the newest request `queued`.
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum SeenState {
+    Queued,
+    Running,
+    Paused,
+    Failed,
+}
+
+pub async fn skip(gate: &Gate, Skip { ticket, if_state }: Skip) -> Reply {
+    if if_state.is_some() && state_of(gate, &ticket).await? != if_state {
+        return Err(Problem::changed(
+            "the ticket has moved on since it was shown",
+        ));
+    }
     let found = gate.skip(&ticket).await?;
     let (key, number) = (ticket.key(), ticket.number());
     tracing::info!(?key, number, found, "an operator skipped a ticket");
     reply::json(&json!({ "found": found }))
 }
 
+async fn state_of(gate: &Gate, ticket: &Ticket) -> Result<Option<SeenState>, Problem> {
+    let entry = enforced_entry(ticket.rule(), ticket.key())?;
+    let Some(key) = gate.read_entries(&entry, Entry::MOST_ROWS).await?.pop() else {
+        return Ok(None);
+    };
+    Ok(match (key.ordered_lock, key.latest) {
+        (Some(line), _) if line.failed.contains(ticket) => Some(SeenState::Failed),
+        (Some(line), _) => {
+            let queued = line.tickets.iter().find(|it| it.ticket == *ticket);
+            queued.map(|it| match it.state {
+                TicketState::Running => SeenState::Running,
+                TicketState::Paused => SeenState::Paused,
+                TicketState::Failed => SeenState::Failed,
+                _ => SeenState::Queued,
+            })
+        }
+        (_, Some(latest)) if latest.newest.as_ref() == Some(ticket) => Some(SeenState::Queued),
+        _ => None,
+    })
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Reset {
-    rule: Kind,
+    rule: ResetRule,
     key: String,
+    bucket: Option<String>,
+    if_version: Option<String>,
 }
 
-/// As status names them. The command's words work too.
+pub async fn reset(gate: &Gate, body: Reset) -> Reply {
+    let (rule, key) = (RuleKind::from(body.rule), &body.key);
+    let (bucket, version) = (body.bucket.as_deref(), body.if_version.as_deref());
+    let found = operations::Reset::new(rule, key, bucket, version)?
+        .run(gate)
+        .await?;
+    tracing::info!(?rule, ?key, ?bucket, found, "an operator reset a key");
+    if !found && version.is_some() {
+        return Err(Problem::changed(KEY_HAS_CHANGED));
+    }
+    reply::json(&json!({ "found": found }))
+}
+
+const KEY_HAS_CHANGED: &str = "the key has changed since it was shown";
+
 #[derive(Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Kind {
-    Lock,
-    Semaphore,
-    #[serde(alias = "rate")]
-    RateLimit,
-    Period,
-    #[serde(alias = "ordered")]
-    OrderedLock,
-    Once,
-    Latest,
+#[serde(deny_unknown_fields)]
+pub struct ClearCoolDown {
+    key: String,
+    if_version: Option<String>,
 }
 
-pub async fn reset(gate: &Gate, Reset { rule, key }: Reset) -> Reply {
-    let rule = match rule {
-        Kind::Lock => RuleKind::Lock,
-        Kind::Semaphore => RuleKind::Semaphore,
-        Kind::RateLimit => RuleKind::RateLimit,
-        Kind::Period => RuleKind::Period,
-        Kind::OrderedLock => RuleKind::OrderedLock,
-        Kind::Once => RuleKind::Once,
-        Kind::Latest => RuleKind::Latest,
-    };
-    let found = gate.reset(rule, &key).await?;
-    tracing::info!(?rule, ?key, found, "an operator reset a key");
+pub async fn clear_cool_down(
+    gate: &Gate,
+    ClearCoolDown { key, if_version }: ClearCoolDown,
+) -> Reply {
+    if let Some(version) = if_version {
+        let entry = enforced_entry(RuleKind::RateLimit, &key)?;
+        let current = gate.read_entries(&entry, Entry::USUAL_ROWS).await?;
+        if current.iter().all(|it| it.version != version) {
+            return Err(Problem::changed(KEY_HAS_CHANGED));
+        }
+    }
+    let found = gate.clear_cool_down(&key).await?;
+    tracing::info!(?key, found, "an operator cleared a cool-down");
     reply::json(&json!({ "found": found }))
 }

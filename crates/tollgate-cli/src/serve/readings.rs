@@ -9,10 +9,11 @@ use tollgate::Gate;
 use super::reply::{self, Problem, Reply};
 use super::service::Service;
 use crate::commands::overdue::{Findings, NOTHING_DUE};
+use crate::survey::{Search, Versioned, holds_work_up};
 
 const LARGEST_LIMIT: usize = 1_000;
 
-fn parse<T: DeserializeOwned>(query: Option<&str>) -> Result<T, Problem> {
+pub fn parse<T: DeserializeOwned>(query: Option<&str>) -> Result<T, Problem> {
     serde_urlencoded::from_str(query.unwrap_or_default())
         .map_err(|error| Problem::invalid(format!("the query: {error}")))
 }
@@ -30,13 +31,33 @@ struct StatusQuery {
     prefix: String,
     cursor: Option<String>,
     limit: Option<String>,
+    #[serde(default)]
+    search: String,
+    #[serde(default)]
+    blocking: bool,
 }
 
-pub async fn status(gate: &Gate, query: Option<&str>) -> Reply {
+pub async fn status(service: &Service, query: Option<&str>) -> Reply {
     let page: StatusQuery = parse(query)?;
     let limit = limit(page.limit, 100)?;
     let cursor = page.cursor.as_deref().filter(|cursor| !cursor.is_empty());
-    reply::json(&gate.status_page(&page.prefix, cursor, limit).await?)
+    let search = Search::new(&page.search, &service.policy())?;
+    let mut status = service
+        .gate
+        .status_page(&page.prefix, cursor, limit)
+        .await?;
+    status.controls.retain(|it| search.finds_name(it.name()));
+    status
+        .keys
+        .retain(|it| search.finds_key(it) && (!page.blocking || holds_work_up(it)));
+    status
+        .observed
+        .retain(|it| !page.blocking && search.finds(it.rule, &it.key, ""));
+
+    let keys = Vec::from_iter(status.keys.drain(..).map(Versioned::from));
+    let mut page = json!(status);
+    page["keys"] = json!(keys);
+    reply::json(&page)
 }
 
 #[derive(Deserialize)]

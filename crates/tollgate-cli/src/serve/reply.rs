@@ -7,6 +7,8 @@ use hyper::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
 use serde::Serialize;
 use tollgate::{Error, InvalidInput, LeaseLost, Objection, Reason};
 
+use crate::report::Failure;
+
 pub type Response = hyper::Response<Full<Bytes>>;
 pub type Reply = Result<Response, Problem>;
 
@@ -81,6 +83,15 @@ impl Problem {
         Problem::new(StatusCode::BAD_REQUEST, "invalid", detail)
     }
 
+    /// An action that has done nothing, since its target is not as its sender saw it.
+    pub fn changed(detail: impl Into<String>) -> Problem {
+        Problem::new(StatusCode::CONFLICT, "changed", detail)
+    }
+
+    pub fn is_changed(&self) -> bool {
+        self.reason == "changed"
+    }
+
     fn objecting(status: StatusCode, verdict: &'static str, objection: Objection) -> Problem {
         let problem = Problem::new(status, objection.reason().as_str(), objection.to_string());
         Problem {
@@ -134,6 +145,13 @@ impl Problem {
 impl From<InvalidInput> for Problem {
     fn from(error: InvalidInput) -> Problem {
         Problem::invalid(error.to_string())
+    }
+}
+
+/// What the service shares with the command fails in this way only on bad input.
+impl From<Failure> for Problem {
+    fn from(failure: Failure) -> Problem {
+        Problem::invalid(failure.message())
     }
 }
 

@@ -12,7 +12,7 @@ use super::reply::{Problem, Reply, Response};
 use super::request::{self, Caller, json};
 use super::room::Visit;
 use super::service::Service;
-use super::{calls, controls, operator, pages, permits, readings, tickets};
+use super::{board, calls, controls, operator, pages, permits, readings, tickets};
 
 #[derive(Clone, Copy)]
 enum Route {
@@ -43,6 +43,7 @@ enum Route {
     Health,
     Metrics,
     File(&'static pages::File),
+    Board(board::View),
 }
 
 impl Route {
@@ -104,8 +105,15 @@ fn find(path: &str) -> Option<Entry> {
         let file = pages::FILES.iter().find(|file| file.path == path)?;
         Some((file.path, GET, Anyone, Route::File(file)))
     };
+    let view = || {
+        let (path, view) = board::VIEWS.iter().find(|(known, _)| *known == path)?;
+        Some((*path, GET, Client, Route::Board(*view)))
+    };
     let mut routes = ROUTES.iter().copied();
-    routes.find(|entry| entry.0 == path).or_else(file)
+    routes
+        .find(|entry| entry.0 == path)
+        .or_else(file)
+        .or_else(view)
 }
 
 pub async fn respond(
@@ -121,6 +129,9 @@ pub async fn respond(
             if (methods == GET && is_read) || methods == request.method() =>
         {
             let reply = handle(service, visit, from, needed, route, request).await;
+            if needed == Operator && reply.as_ref().err().is_none_or(Problem::is_changed) {
+                service.board.look_again();
+            }
             reply.unwrap_or_else(Problem::into_response)
         }
         Some((path, methods, ..)) => {
@@ -194,7 +205,7 @@ async fn handle(
         Route::Snooze => tickets::snooze(gate, json(&body)?).await,
         Route::CancelTicket => tickets::cancel(gate, json(&body)?).await,
         Route::CoolDown => controls::cool_down(service, json(&body)?).await,
-        Route::Status => readings::status(gate, query).await,
+        Route::Status => readings::status(service, query).await,
         Route::Controls => readings::controls(gate, query).await,
         Route::History => readings::history(gate, query).await,
         Route::Overdue => readings::overdue(service, query).await,
@@ -202,13 +213,14 @@ async fn handle(
         Route::Unsuspend => controls::unsuspend(gate, json(&body)?).await,
         Route::Override => controls::set_override(caller, json(&body)?).await,
         Route::ClearOverride => controls::clear_override(gate, json(&body)?).await,
-        Route::ClearCoolDown => controls::clear_cool_down(gate, json(&body)?).await,
+        Route::ClearCoolDown => operator::clear_cool_down(gate, json(&body)?).await,
         Route::Release => operator::release(gate, json(&body)?).await,
         Route::Skip => operator::skip(gate, json(&body)?).await,
         Route::Reset => operator::reset(gate, json(&body)?).await,
         Route::Health => pages::health(gate).await,
         Route::Metrics => Ok(pages::metrics(service).await),
         Route::File(file) => Ok(file.response()),
+        Route::Board(view) => board::show(service, view, query).await,
     }
 }
 

@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 use tollgate::{Gate, Policy};
 
 use super::access::Access;
+use super::board::Board;
 use super::guard_gauges::GuardGauges;
 use super::limits::Limits;
 use super::room::Room;
@@ -25,6 +26,7 @@ pub struct Service {
     pub draining: CancellationToken,
     pub metrics: PrometheusHandle,
     pub guard_gauges: GuardGauges,
+    pub board: Board,
     settings: Settings,
     policy: RwLock<Arc<Policy>>,
 }
@@ -44,6 +46,7 @@ impl Service {
             draining: CancellationToken::new(),
             metrics: metrics.expect("nothing else installs a recorder"),
             guard_gauges: GuardGauges::default(),
+            board: Board::default(),
             settings,
             policy: RwLock::new(Arc::new(policy)),
         })
@@ -81,6 +84,7 @@ impl Service {
         }
         new.register_rate_limits(&self.gate)?;
         *self.policy.write().unwrap_or_else(PoisonError::into_inner) = Arc::new(new);
+        self.board.look_again();
         for waiter in self.waiters.oldest_first() {
             waiter.follow_policy(self);
         }

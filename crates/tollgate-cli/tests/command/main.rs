@@ -3,6 +3,7 @@
 mod bad_input;
 mod container;
 mod controls;
+mod exact_actions;
 mod file_limit;
 mod history;
 mod latest;

@@ -1,122 +1,190 @@
-// The operator's actions, each behind a dialog that says what it will do.
+// The operator's actions, as buttons.
+//
+// A button carries its whole request, with the id or version of its target as it was drawn. So the
+// service does nothing if that target has changed, however long the dialog stays open.
 
-import { causeOf, operate, Problem, savedToken } from "./api.js";
-import { byId, count, inputById, visible } from "./dom.js";
-import { RULE_NAMES } from "./explain.js";
+import { html } from "./dom.js";
+import { count, duration, RULE_NAMES, visible } from "./words.js";
 
-/** @import {Key} from "./api.js" */
-/** @typedef {{verb: string, title: string, effect: string, path: string, body: object}} Action */
+/** @import {Control, Holder, Key, Ticket} from "./api.js" */
+/**
+ * @typedef {{verb: string, title: string, key: string, target?: string, effect: string,
+ *   path: string, body: object, fields?: ("force" | "limit" | "terms")[], done: string}} Action
+ */
+
+/** As the `seen_at` of a control, it says that none was seen. */
+const NEVER = new Date(0).toISOString();
 
 const RESET_EFFECTS = {
   lock: "Its holders lose it at once, although they may still be running.",
   semaphore: "Its holders lose their slots at once, although they may still be running.",
   rate_limit: "Usage returns to zero in every window, and any cool-down ends.",
-  period: "Every bucket of this key opens, so work that has succeeded can run again.",
+  period: "This one bucket opens, so its work can run again. The others stay as they are.",
   ordered_lock: "Every ticket in line expires, and its work will not run.",
   once: "Its success and its result are forgotten, so the work can run again.",
-  latest: "Every request expires and will not run, and a run in progress loses its lease.",
+  latest: "Every request expires and will not run.",
 };
 
-const dialog = /** @type {HTMLDialogElement} */ (byId("confirm"));
-
 /**
  * @param {string} name
- * @param {Key} key
- * @returns {Action}
+ * @param {Action} action
  */
-function describe(name, { rule, key, ordered_lock: line }) {
-  const first = line?.tickets[0];
-  switch (name) {
-    case "release":
-      return {
-        verb: "Release",
-        title: `Release this ${RULE_NAMES[rule]}?`,
-        effect:
-          "Each holder of this key's lock or slots is told at its next renewal. " +
-          "Others get in once it stops or its lease ends.",
-        path: "release",
-        body: { key },
-      };
-    case "skip":
-      return {
-        verb: "Skip",
-        title: `Skip ticket ${first?.number}?`,
-        effect: "Its work will never run, and the line moves on.",
-        path: "skip",
-        body: { ticket: first?.ticket },
-      };
-    case "clear":
-      return {
-        verb: "Clear",
-        title: "Clear this line's earliest failure?",
-        effect: "Later tickets run again. Those that were skipped meanwhile stay skipped.",
-        path: "skip",
-        body: { ticket: line?.failed[0] },
-      };
-    default:
-      return {
-        verb: "Reset",
-        title: `Reset this ${RULE_NAMES[rule]}?`,
-        effect: RESET_EFFECTS[rule],
-        path: "reset",
-        body: { rule, key },
-      };
-  }
-}
-
-/**
- * Asks, acts, and then tells `done` what came of it.
- * @param {string} name
- * @param {Key} key
- * @param {(outcome: string) => void} done
- */
-export function confirmAction(name, key, done) {
-  // Fixed now, so that what is confirmed is what was shown.
-  const action = describe(name, key);
-  byId("confirm-title").textContent = action.title;
-  byId("confirm-key").textContent = visible(key.key);
-  byId("confirm-effect").textContent = action.effect;
-  byId("confirm-go").textContent = action.verb;
-  byId("confirm-error").hidden = true;
-  byId("operator-field").hidden = true;
-  byId("force-field").hidden = name !== "release";
-  inputById("force").checked = false;
-
-  let isSending = false;
-  byId("confirm-form").onsubmit = async (event) => {
-    event.preventDefault();
-    if (isSending) return;
-    isSending = true;
-    const body = inputById("force").checked ? { ...action.body, force: true } : action.body;
-    // The field keeps the operator token until the page is left. It is never stored.
-    const token = inputById("operator-token").value || savedToken();
-    try {
-      const { found, leases } = await operate(action.path, body, token);
-      dialog.close();
-      if (leases) done(`Released ${count(leases, "lease")}.`);
-      else done(found ? `${action.verb}: done.` : `There was nothing left to ${name}.`);
-    } catch (error) {
-      showFailure(error);
-    }
-    isSending = false;
+function button(name, action, text = action.verb) {
+  const label = [`${text}:`, action.key, action.target].filter(Boolean).join(" ");
+  const attributes = {
+    "data-id": name,
+    "data-action": JSON.stringify(action),
+    "aria-label": label,
   };
-  byId("confirm-cancel").onclick = () => dialog.close();
-  dialog.showModal();
-  byId("confirm-cancel").focus();
+  return html("button", { type: "button", ...attributes }, text);
 }
 
-/** @param {unknown} error */
-function showFailure(error) {
-  const reason = error instanceof Problem ? error.reason : "";
-  const needsToken = reason === "operator_only" || reason === "unauthorized";
-  const message = byId("confirm-error");
-  message.textContent = needsToken
-    ? "This needs the operator token."
-    : `It was not confirmed: ${causeOf(error)}.`;
-  message.hidden = false;
-  if (needsToken) {
-    byId("operator-field").hidden = false;
-    inputById("operator-token").focus();
-    inputById("operator-token").select();
-  }
+/** @param {Key} key */
+function nameOf({ rule, key }) {
+  return `${RULE_NAMES[rule]} ${visible(key)}`;
+}
+
+/**
+ * @param {Key} key
+ * @param {Holder} holder
+ */
+export function releaseButton(key, holder) {
+  return button("release", {
+    verb: "Release",
+    title: "Release this holder?",
+    key: nameOf(key),
+    target: `held by ${visible(holder.label)} for ${duration(holder.age_ms)}`,
+    effect:
+      "It is told at its next renewal, and others get in once it stops or its lease ends. " +
+      "No other holder is touched.",
+    path: "release",
+    body: { key: key.key, rule: key.rule, holder: holder.id },
+    fields: ["force"],
+    done: `Released ${visible(holder.label)} from ${nameOf(key)}.`,
+  });
+}
+
+/**
+ * @param {Key} key
+ * @param {Pick<Ticket, "ticket" | "state">} ticket
+ * @param {string} name
+ */
+export function skipButton(key, { ticket, state }, name) {
+  return button("skip", {
+    verb: "Skip",
+    title: `Skip ${name}?`,
+    key: nameOf(key),
+    target: `${name}, which is ${state}`,
+    effect: "Its work will never run, and the line moves on.",
+    path: "skip",
+    body: { ticket, if_state: state },
+    done: `Skipped ${name} of ${nameOf(key)}.`,
+  });
+}
+
+/**
+ * @param {Key} key
+ * @param {string} ticket
+ */
+export function clearFailureButton(key, ticket) {
+  return button("clear", {
+    verb: "Clear failure",
+    title: "Clear this failure?",
+    key: nameOf(key),
+    target: ticket,
+    effect: "Later tickets run again. Those that were skipped meanwhile stay skipped.",
+    path: "skip",
+    body: { ticket, if_state: "failed" },
+    done: `Cleared a failure of ${nameOf(key)}.`,
+  });
+}
+
+/** @param {Key} key */
+export function resetButton(key) {
+  const bucket = key.period?.bucket;
+  const tickets = key.ordered_lock && count(key.ordered_lock.ticket_count, "ticket");
+  const holders = key.holder_count > 0 && count(key.holder_count, "holder");
+  const targets = [bucket && `bucket ${visible(bucket)}`, tickets, holders];
+  const isLeased = key.rule === "lock" || key.rule === "semaphore";
+  const running = holders && !isLeased ? " The run in progress loses its lease." : "";
+  return button("reset", {
+    verb: "Reset",
+    title: bucket ? `Reset ${visible(bucket)}?` : `Reset this ${RULE_NAMES[key.rule]}?`,
+    key: nameOf(key),
+    target: targets.filter(Boolean).join(", "),
+    effect: RESET_EFFECTS[key.rule] + running,
+    path: "reset",
+    body: { rule: key.rule, key: key.key, bucket, if_version: key.version },
+    done: `Reset ${bucket ? `${visible(bucket)} of ` : ""}${nameOf(key)}.`,
+  });
+}
+
+/** @param {Key} key */
+export function endCoolDownButton(key) {
+  return button("end-cool-down", {
+    verb: "End cool-down",
+    title: "End this cool-down?",
+    key: nameOf(key),
+    effect: "Calls are admitted again, as far as there is room. The usage stays.",
+    path: "cool-down/clear",
+    body: { key: key.key, if_version: key.version },
+    done: `Ended the cool-down of ${nameOf(key)}.`,
+  });
+}
+
+/**
+ * @param {"key" | "guard"} kind
+ * @param {string} name
+ * @param {Control | undefined} current
+ */
+export function suspendButton(kind, name, current) {
+  const action = {
+    verb: "Suspend",
+    title: `Suspend this ${kind}?`,
+    key: `${kind} ${visible(name)}`,
+    target: current ? `in place of the suspension by ${visible(current.by)}` : "",
+    effect: "New calls are refused, in every process. Running work goes on.",
+    path: "suspend",
+    body: { [kind]: name, seen_at: current?.set_at ?? NEVER },
+    done: `Suspended ${kind} ${visible(name)}.`,
+  };
+  const text = current ? "Change suspension" : "Suspend";
+  return button("suspend", { ...action, fields: ["terms"] }, text);
+}
+
+/**
+ * @param {string} key
+ * @param {Control[]} current
+ */
+export function overrideButton(key, current) {
+  const newest = current.map((control) => control.set_at).sort();
+  return button("override", {
+    verb: "Override",
+    title: "Override this key's limit?",
+    key: `key ${visible(key)}`,
+    effect:
+      "Every caller's limit is bound by it. It keeps the usage, evicts nobody, " +
+      "and replaces the key's last override of the same kind.",
+    path: "override",
+    body: { key, seen_at: newest.at(-1) ?? NEVER },
+    fields: ["limit", "terms"],
+    done: `Overrode the limit of ${visible(key)}.`,
+  });
+}
+
+/** @param {Control} control */
+export function liftButton({ kind, key, guard, limit, by, why, set_at }) {
+  const name = key === null ? `guard ${visible(guard ?? "")}` : `key ${visible(key)}`;
+  const isOverride = kind === "override";
+  const rule = limit === null ? "rate_limit" : "semaphore";
+  return button("lift", {
+    verb: "Lift",
+    title: `Lift this ${kind}?`,
+    key: name,
+    target: `${kind} by ${visible(by)}${why ? `: ${visible(why)}` : ""}`,
+    effect: isOverride ? "Callers' own limits apply again." : "New calls are admitted again.",
+    path: isOverride ? "override/clear" : "unsuspend",
+    body: isOverride ? { key, rule, seen_at: set_at } : { key, guard, seen_at: set_at },
+    done: `Lifted the ${kind} of ${name}.`,
+  });
 }

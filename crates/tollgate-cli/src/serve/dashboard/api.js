@@ -1,37 +1,48 @@
-// The service's API, as /openapi.json describes it. Paths are relative, for a proxy's prefix.
+// What the service gives, and how it is asked. Paths are relative, for a proxy's prefix.
 
 /**
- * @typedef {{label: string, age_ms: number, time_left_ms: number, weight: number, shared: boolean,
- *   revoked: boolean}} Holder
+ * These are as /openapi.json describes them.
+ * @typedef {{id: string, label: string, age_ms: number, time_left_ms: number, weight: number,
+ *   fence: number | null, shared: boolean, revoked: boolean}} Holder
  * @typedef {{label: string, age_ms: number, blocked: boolean, waits_for?: string}} Waiter
  * @typedef {{every: string, algorithm: string, limit: number, capacity: number, remaining: number,
  *   reset_after_ms: number}} RateWindow
  * @typedef {{windows: RateWindow[], cool_down_ms: number | null}} Usage
- * @typedef {{bucket: string, done: boolean, retained_ms: number | null,
- *   paused_ms: number | null}} Bucket
+ * @typedef {{in_use: number, limit: number}} Slots
  * @typedef {{ticket: string, number: number, state: "queued" | "running" | "paused" | "failed",
- *   halt: boolean, age_ms: number, silent_ms: number}} Ticket
+ *   age_ms: number, silent_ms: number, snoozed_ms?: number}} Ticket
  * @typedef {{ticket_count: number, tickets: Ticket[], failed: string[]}} Line
- * @typedef {{done: boolean, retained_ms: number | null, paused_ms: number | null}} Once
- * @typedef {{unserved: boolean, pending_ms: number | null, debouncing_ms: number | null,
- *   paused_ms: number | null}} Latest
- * @typedef {"lock" | "semaphore" | "rate_limit" | "period" | "ordered_lock" | "once"
- *   | "latest"} Rule
- * @typedef {{rule: Rule, key: string, holder_count: number, holders: Holder[],
- *   waiter_count: number, waiters: Waiter[], semaphore?: {in_use: number, limit: number},
- *   rate_limit?: Usage, period?: Bucket, ordered_lock?: Line, once?: Once, latest?: Latest,
- *   suspended?: boolean}} Key
+ * @typedef {keyof typeof import("./words.js").RULE_NAMES} Rule
+ * @typedef {{rule: Rule, key: string, version: string, holder_count: number, holders: Holder[],
+ *   waiter_count: number, waiters: Waiter[], semaphore?: Slots, rate_limit?: Usage,
+ *   period?: {bucket: string, retained_ms: number | null}, ordered_lock?: Line,
+ *   once?: {retained_ms: number | null}, latest?: {newest: string | null}}} Key
  * @typedef {{kind: "suspension" | "override", key: string | null, guard: string | null,
  *   limit: number | null, windows: {every: string, limit: number}[], raise: boolean, by: string,
- *   why: string | null, age_ms: number, time_left_ms: number | null}} Control
- * @typedef {{store: string, namespace: string, controls: Control[], keys: Key[],
- *   next?: string}} Status
- * @typedef {{prefix: string, cursor: string, keep: (key: Key) => boolean}} Query
+ *   why: string | null, set_at: string, age_ms: number, time_left_ms: number | null}} Control
+ * @typedef {{rule: Rule, key: string, would_refuse: number, semaphore?: Slots,
+ *   rate_limit?: Usage}} Observed
+ * @typedef {{outcome: "running" | "success" | "failure" | "retry" | "paused" | "lost",
+ *   started_at: string, length_ms: number, keys: string[], bucket: string | null, holder: string,
+ *   label: string | null, exit_code: number | null, note: string | null}} Run
+ * @typedef {{guard: string, key: string, bucket: string, due_at: string, age_ms: number}} Due
  */
 
-const PAGE_SIZE = 50;
-const LARGEST_PAGE = 1000;
-const TIMEOUT_MS = 15000;
+/**
+ * These come from serve/board/.
+ * @typedef {"stuck" | "blocked" | "busy" | "fine" | "idle"} Tone
+ * @typedef {{bucket: string, state: "done" | "running" | "paused" | "open" | "overdue" | "missed",
+ *   and_earlier: boolean, status: Key | null}} Moment
+ * @typedef {{rule: Rule, key: string, tone: Tone, state: string, why: string, status: Key | null,
+ *   buckets: Moment[]}} Row
+ * @typedef {{is_whole: boolean, age_ms: number | null, read: number, total: number}} Coverage
+ * @typedef {{page: number, pages: number, total: number}} Paging
+ * @typedef {{suspensions: number, overrides: number, first: Control[], age_ms: number}} InForce
+ * @typedef {{store: string, namespace: string, controls: InForce | null, view: any}} Reading
+ */
+
+const READ_TIMEOUT_MS = 10000;
+const ACTION_TIMEOUT_MS = 30000;
 
 export class Problem extends Error {
   /** @param {{reason: string, detail: string}} body */
@@ -59,10 +70,10 @@ async function send(path, token, options) {
   // A token is ASCII, and fetch would throw on much else.
   const sendable = token.trim().replace(/[^!-~]/g, "?");
   const headers = new Headers(sendable ? { authorization: `Bearer ${sendable}` } : {});
-  const signals = [AbortSignal.timeout(TIMEOUT_MS), ...(options.signal ? [options.signal] : [])];
-  const response = await fetch(path, { ...options, headers, signal: AbortSignal.any(signals) });
+  const response = await fetch(path, { ...options, headers });
   const body = await response.json();
-  if (!response.ok) throw new Problem(body);
+  // A proxy's own error may be JSON too.
+  if (!response.ok) throw body.reason ? new Problem(body) : new Error(response.statusText);
   return body;
 }
 
@@ -71,66 +82,28 @@ export function causeOf(error) {
   return error instanceof Problem ? error.message : "the service does not answer";
 }
 
-/** @param {Key} key */
-export function idOf(key) {
-  return JSON.stringify([key.key, key.rule, key.period?.bucket, key.period?.done]);
-}
-
 /**
- * Reads on until it has a page's worth, since the store's own pages may be short or empty.
- * It gives every control, and marks the keys that are `suspended`.
- * @param {Query} query
+ * @param {import("./address.js").Address} address
  * @param {AbortSignal} signal
- * @returns {Promise<Status>}
+ * @returns {Promise<Reading>}
  */
-export async function readPage({ prefix, cursor, keep }, signal) {
-  /** @type {Map<string, Key>} */
-  const found = new Map();
-  // Status gives the controls ahead of its first key, so a later page must ask for them.
-  const controls = cursor ? await readControls(prefix, signal) : [];
-  for (let limit = PAGE_SIZE; ; ) {
-    const query = new URLSearchParams({ prefix, cursor, limit: String(limit) });
-    /** @type {Status} */
-    const page = await send(`v1/status?${query}`, savedToken(), { signal });
-    controls.push(...page.controls);
-    markSuspended(page.keys, controls);
-    const kept = page.keys.filter(keep);
-    for (const key of kept) found.set(idOf(key), key);
-    if (!page.next || found.size >= PAGE_SIZE) {
-      return { ...page, controls, keys: [...found.values()] };
-    }
-    cursor = page.next;
-    // Where matches are rare, take longer strides.
-    if (kept.length < PAGE_SIZE / 4) limit = Math.min(4 * limit, LARGEST_PAGE);
-  }
-}
-
-/**
- * @param {string} prefix
- * @param {AbortSignal} signal
- * @returns {Promise<Control[]>}
- */
-async function readControls(prefix, signal) {
-  const query = new URLSearchParams({ prefix });
-  return (await send(`v1/controls?${query}`, savedToken(), { signal })).controls;
-}
-
-/**
- * @param {Key[]} keys
- * @param {Control[]} controls
- */
-function markSuspended(keys, controls) {
-  const suspensions = controls.filter((control) => control.kind === "suspension");
-  const names = new Set(suspensions.map((control) => control.key));
-  for (const key of keys) key.suspended = names.has(key.key);
+export function read({ view, query }, signal) {
+  const path = `dashboard/data/${view}?${new URLSearchParams(query)}`;
+  const either = AbortSignal.any([signal, AbortSignal.timeout(READ_TIMEOUT_MS)]);
+  return send(path, savedToken(), { signal: either });
 }
 
 /**
  * @param {string} action
  * @param {object} body
  * @param {string} token
- * @returns {Promise<{found?: boolean, leases?: number}>}
+ * @returns {Promise<{found?: boolean, in_use?: boolean | null}>}
  */
 export function operate(action, body, token) {
-  return send(`v1/operator/${action}`, token, { method: "POST", body: JSON.stringify(body) });
+  const signal = AbortSignal.timeout(ACTION_TIMEOUT_MS);
+  return send(`v1/operator/${action}`, token, {
+    method: "POST",
+    body: JSON.stringify(body),
+    signal,
+  });
 }

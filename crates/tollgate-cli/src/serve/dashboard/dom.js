@@ -55,15 +55,18 @@ function identity(node) {
  * Makes `parent`'s children like `wanted` with few changes, so that focus, selection and a click in
  * progress survive an update. A child with a `data-id` only ever stands for that same thing.
  * @param {Element} parent
- * @param {Node[]} wanted
+ * @param {Child[]} children
  */
-export function update(parent, wanted) {
+export function update(parent, children) {
+  const wanted = [...html("div", {}, ...children).childNodes];
   const focused = document.activeElement;
   const old = [...parent.childNodes];
   const named = new Map(old.map((node) => [identity(node), node]));
   const kept = wanted.map((node, index) => {
     const id = identity(node);
     const match = id === null ? old[index] : named.get(id);
+    // Two children may have one id, and must not become one node.
+    named.delete(id);
     const isAlike = match?.nodeName === node.nodeName && identity(match) === id;
     return isAlike ? copy(node, match) : node;
   });
@@ -97,52 +100,4 @@ function copy(from, to) {
     to.nodeValue = from.nodeValue;
   }
   return to;
-}
-
-/**
- * Spells out the characters that would hide, or would reorder the text around them.
- * @param {string} text
- */
-export function visible(text) {
-  return text.replace(/[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, (character) => {
-    if (character === "\n") return "\\n";
-    return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  });
-}
-
-/**
- * A length in its two largest units, such as `1h 30m`.
- * @param {number} milliseconds
- */
-export function duration(milliseconds) {
-  const seconds = Math.ceil(milliseconds / 1000);
-  const parts = [
-    `${Math.floor(seconds / 86400)}d`,
-    `${Math.floor(seconds / 3600) % 24}h`,
-    `${Math.floor(seconds / 60) % 60}m`,
-    `${seconds % 60}s`,
-  ];
-  const isUsed = (/** @type {string} */ part) => !part.startsWith("0");
-  const first = parts.findIndex(isUsed);
-  if (first < 0) return "0s";
-  const largest = parts.slice(first, first + 2);
-  return largest.filter(isUsed).join(" ");
-}
-
-/**
- * @param {number} number
- * @param {string} [noun]
- */
-export function count(number, noun) {
-  const digits = number.toLocaleString("en");
-  return noun ? `${digits} ${noun}${number === 1 ? "" : "s"}` : digits;
-}
-
-/**
- * A limit of 0 counts as full.
- * @param {number} used
- * @param {number} limit
- */
-export function percentOf(used, limit) {
-  return used >= limit ? 100 : (100 * used) / limit;
 }

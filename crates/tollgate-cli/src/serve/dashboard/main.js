@@ -1,198 +1,164 @@
-// The page's controls, and the loop that keeps it current.
+// The page's frame, and the loop that keeps its view current.
 
-import { confirmAction } from "./actions.js";
-import { causeOf, idOf, Problem, readPage, savedToken, saveToken } from "./api.js";
-import { drawChart, forgetHistory } from "./chart.js";
-import { controlItems } from "./controls.js";
-import { byId, count, html, inputById, update, visible } from "./dom.js";
-import { explain, holdsWorkUp } from "./explain.js";
-import { rows } from "./rows.js";
+import { currentAddress, linkTo } from "./address.js";
+import { causeOf, Problem, read, savedToken, saveToken } from "./api.js";
+import { controlList, showInForce } from "./controls.js";
+import { confirmAction } from "./dialog.js";
+import { byId, html, inputById, update } from "./dom.js";
+import { awaitView, failed, heard, setPaused } from "./freshness.js";
+import { emptiness } from "./parts.js";
+import { controlsView } from "./views/controls.js";
+import { guardsView, guardView } from "./views/guards.js";
+import { keyView } from "./views/key.js";
+import { keysView } from "./views/keys.js";
+import { nowView } from "./views/now.js";
+import { visible } from "./words.js";
 
-/** @import {Key, Status} from "./api.js" */
+/** @import {Reading} from "./api.js" */
 
 const INTERVAL_MS = 1000;
+/** Thousands of rows cost the store more to read. */
+const INTERVAL_FOR_ALL_MS = 2500;
 const TYPING_MS = 200;
-const NOTICE_MS = 5000;
+
+/** `tab` is where its search goes too, unless that is Now. */
+const VIEWS = /** @type {const} */ ({
+  now: { tab: "now", title: "What is wrong now", draw: nowView },
+  keys: { tab: "keys", title: "Keys", draw: keysView },
+  key: { tab: "keys", title: "Key", draw: keyView },
+  guards: { tab: "guards", title: "Guards", draw: guardsView },
+  guard: { tab: "guards", title: "Guard", draw: guardView },
+  controls: { tab: "controls", title: "Controls in force", draw: controlsView },
+});
 
 const search = inputById("search");
 const onlyBlocking = inputById("blocking");
 
-/** The cursor of each page up to the one on show. */
-let cursors = [""];
-/** @type {Status | undefined} */
-let status;
-let isLive = true;
+let address = currentAddress();
+let isPaused = false;
 let reading = new AbortController();
-let refreshTimer = 0;
-let noticeTimer = 0;
-
-async function refresh() {
-  stop();
-  const { signal } = reading;
-  const started = performance.now();
-  const keep = onlyBlocking.checked ? holdsWorkUp : () => true;
-  try {
-    show(await readPage({ prefix: search.value, cursor: cursors.at(-1) ?? "", keep }, signal));
-  } catch (error) {
-    if (signal.aborted) return;
-    if (error instanceof Problem && error.reason === "unauthorized") return askForToken();
-    showError(`Cannot read the status: ${causeOf(error)}.`);
-  }
-  // A search through many keys is slow, and must not keep the store busy.
-  const pause = Math.max(INTERVAL_MS, 5 * (performance.now() - started));
-  if (isLive && !document.hidden) refreshTimer = setTimeout(refresh, pause);
-}
+let timer = 0;
 
 function stop() {
-  clearTimeout(refreshTimer);
+  clearTimeout(timer);
   reading.abort();
   reading = new AbortController();
 }
 
-/** @param {string} message */
-function showError(message) {
-  const banner = byId("error");
-  if (banner.textContent !== message) banner.textContent = message;
-  banner.hidden = !message;
-  byId("board").classList.toggle("stale", Boolean(message));
-  showLiveness();
+async function refresh() {
+  stop();
+  const [{ signal }, sentAt] = [reading, Date.now()];
+  try {
+    show(await read(address, signal));
+    heard(sentAt);
+  } catch (error) {
+    if (signal.aborted) return;
+    const reason = error instanceof Problem ? error.reason : "";
+    if (reason === "unauthorized") return askForToken();
+    if (reason === "invalid") {
+      update(byId("view"), [
+        emptiness("This address cannot be shown.", `The cause: ${causeOf(error)}.`),
+      ]);
+      heard(sentAt);
+    } else {
+      failed(causeOf(error));
+    }
+  }
+  const interval = address.query.all ? INTERVAL_FOR_ALL_MS : INTERVAL_MS;
+  if (!isPaused && !document.hidden) timer = setTimeout(refresh, interval);
 }
 
-function showLiveness() {
-  const connection = byId("error").hidden ? ["Live", "fine"] : ["Retrying", "stuck"];
-  const [text = "", tone = ""] = isLive ? connection : ["Paused", "idle"];
-  byId("live").textContent = text;
-  byId("live").className = tone;
+/** @param {boolean} asks */
+function showSignIn(asks) {
+  document.body.classList.toggle("signing-in", asks);
+  byId("sign-in").hidden = !asks;
 }
 
 function askForToken() {
-  byId("board").hidden = true;
-  byId("live").hidden = true;
-  byId("sign-in").hidden = false;
-  if (savedToken()) byId("sign-in-hint").textContent = "That is not this service's token.";
+  showSignIn(true);
+  if (savedToken()) {
+    const hint = "That is not this service's token. Enter its TOLLGATE_TOKEN.";
+    byId("sign-in-hint").textContent = hint;
+  }
   inputById("token").focus();
   inputById("token").select();
 }
 
-/** @param {Status} page */
+/** @param {Reading} page */
 function show(page) {
-  status = page;
-  inputById("token").blur();
-  byId("sign-in").hidden = true;
-  byId("board").hidden = false;
-  byId("live").hidden = false;
-  showError("");
+  const wasSigningIn = !byId("sign-in").hidden;
+  showSignIn(false);
+  if (wasSigningIn) byId("title").focus();
   const name = (/** @type {string} */ text) => html("span", { class: "key" }, visible(text));
-  const place = [
-    new Text("store "),
-    name(page.store),
-    new Text(" namespace "),
-    name(page.namespace),
-  ];
-  update(byId("store"), place);
-  update(byId("control-list"), controlItems(page.controls));
-  byId("controls").hidden = page.controls.length === 0;
-  update(byId("totals"), totals(page.keys));
-  update(byId("rows"), rows(page.keys));
-  drawChart(byId("chart"), page.keys);
-  byId("empty").hidden = page.keys.length > 0;
-  byId("empty").textContent = whyEmpty();
-  showPaging(`Page ${cursors.length} · ${count(page.keys.length, "key")}`);
-}
-
-/** @param {string} text */
-function showPaging(text) {
-  byId("page").textContent = text;
-  // Not `disabled`, which would throw the keyboard's focus away on the last page.
-  byId("previous").ariaDisabled = String(cursors.length === 1);
-  byId("next").ariaDisabled = String(!status?.next);
-}
-
-function whyEmpty() {
-  if (cursors.length > 1) return "There are no more keys.";
-  if (status?.controls.length) return "There is no key to show, but the controls above apply.";
-  if (onlyBlocking.checked) return "No key holds work up.";
-  if (search.value) return `No key starts with “${visible(search.value)}”, so none is in the way.`;
-  return "Nothing is held, awaited or counted. Keys appear here once work is admitted.";
-}
-
-/** @param {Key[]} keys */
-function totals(keys) {
-  /** @type {(label: string, tone: string, amount: (key: Key) => number) => Element} */
-  const total = (label, tone, amount) => {
-    const sum = keys.reduce((sum, key) => sum + amount(key), 0);
-    const parts = [html("dt", {}, label), html("dd", {}, count(sum))];
-    return html("div", { class: `card ${sum > 0 ? tone : "idle"}` }, ...parts);
-  };
-  return [
-    total("Stuck lines", "stuck", (key) => Number(explain(key).tone === "stuck")),
-    total("Blocking keys", "blocked", (key) => Number(explain(key).tone === "blocked")),
-    total("Holders", "busy", (key) => key.holder_count),
-    total("Waiters", "blocked", (key) => key.waiter_count),
-  ];
+  update(byId("store"), ["store ", name(page.store), " namespace ", name(page.namespace)]);
+  showInForce(page.controls);
+  update(byId("view"), [summaryOfControls(page), ...VIEWS[address.view].draw(page, address.query)]);
 }
 
 /**
- * @param {string[]} path The cursors up to the new page.
- * @param {number} delay
+ * The other views list those that concern them.
+ * @param {Reading} page
  */
-function goTo(path, delay = 0) {
+function summaryOfControls({ controls }) {
+  if (address.view !== "keys" || address.query.search || !controls) return null;
+  const list = controlList(controls.first, controls.suspensions + controls.overrides);
+  return list && html("div", { class: "card padded", "data-id": "in-force" }, list);
+}
+
+/** @param {number} delay */
+function enterView(delay) {
   stop();
-  cursors = path;
-  if (status) delete status.next;
-  forgetHistory();
-  showPaging("Reading…");
-  refreshTimer = setTimeout(refresh, delay);
+  address = currentAddress();
+  const { view, query } = address;
+  const { tab, title } = VIEWS[view];
+  const name = query.name && html("span", { class: "key" }, visible(query.name));
+  update(byId("title"), [title, name && " ", name]);
+  document.title = `${byId("title").textContent} · tollgate`;
+  for (const link of byId("tabs").children) {
+    link.ariaCurrent = link.getAttribute("href") === `#${tab}` ? "page" : null;
+  }
+  if (search.value !== (query.search ?? "")) search.value = query.search ?? "";
+  const isOfKeys = tab === "now" || tab === "keys";
+  search.placeholder = isOfKeys
+    ? "Any part of a key, guard or holder  ( / )"
+    : "Any part of a name  ( / )";
+  onlyBlocking.checked = Boolean(query.blocking);
+  byId("blocking-field").hidden = view !== "keys";
+
+  // What was on show is of another address, and must not pass for this one's.
+  update(byId("view"), []);
+  awaitView();
+  timer = setTimeout(refresh, delay);
 }
 
 function applyFilters() {
-  // In the fragment, so that a view can be linked to and its keys stay out of proxies' logs.
-  const view = new URLSearchParams();
-  if (search.value) view.set("prefix", search.value);
-  if (onlyBlocking.checked) view.set("blocking", "1");
-  history.replaceState(null, "", `#${view}`);
-  goTo([""], TYPING_MS);
-}
-
-function readFilters() {
-  const view = new URLSearchParams(location.hash.slice(1));
-  search.value = view.get("prefix") ?? "";
-  onlyBlocking.checked = view.has("blocking");
-  goTo([""]);
-}
-
-/** @param {string} outcome */
-function announce(outcome) {
-  byId("notice").textContent = outcome;
-  clearTimeout(noticeTimer);
-  noticeTimer = setTimeout(() => byId("notice").replaceChildren(), NOTICE_MS);
-  refresh();
+  const { tab } = VIEWS[address.view];
+  const view = tab === "now" ? "keys" : tab;
+  const link = linkTo(view, { search: search.value, blocking: onlyBlocking.checked ? "true" : "" });
+  if (view === address.view) history.replaceState(null, "", link);
+  else history.pushState(null, "", link);
+  enterView(TYPING_MS);
 }
 
 search.addEventListener("input", applyFilters);
 onlyBlocking.addEventListener("change", applyFilters);
-window.addEventListener("hashchange", readFilters);
 
-byId("next").addEventListener("click", () => {
-  if (status?.next) goTo([...cursors, status.next]);
-});
-
-byId("previous").addEventListener("click", () => {
-  if (cursors.length > 1) goTo(cursors.slice(0, -1));
+window.addEventListener("hashchange", () => {
+  enterView(0);
+  scrollTo(0, 0);
+  byId("title").focus({ preventScroll: true });
 });
 
 byId("live").addEventListener("click", () => {
-  isLive = !isLive;
-  showLiveness();
-  if (isLive) refresh();
-  else stop();
+  isPaused = !isPaused;
+  setPaused(isPaused);
+  if (isPaused) stop();
+  else refresh();
 });
 
-byId("rows").addEventListener("click", ({ target }) => {
-  if (!(target instanceof HTMLButtonElement)) return;
-  const id = target.closest("tr")?.dataset.id;
-  const key = status?.keys.find((key) => idOf(key) === id);
-  if (key) confirmAction(target.dataset.id ?? "", key, announce);
+byId("view").addEventListener("click", ({ target }) => {
+  const action = target instanceof HTMLButtonElement && target.dataset.action;
+  if (action) confirmAction(JSON.parse(action), refresh);
 });
 
 byId("sign-in").addEventListener("submit", (event) => {
@@ -210,7 +176,7 @@ document.addEventListener("keydown", (event) => {
 });
 
 document.addEventListener("visibilitychange", () => {
-  if (isLive && !document.hidden) refresh();
+  if (!isPaused && !document.hidden) refresh();
 });
 
-readFilters();
+enterView(0);

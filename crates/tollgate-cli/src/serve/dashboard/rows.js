@@ -1,96 +1,123 @@
-// One row of the table for each key.
+// One rule's key: its state, who holds it, who waits for it, and what can be done about them.
 
-import { idOf } from "./api.js";
-import { count, duration, html, percentOf, svg, visible } from "./dom.js";
-import { explain, MOST_URGENT_FIRST, RULE_NAMES } from "./explain.js";
+import { clearFailureButton, endCoolDownButton, releaseButton, skipButton } from "./actions.js";
+import { html, svg } from "./dom.js";
+import { badge, item, nameLink, quiet, theirs } from "./parts.js";
+import { bucketStrip } from "./strips.js";
+import { count, duration, RULE_NAMES } from "./words.js";
 
-/** @import {Holder, Key, Line, RateWindow, Waiter} from "./api.js" */
+/** @import {Holder, Key, Line, Observed, Row, Ticket, Tone, Waiter} from "./api.js" */
 
-const MOST_NAMED = 4;
-const MOST_TICKETS = 8;
+/** Of each list, in a row. A key's own view has them all. */
+const MOST_IN_ROW = 3;
+
+/** @type {Record<Ticket["state"], Tone>} */
 const TICKET_TONES = { queued: "idle", running: "busy", paused: "blocked", failed: "stuck" };
 
-/** @param {Key[]} keys */
-export function rows(keys) {
-  const urgency = (/** @type {Key} */ key) => MOST_URGENT_FIRST.indexOf(explain(key).tone);
-  const byName = new Intl.Collator("en", { numeric: true });
-  return keys.toSorted((a, b) => urgency(a) - urgency(b) || byName.compare(a.key, b.key)).map(row);
+/** @param {Row[]} rows */
+export function rowList(rows) {
+  const attributes = { id: "rows", class: "card rows", "data-id": "rows" };
+  return rows.length > 0 && html("ul", attributes, ...rows.map(rowItem));
 }
 
-/** @param {Key} key */
-function row(key) {
-  const { tone, state, why } = explain(key);
+/** @param {Row} row */
+function rowItem(row) {
+  const { key, rule, tone, status, buckets } = row;
   return html(
-    "tr",
-    { class: tone, "data-id": idOf(key) },
-    html(
-      "th",
-      { scope: "row" },
-      html("div", { class: "key" }, visible(key.key)),
-      html("div", { class: "quiet" }, RULE_NAMES[key.rule]),
-    ),
-    html("td", {}, html("span", { class: "badge" }, state), html("p", { class: "why" }, why)),
-    html("td", {}, html("ul", {}, ...details(key))),
-    html("td", {}, html("div", { class: "buttons" }, ...buttons(key))),
+    "li",
+    { class: `row ${tone}`, "data-id": JSON.stringify([key, rule]) },
+    html("div", {}, nameLink("key", key), html("p", { class: "quiet" }, RULE_NAMES[rule])),
+    diagnosis(row),
+    html("div", {}, bucketStrip(buckets), status && details(status, false)),
   );
 }
 
-/** @param {Key} key */
-function details(key) {
-  const { semaphore, period } = key;
-  const kept = period?.retained_ms;
-  return [
-    semaphore && meter("slots", semaphore.in_use, semaphore.limit, ""),
-    ...(key.rate_limit?.windows.map(windowMeter) ?? []),
-    period && item([visible(period.bucket)], kept ? `remembered for ${duration(kept)}` : ""),
-    key.once?.retained_ms ? item([], `remembered for ${duration(key.once.retained_ms)}`) : null,
-    key.ordered_lock && tickets(key.ordered_lock),
-    ...key.holders.slice(0, MOST_NAMED).map(holder),
-    more(key.holder_count, "holding"),
-    ...key.waiters.slice(0, MOST_NAMED).map(waiter),
-    more(key.waiter_count, "waiting"),
-  ];
+/** @param {Pick<Row, "tone" | "state" | "why">} row */
+export function diagnosis({ tone, state, why }) {
+  return html("div", {}, badge(tone, state), html("p", { class: "why" }, theirs(why)));
 }
 
 /**
- * @param {(Node | string)[]} what
- * @param {string} note
+ * @param {Key} key
+ * @param {boolean} isWhole
  */
-function item(what, note) {
-  const sides = [html("span", {}, ...what), html("span", { class: "quiet" }, note)];
-  return html("li", { class: "split" }, ...sides);
+export function details(key, isWhole) {
+  const most = isWhole ? Number.POSITIVE_INFINITY : MOST_IN_ROW;
+  const [holders, waiters] = [key.holders.slice(0, most), key.waiters.slice(0, most)];
+  const coolDown = key.rate_limit?.cool_down_ms;
+  const [kept, newest] = [key.once?.retained_ms, key.latest?.newest];
+  const left = `${duration(coolDown ?? 0)} left`;
+  return html(
+    "ul",
+    { class: "details", "data-id": "details" },
+    ...meters(key),
+    coolDown ? item("cool-down", ["Cooling down"], [left], endCoolDownButton(key)) : null,
+    kept ? item("kept", ["Its success"], [`remembered for ${duration(kept)}`]) : null,
+    newest && request(key, newest, isWhole),
+    ...(key.ordered_lock ? tickets(key, key.ordered_lock, most) : []),
+    ...holders.map((holder) => holderItem(key, holder, isWhole)),
+    more(key.holder_count - holders.length, "holding"),
+    ...waiters.map((waiter, index) => waiterItem(key, waiter, index)),
+    more(key.waiter_count - waiters.length, "waiting"),
+  );
 }
 
 /**
- * @param {number} total
+ * @param {number} rest
  * @param {string} doing
  */
-function more(total, doing) {
-  const rest = total - MOST_NAMED;
-  return rest > 0 && html("li", { class: "quiet" }, `and ${count(rest)} more ${doing}`);
+function more(rest, doing) {
+  return rest > 0 && html("li", { "data-id": doing }, quiet(`and ${count(rest)} more ${doing}`));
 }
 
-/** @param {Holder} holder */
-function holder({ label, age_ms, time_left_ms, weight, revoked }) {
-  const role = html("span", { class: "badge busy" }, revoked ? "released" : "holds");
-  const slots = weight > 1 ? `, ${count(weight, "slot")}` : "";
-  const times = `for ${duration(age_ms)}, ${duration(time_left_ms)} left`;
-  return item([role, " ", visible(label), slots], times);
+/**
+ * @param {Key} key
+ * @param {Holder} holder
+ * @param {boolean} isWhole
+ */
+function holderItem(key, holder, isWhole) {
+  const { id, label, age_ms, time_left_ms, weight, fence, shared, revoked } = holder;
+  const role = revoked ? badge("blocked", "released") : badge("busy", shared ? "shares" : "holds");
+  const facts = [
+    `for ${duration(age_ms)}`,
+    `${duration(time_left_ms)} left`,
+    weight > 1 && count(weight, "slot"),
+    isWhole && fence !== null && `fence ${fence}`,
+  ];
+  const canRelease = key.rule === "lock" || key.rule === "semaphore";
+  const note = [facts.filter(Boolean).join(", ")];
+  return item(id, [role, " ", theirs(label)], note, canRelease && releaseButton(key, holder));
 }
 
-/** @param {Waiter} waiter */
-function waiter({ label, age_ms, blocked, waits_for }) {
-  const role = html("span", { class: `badge ${blocked ? "blocked" : "idle"}` }, "waits");
-  const elsewhere = blocked ? "" : `, on ${visible(waits_for ?? "another key")}`;
-  const note = `for ${duration(age_ms)}${elsewhere}`;
-  return item([role, " ", visible(label)], note);
+/**
+ * @param {Key} key
+ * @param {Waiter} waiter
+ * @param {number} index
+ */
+function waiterItem(key, { label, age_ms, blocked, waits_for }, index) {
+  const [holder] = key.holders;
+  const isOnlyHolder = holder && key.holder_count === 1;
+  /** @type {(Node | string)[]} */
+  let cause = ["for this key"];
+  if (!blocked) cause = ["for ", waits_for ? nameLink("key", waits_for) : "another key"];
+  else if (key.ordered_lock) cause = ["for its ticket's turn"];
+  else if (index > 0) cause = [`behind ${count(index, "other")}`];
+  else if (isOnlyHolder) cause = ["for ", theirs(holder.label)];
+  else if (holder) cause = [`for room among ${count(key.holder_count, "holder")}`];
+  else if (key.rate_limit) cause = ["for room in this rate"];
+  const what = [badge(blocked ? "blocked" : "idle", "waits"), " ", theirs(label)];
+  return item(`waiter ${index}`, what, [`${duration(age_ms)}, `, ...cause]);
 }
 
-/** @param {RateWindow} window */
-function windowMeter({ every, algorithm, limit, capacity, remaining, reset_after_ms }) {
-  const paced = `of a burst, at ${count(limit)} per ${every}`;
-  const unit = algorithm === "paced" ? paced : `per ${every}`;
-  return meter(unit, capacity - remaining, capacity, `resets in ${duration(reset_after_ms)}`);
+/** @param {Key | Observed} key */
+export function meters({ semaphore, rate_limit }) {
+  const windows = (rate_limit?.windows ?? []).map((window) => {
+    const { every, algorithm, limit, capacity, remaining, reset_after_ms } = window;
+    const units = { paced: `of a burst, at ${count(limit)} per ${every}`, fixed: `per ${every}` };
+    const unit = /** @type {Record<string, string>} */ (units)[algorithm] ?? `in the last ${every}`;
+    return meter(unit, capacity - remaining, capacity, `resets in ${duration(reset_after_ms)}`);
+  });
+  return semaphore?.in_use ? [meter("slots", semaphore.in_use, semaphore.limit, "")] : windows;
 }
 
 /**
@@ -100,44 +127,58 @@ function windowMeter({ every, algorithm, limit, capacity, remaining, reset_after
  * @param {string} note
  */
 function meter(unit, used, limit, note) {
-  const amount = `${count(used)} / ${count(limit)}`;
-  const line = item([html("b", {}, amount), ` ${unit}`], note);
-  const tone = used >= limit ? "blocked" : "busy";
-  const bar = svg("rect", { width: `${percentOf(used, limit)}%`, height: "100%" });
+  const line = item(unit, [html("b", {}, `${count(used)} / ${count(limit)}`), ` ${unit}`], [note]);
+  const [tone, percent] = used >= limit ? ["blocked", 100] : ["busy", (100 * used) / limit];
+  const bar = svg("rect", { width: `${percent}%`, height: "100%" });
   // The line above it says the same in words.
-  line.append(svg("svg", { class: `meter ${tone}`, "aria-hidden": "true" }, bar));
+  line.firstElementChild?.append(
+    svg("svg", { class: `meter ${tone}`, "aria-hidden": "true" }, bar),
+  );
   return line;
 }
 
-/** @param {Line} line */
-function tickets({ tickets, ticket_count }) {
-  const badges = tickets.slice(0, MOST_TICKETS).map(({ number, state, age_ms }, place) => {
-    const isAwaited = place === 0 && state === "queued";
-    const words = isAwaited ? "next" : state;
-    const tone = isAwaited ? "blocked" : TICKET_TONES[state];
-    const title = `issued ${duration(age_ms)} ago`;
-    const text = words === "queued" ? `#${number}` : `#${number} ${words}`;
-    return html("span", { class: `badge ${tone}`, title }, text);
-  });
-  const rest = ticket_count - badges.length;
-  const others = rest > 0 && html("span", { class: "quiet" }, `and ${count(rest)} more`);
-  return html("li", { class: "tickets" }, ...badges, others);
+/**
+ * A line of a list, with the string that `tollgate run --ticket` takes.
+ * @param {Element} line
+ * @param {string | false} ticket
+ */
+function withString(line, ticket) {
+  if (ticket) line.firstElementChild?.append(html("code", { class: "ticket" }, ticket));
+  return line;
 }
 
-/** @param {Key} key */
-function buttons(key) {
-  /** @type {(action: string, text: string) => Element} */
-  const button = (action, text) => {
-    const label = `${text}: ${RULE_NAMES[key.rule]} ${visible(key.key)}`;
-    return html("button", { type: "button", "data-id": action, "aria-label": label }, text);
-  };
-  const line = key.ordered_lock;
-  const first = line?.tickets[0];
-  const isLeased = (key.rule === "lock" || key.rule === "semaphore") && key.holder_count > 0;
-  return [
-    isLeased && button("release", "Release"),
-    line && line.failed.length > 0 && button("clear", "Clear failure"),
-    first && first.state !== "running" && button("skip", `Skip #${first.number}`),
-    button("reset", "Reset"),
-  ];
+/**
+ * @param {Key} key
+ * @param {string} ticket
+ * @param {boolean} isWhole
+ */
+function request(key, ticket, isWhole) {
+  const name = "the newest request";
+  const skip = key.holder_count === 0 && skipButton(key, { ticket, state: "queued" }, name);
+  return withString(item(ticket, ["The newest request"], [], skip), isWhole && ticket);
+}
+
+/**
+ * @param {Key} key
+ * @param {Line} line
+ * @param {number} most
+ */
+function tickets(key, line, most) {
+  const isWhole = most > MOST_IN_ROW;
+  const failures = line.failed.slice(0, most).map((ticket) => {
+    const what = [badge("idle", "failed"), " An earlier ticket"];
+    return withString(item(ticket, what, [], clearFailureButton(key, ticket)), isWhole && ticket);
+  });
+  const queued = line.tickets.slice(0, most).map((ticket, index) => {
+    const { number, state, age_ms, silent_ms, snoozed_ms } = ticket;
+    const life = snoozed_ms
+      ? `snoozed for ${duration(snoozed_ms)}`
+      : `silent for ${duration(silent_ms)}`;
+    const note = [`issued ${duration(age_ms)} ago`, state === "queued" && `, ${life}`];
+    const canSkip = state !== "running" && (isWhole || index === 0);
+    const skip = canSkip && skipButton(key, ticket, `ticket ${number}`);
+    const what = [badge(TICKET_TONES[state], state), ` Ticket ${number}`];
+    return withString(item(ticket.ticket, what, note, skip), isWhole && ticket.ticket);
+  });
+  return [...failures, ...queued, more(line.ticket_count - queued.length, "in line")];
 }

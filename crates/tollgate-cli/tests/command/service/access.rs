@@ -15,6 +15,7 @@ fn each_token_opens_only_its_own_routes() {
         "POST /v1/cool-down",
         "GET /v1/status",
         "GET /v1/controls",
+        "GET /dashboard/data/now",
         "GET /v1/history",
         "GET /v1/overdue",
         "GET /metrics",

@@ -3,7 +3,9 @@
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use base64::Engine;
@@ -126,8 +128,70 @@ impl Browser {
         }
     }
 
+    /// Waits until it shows, and brings it clear of the page's header and notices.
+    #[track_caller]
+    fn reach(&self, selector: &str) {
+        let found = format!("document.querySelector({})", json!(selector));
+        eventually(selector, || {
+            self.value(&format!("{found}?.checkVisibility()")) == true
+        });
+        self.value(&format!("{found}.scrollIntoView({{block: 'center'}})"));
+    }
+
+    /// The middle of what matches, in the window.
+    pub fn place_of(&self, selector: &str) -> (i64, i64) {
+        self.reach(selector);
+        let area = self.value(&format!(
+            "document.querySelector({}).getBoundingClientRect()",
+            json!(selector)
+        ));
+        let side = |name: &str| area[name].as_f64().unwrap() as i64;
+        (
+            side("x") + side("width") / 2,
+            side("y") + side("height") / 2,
+        )
+    }
+
+    /// Touches each place in turn, with no pause between them.
+    pub fn tap(&self, places: &[(i64, i64)]) {
+        let touch = |(x, y): &(i64, i64)| {
+            [
+                json!({ "type": "pointerMove", "x": x, "y": y, "duration": 0 }),
+                json!({ "type": "pointerDown", "button": 0 }),
+                json!({ "type": "pointerUp", "button": 0 }),
+            ]
+        };
+        let finger = json!({
+            "type": "pointer",
+            "id": "finger",
+            "parameters": { "pointerType": "touch" },
+            "actions": Vec::from_iter(places.iter().flat_map(touch)),
+        });
+        self.post("/actions", json!({ "actions": [finger] }));
+    }
+
+    /// What axe-core finds wrong with the page as it stands.
+    pub fn accessibility_faults(&self) -> Value {
+        static CHECKER: LazyLock<String> = LazyLock::new(|| {
+            let installer = concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/node-tools");
+            let output = Command::new(installer).output().unwrap();
+            assert!(output.status.success(), "{output:?}");
+            let tools = PathBuf::from(String::from_utf8(output.stdout).unwrap().trim());
+            std::fs::read_to_string(tools.join("axe-core/axe.min.js")).unwrap()
+        });
+        if self.value("typeof axe") == "undefined" {
+            self.devtools("Runtime.evaluate", json!({ "expression": *CHECKER }));
+        }
+        let summary =
+            "it => [it.id, it.impact, it.nodes.map(node => node.html + node.failureSummary)]";
+        self.value(&format!(
+            "axe.run({{resultTypes: ['violations']}}).then(all => all.violations.map({summary}))"
+        ))
+    }
+
     #[track_caller]
     pub fn click(&self, selector: &str) {
+        self.reach(selector);
         let found = self.post(
             "/element",
             json!({ "using": "css selector", "value": selector }),
@@ -147,8 +211,22 @@ impl Browser {
         self.post("/actions", json!({ "actions": [keyboard] }));
     }
 
-    pub fn focused(&self) -> Value {
-        self.value("document.activeElement.ariaLabel ?? document.activeElement.id")
+    /// Presses Tab until the focus is on what has this label or text.
+    #[track_caller]
+    pub fn tab_to(&self, start_of_name: &str) {
+        for _ in 0..60 {
+            self.press(TAB);
+            if self.focused().starts_with(start_of_name) {
+                return;
+            }
+        }
+        panic!("Tab does not reach {start_of_name:?}");
+    }
+
+    pub fn focused(&self) -> String {
+        let name =
+            self.value("document.activeElement.ariaLabel ?? document.activeElement.innerText");
+        name.as_str().unwrap().to_owned()
     }
 
     /// Uncaught exceptions, failed requests, and whatever the page's security policy blocked.

@@ -8,6 +8,7 @@ mod clients;
 mod connections;
 mod controls;
 mod dashboard;
+mod exact_actions;
 mod gateway;
 mod history;
 pub mod http;

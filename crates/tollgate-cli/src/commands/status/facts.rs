@@ -1,85 +1,33 @@
-//! `tollgate status`
+//! What is known of a key, as lines of text.
 
 use std::time::Duration;
 
-use tollgate::RuleKind;
 use tollgate::status::{
-    Bucket, Holder, KeyStatus, LatestStatus, Line, Observed, OnceStatus, Slots, Status,
-    TicketState, Usage,
+    Bucket, Holder, KeyStatus, LatestStatus, Line, Observed, OnceStatus, Slots, TicketState, Usage,
 };
 
-use crate::output::{self, duration};
-use crate::report::Failure;
-use crate::settings::Settings;
-use crate::warnings;
+use crate::output::duration;
+use crate::survey::{BucketState, Moment, blocking_failures};
 
-const EXAMPLES: &str = "\
-Examples:
-  tollgate status
-  tollgate status order: --json";
-
-#[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
-pub struct Args {
-    /// Show only the keys and controls that begin with this
-    #[arg(value_name = "KEY-PREFIX")]
-    prefix: Option<String>,
-
-    /// Print one JSON object
-    #[arg(long)]
-    json: bool,
-}
-
-pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
-    warnings::include_all();
-    let prefix = args.prefix.unwrap_or_default();
-    let status = pollster::block_on(settings.gate()?.status(&prefix))?;
-    if args.json {
-        output::print_json(&status)?;
-    } else {
-        output::print_lines(&page(&status))?;
-    }
-    Ok(0)
-}
-
-fn page(status: &Status) -> Vec<String> {
-    let mut lines = vec![
-        format!("store      {}", status.store),
-        format!("namespace  {}", status.namespace),
-        String::new(),
-    ];
-    if !status.controls.is_empty() {
-        lines.push("CONTROLS".to_owned());
-        for control in &status.controls {
-            lines.push(format!("{control}, set {} ago", duration(control.age)));
+pub fn of_period(moments: &[Moment]) -> Vec<String> {
+    let is_missed = |it: &Moment| it.state == BucketState::Missed;
+    let mut facts = Vec::new();
+    for run in moments.chunk_by(|a, b| is_missed(a) && is_missed(b)) {
+        let (newest, oldest) = (&run[0], &run[run.len() - 1]);
+        let name = &newest.bucket;
+        match (&newest.status, newest.state) {
+            (Some(record), _) => facts.extend(of_key(&record.status)),
+            (_, BucketState::Open) => facts.push(format!("{name} is open")),
+            (_, BucketState::Overdue) => facts.push(format!("{name} is OVERDUE")),
+            _ if oldest.and_earlier => facts.push(format!("{name} and many before it were MISSED")),
+            _ if run.len() == 1 => facts.push(format!("{name} was MISSED")),
+            _ => facts.push(format!("{name} back to {} were MISSED", oldest.bucket)),
         }
-        lines.push(String::new());
     }
-    let enforced = status.keys.iter().map(|it| (&*it.key, it.rule, facts(it)));
-    let observed = status.observed.iter();
-    let observed = observed.map(|it| (&*it.key, it.rule, observed_facts(it)));
-    lines.extend(table(enforced.chain(observed).collect()));
-    lines
+    facts
 }
 
-fn table(keys: Vec<(&str, RuleKind, Vec<String>)>) -> Vec<String> {
-    if keys.is_empty() {
-        return vec!["Nothing is held, awaited, used or done.".to_owned()];
-    }
-    let width = output::column_width("KEY", keys.iter().map(|(key, ..)| *key));
-    let row = |key: &str, rule: &str, state: &str| format!("{key:width$}  {rule:12}  {state}");
-
-    let mut lines = vec![row("KEY", "RULE", "STATE")];
-    for (key, rule, facts) in keys {
-        let mut facts = facts.into_iter();
-        let first = facts.next().unwrap_or_else(|| "idle".to_owned());
-        lines.push(row(&output::escape(key), &rule.to_string(), &first));
-        lines.extend(facts.map(|fact| row("", "", &fact)));
-    }
-    lines
-}
-
-fn observed_facts(rule: &Observed) -> Vec<String> {
+pub fn of_observed(rule: &Observed) -> Vec<String> {
     let refused = rule.would_refuse;
     let mut facts = vec![format!(
         "only observed: would have refused {refused} in the last 24 hours"
@@ -90,7 +38,7 @@ fn observed_facts(rule: &Observed) -> Vec<String> {
 }
 
 /// One line for each thing that is known of a key.
-fn facts(key: &KeyStatus) -> Vec<String> {
+pub fn of_key(key: &KeyStatus) -> Vec<String> {
     let mut facts = Vec::from_iter(key.semaphore.iter().map(slots));
     facts.extend(key.rate_limit.iter().flat_map(usage));
     let is_held = key.holder_count > 0;
@@ -128,6 +76,7 @@ fn holder(holder: &Holder) -> String {
         (holder.weight > 1).then(|| format!("weight {}", holder.weight)),
         holder.fence.map(|fence| format!("fence {fence}")),
         holder.revoked.then(|| "revoked".to_owned()),
+        Some(format!("id {}", holder.id)),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
@@ -198,7 +147,7 @@ fn latest(it: &LatestStatus) -> Vec<String> {
 
 fn line(line: &Line) -> Vec<String> {
     let mut facts = vec![format!("{} in line", line.ticket_count)];
-    for failed in &line.failed {
+    for failed in blocking_failures(line) {
         let number = failed.number();
         facts.push(format!(
             "ticket {number} failed the chain; to clear it: tollgate skip {failed}"

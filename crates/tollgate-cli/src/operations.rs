@@ -1,0 +1,125 @@
+//! Releasing and resetting, as the command and the service both do it.
+
+use serde::Deserialize;
+use tollgate::operating::Entry;
+use tollgate::{Error, Gate, RuleKind};
+
+use crate::report::Failure;
+
+#[derive(Debug, Clone, Copy, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum LeasedRule {
+    Lock,
+    Semaphore,
+}
+
+/// Without a `rule` it is of both, and without a `holder` of all. Gives the number of leases.
+pub async fn release(
+    gate: &Gate,
+    key: &str,
+    rule: Option<LeasedRule>,
+    holder: Option<&str>,
+    force: bool,
+) -> Result<u64, Error> {
+    let rules: &[RuleKind] = match rule {
+        Some(LeasedRule::Lock) => &[RuleKind::Lock],
+        Some(LeasedRule::Semaphore) => &[RuleKind::Semaphore],
+        None => &[RuleKind::Lock, RuleKind::Semaphore],
+    };
+    let mut leases = 0;
+    for rule in rules {
+        leases += gate
+            .release_exactly(*rule, key, holder.map(str::trim), force)
+            .await?;
+    }
+    Ok(leases)
+}
+
+/// What to reset. The service has status's names for the rules, and takes the command's too.
+#[derive(Clone, Copy, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum ResetRule {
+    /// Its holders lose it at once
+    Lock,
+    /// Its holders lose their slots at once
+    Semaphore,
+    /// Its usage returns to zero
+    #[value(name = "rate", alias = "rate_limit", alias = "rate-limit")]
+    #[serde(alias = "rate")]
+    RateLimit,
+    /// Every bucket is open again, past ones too, and a run in progress loses its lease
+    Period,
+    /// Every ticket in line expires
+    #[value(name = "ordered", alias = "ordered_lock", alias = "ordered-lock")]
+    #[serde(alias = "ordered")]
+    OrderedLock,
+    /// It is open again, and its result is forgotten
+    Once,
+    /// Every request expires, and a run in progress loses its lease
+    Latest,
+}
+
+impl From<ResetRule> for RuleKind {
+    fn from(rule: ResetRule) -> RuleKind {
+        match rule {
+            ResetRule::Lock => RuleKind::Lock,
+            ResetRule::Semaphore => RuleKind::Semaphore,
+            ResetRule::RateLimit => RuleKind::RateLimit,
+            ResetRule::Period => RuleKind::Period,
+            ResetRule::OrderedLock => RuleKind::OrderedLock,
+            ResetRule::Once => RuleKind::Once,
+            ResetRule::Latest => RuleKind::Latest,
+        }
+    }
+}
+
+pub struct Reset<'a> {
+    rule: RuleKind,
+    key: &'a str,
+    /// `None` is all that the key has under the rule.
+    entries: Option<Vec<Entry>>,
+    version: Option<&'a str>,
+}
+
+impl<'a> Reset<'a> {
+    pub fn new(
+        rule: RuleKind,
+        key: &'a str,
+        bucket: Option<&str>,
+        version: Option<&'a str>,
+    ) -> Result<Reset<'a>, Failure> {
+        let entries = match (rule, bucket, version) {
+            (RuleKind::Period, Some(bucket), _) => Some(Entry::of_bucket(key, bucket.trim())?),
+            (_, Some(_), _) => return Err(Failure::usage("only a period has buckets")),
+            (RuleKind::Period, None, Some(_)) => {
+                return Err(Failure::usage(
+                    "a period's version is of one bucket, so name that too",
+                ));
+            }
+            (.., Some(_)) => Some(enforced_entry(rule, key)?),
+            (.., None) => None,
+        };
+        let version = version.map(str::trim);
+        Ok(Reset {
+            rule,
+            key,
+            entries,
+            version,
+        })
+    }
+
+    /// Says whether it found its target.
+    pub async fn run(&self, gate: &Gate) -> Result<bool, Error> {
+        match &self.entries {
+            Some(entries) => gate.reset_exactly(entries, self.version).await,
+            None => gate.reset(self.rule, self.key).await,
+        }
+    }
+}
+
+/// The one record of a rule other than a period.
+pub fn enforced_entry(rule: RuleKind, key: &str) -> Result<Vec<Entry>, tollgate::InvalidInput> {
+    let mut entries = Entry::all_of(key)?;
+    entries.retain(|entry| entry.rule() == rule && !entry.is_observed());
+    Ok(entries)
+}

@@ -1,0 +1,138 @@
+//! What is wrong now, in the whole namespace.
+
+use std::cmp::Reverse;
+
+use pollster::block_on;
+use serde_json::{Value, json};
+use tollgate::operating::Entry;
+use tollgate::status::{Due, KeyStatus};
+use tollgate::{Error, Gate};
+
+use super::rows::Row;
+use super::shared::{Preview, Reading};
+use super::{Look, coverage};
+use crate::operations::enforced_entry;
+use crate::serve::reply::Problem;
+use crate::survey::{Diagnosis, Tone, Trouble, callers_of, holds_work_up, in_parts};
+
+/// A first reading shows what it has after each so many parts.
+const PARTS_PER_PREVIEW: usize = 20;
+
+/// A key that holds work up.
+#[derive(Clone)]
+pub struct Finding {
+    pub entry: Entry,
+    pub callers: String,
+    tone: Tone,
+    trouble: Option<Trouble>,
+    waiters: u64,
+}
+
+#[derive(Clone, Default)]
+pub struct Problems {
+    /// The most urgent come first.
+    pub findings: Vec<Finding>,
+    /// Of the records that may hold work up.
+    read: usize,
+    total: usize,
+    has_no_key: bool,
+}
+
+impl Finding {
+    fn new(key: &KeyStatus) -> Result<Finding, Error> {
+        let mut entries = match &key.period {
+            Some(period) => Entry::of_bucket(&key.key, &period.bucket)?,
+            None => enforced_entry(key.rule, &key.key)?,
+        };
+        let Diagnosis { tone, trouble, .. } = Diagnosis::of(key);
+        Ok(Finding {
+            entry: entries.swap_remove(0),
+            callers: callers_of(key),
+            tone,
+            trouble,
+            waiters: key.waiter_count,
+        })
+    }
+}
+
+impl Problems {
+    pub(super) async fn get(look: &Look<'_>) -> Result<Option<Reading<Problems>>, Problem> {
+        let gate = look.gate.clone();
+        look.board
+            .problems
+            .get(move |preview| Problems::read(&gate, preview))
+            .await
+    }
+
+    fn read(gate: &Gate, preview: Preview<Problems>) -> Result<Problems, Error> {
+        let entries = block_on(gate.entries_with_lines(""))?;
+        let first_page = block_on(gate.status_page("", None, 100))?;
+        let mut problems = Problems {
+            total: entries.len(),
+            has_no_key: first_page.keys.is_empty() && first_page.next.is_none(),
+            ..Problems::default()
+        };
+        for (index, part) in in_parts(&entries).enumerate() {
+            let keys = block_on(gate.read_entries(part, Entry::USUAL_ROWS))?;
+            for key in keys.iter().filter(|key| holds_work_up(key)) {
+                problems.findings.push(Finding::new(key)?);
+            }
+            problems.read += part.len();
+            if index % PARTS_PER_PREVIEW == 0 {
+                preview(problems.clone().sorted());
+            }
+        }
+        Ok(problems.sorted())
+    }
+
+    fn sorted(mut self) -> Problems {
+        self.findings
+            .sort_by_key(|it| (it.tone, Reverse(it.waiters)));
+        self
+    }
+
+    pub fn coverage(reading: Option<&Reading<Problems>>) -> Value {
+        coverage(reading, |it| (it.read, it.total))
+    }
+
+    fn totals(&self) -> Value {
+        let findings = || self.findings.iter();
+        let count = |trouble| findings().filter(|it| it.trouble == Some(trouble)).count();
+        json!({
+            "halted": count(Trouble::Halted),
+            "stalled": count(Trouble::Stalled),
+            "unserved": count(Trouble::Unserved),
+            "awaited": findings().filter(|it| it.waiters > 0).count(),
+        })
+    }
+}
+
+/// The rows of those that still hold work up.
+pub(super) async fn rows_of(look: &Look<'_>, findings: &[&Finding]) -> Result<Vec<Row>, Problem> {
+    let entries = Vec::from_iter(findings.iter().map(|it| it.entry.clone()));
+    let mut rows = look.rows_of(&entries, Entry::USUAL_ROWS).await?;
+    rows.retain(|row| row.status.iter().any(|it| holds_work_up(&it.status)));
+    Ok(rows)
+}
+
+pub(super) async fn show(look: &Look<'_>) -> Result<Value, Problem> {
+    let (gate, policy) = (look.gate.clone(), look.policy.clone());
+    let due = look.board.due.get(move |_| block_on(policy.due(&gate)));
+    let (reading, due) = tokio::try_join!(Problems::get(look), due)?;
+    let problems = reading
+        .as_ref()
+        .map(|it| it.value.clone())
+        .unwrap_or_default();
+    let due = due.map(|it| it.value);
+    let overdue = |all: &[Due]| Vec::from_iter(all.iter().filter(|it| it.overdue).cloned());
+    Ok(json!({
+        "coverage": Problems::coverage(reading.as_ref()),
+        "totals": problems.totals(),
+        "paging": look.query.paging(problems.findings.len()),
+        "rows": rows_of(look, &look.query.page_of(&problems.findings)).await?,
+        "overdue": due.as_ref().map(|all| overdue(all)),
+        "periods_watched": due.map(|all| all.len()),
+        "suspensions": Vec::from_iter(look.controls.suspensions().iter().take(super::PAGE_SIZE)),
+        "is_empty": problems.has_no_key,
+    }))
+}

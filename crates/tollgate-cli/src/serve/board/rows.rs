@@ -1,0 +1,146 @@
+//! One rule's key as the page shows it, read afresh.
+
+use serde::Serialize;
+use tollgate::operating::{BucketSpan, Entry};
+use tollgate::status::{Control, KeyStatus};
+use tollgate::{Algorithm, RuleKind};
+
+use super::Look;
+use crate::serve::reply::Problem;
+use crate::survey::{
+    BucketState, Diagnosis, Moment, Tone, Versioned, holds_work_up, period_of, timeline,
+    without_gaps,
+};
+
+/// In a list. A key's own view has more.
+pub const BUCKETS_IN_ROW: usize = 14;
+
+#[derive(Clone, Serialize)]
+pub struct Row {
+    pub rule: RuleKind,
+    pub key: String,
+    #[serde(flatten)]
+    pub diagnosis: Diagnosis,
+    /// For a period, that of the bucket which the diagnosis is about.
+    pub status: Option<Versioned>,
+    pub buckets: Vec<Moment>,
+}
+
+impl Row {
+    pub fn of_record(record: KeyStatus) -> Row {
+        Row {
+            rule: record.rule,
+            key: record.key.clone(),
+            diagnosis: Diagnosis::of(&record),
+            buckets: without_gaps(vec![record.clone()]),
+            status: Some(record.into()),
+        }
+    }
+
+    /// `None` if there are no `buckets`.
+    pub fn of_period(key: &str, buckets: Vec<Moment>) -> Option<Row> {
+        let is_awaited = |it: &&Moment| it.status.iter().any(|it| holds_work_up(&it.status));
+        let telling = buckets.iter().find(is_awaited).or(buckets.first())?;
+        let name = &telling.bucket;
+        let diagnosis = match (&telling.status, telling.state) {
+            (Some(record), _) => Diagnosis::of(&record.status),
+            (_, BucketState::Overdue) => Diagnosis::new(
+                Tone::Stuck,
+                "Overdue",
+                format!("A success for {name} was due by now."),
+            ),
+            (_, BucketState::Done) => {
+                Diagnosis::new(Tone::Fine, "Done", format!("It succeeded for {name}."))
+            }
+            _ => Diagnosis::new(
+                Tone::Idle,
+                "Open",
+                format!("It has had no success for {name}."),
+            ),
+        };
+        Some(Row {
+            rule: RuleKind::Period,
+            key: key.to_owned(),
+            diagnosis,
+            status: telling.status.clone(),
+            buckets,
+        })
+    }
+}
+
+impl Look<'_> {
+    /// A row for each of the entries that still exists.
+    pub(super) async fn rows_of(
+        &self,
+        entries: &[Entry],
+        depth: usize,
+    ) -> Result<Vec<Row>, Problem> {
+        let records = self.gate.read_entries(entries, depth).await?;
+        let rows = records.into_iter().map(Row::of_record);
+        Ok(rows.map(|row| self.under_controls(row)).collect())
+    }
+
+    /// One row for a period, from the `most` newest of the buckets that it was `known` to have.
+    pub(super) async fn period_row(
+        &self,
+        key: &str,
+        known: &[Entry],
+        most: usize,
+        depth: usize,
+    ) -> Result<Option<Row>, Problem> {
+        let (period, now) = (period_of(&self.outline, key), self.gate.store_time());
+        let mut entries = known[known.len().saturating_sub(most)..].to_vec();
+        // These may have had their success since, and would pass for missed.
+        if let Some(current) = period.and_then(|period| BucketSpan::at(period, now)) {
+            entries.extend(Entry::of_bucket(key, &current.previous().name)?);
+            entries.extend(Entry::of_bucket(key, &current.name)?);
+        }
+        let records = self.gate.read_entries(&entries, depth).await?;
+        // Any text may fit a pattern, so only a key that the policy names is expected to have run.
+        let is_named = self
+            .outline
+            .iter()
+            .any(|it| it.period.is_some() && it.key.as_deref() == Some(key));
+        let period = period.filter(|_| is_named || !records.is_empty());
+        let mut buckets = timeline(records, &[], period, now);
+        buckets.truncate(most);
+        Ok(Row::of_period(key, buckets).map(|row| self.under_controls(row)))
+    }
+
+    pub(super) fn under_controls(&self, mut row: Row) -> Row {
+        if let Some(Versioned { status, .. }) = &mut row.status {
+            for control in self.controls.on_key(&row.key) {
+                apply_override(status, control);
+            }
+            row.diagnosis = Diagnosis::of(status);
+        }
+        if self.controls.suspends(&row.key) {
+            row.diagnosis = row.diagnosis.suspended();
+        }
+        row
+    }
+}
+
+/// A record has the limits of its latest call, which may have come before the override.
+fn apply_override(key: &mut KeyStatus, control: &Control) {
+    let bound = |own: u64, limit| match control.raise {
+        true => own.max(limit),
+        false => own.min(limit),
+    };
+    if let (Some(slots), Some(limit)) = (&mut key.semaphore, control.limit) {
+        slots.limit = bound(slots.limit, limit);
+    }
+    for window in key.rate_limit.iter_mut().flat_map(|it| &mut it.windows) {
+        let mut limits = control.windows.iter();
+        let Some(order) = limits.find(|it| it.every.length() == window.every.length()) else {
+            continue;
+        };
+        let used = window.capacity - window.remaining;
+        window.limit = bound(window.limit, order.limit);
+        window.capacity = match window.algorithm {
+            Algorithm::Paced => window.capacity.min(window.limit),
+            _ => window.limit,
+        };
+        window.remaining = window.capacity.saturating_sub(used);
+    }
+}

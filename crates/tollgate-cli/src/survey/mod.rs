@@ -1,0 +1,51 @@
+//! Making sense of a namespace's state, for `status` and the dashboard alike.
+
+mod diagnosis;
+mod search;
+mod timeline;
+
+use serde::Serialize;
+use tollgate::operating::Entry;
+use tollgate::status::KeyStatus;
+
+pub use diagnosis::{Diagnosis, Tone, Trouble, blocking_failures, holds_work_up};
+pub use search::{Search, callers_of};
+pub use timeline::{BucketState, Moment, period_of, timeline, without_gaps};
+
+/// So many records are read together. A gate's other steps wait behind no more than that.
+const READ_AT_ONCE: usize = 500;
+
+/// A key's state as the command and the service give it.
+#[derive(Clone, Serialize)]
+pub struct Versioned {
+    #[serde(flatten)]
+    pub status: KeyStatus,
+    /// For an action that must do nothing if the key has changed since.
+    version: String,
+}
+
+impl From<KeyStatus> for Versioned {
+    fn from(status: KeyStatus) -> Versioned {
+        let version = status.version.clone();
+        Versioned { status, version }
+    }
+}
+
+/// Whether they are shown as one, as the buckets of a period are.
+pub fn are_one_row(a: &Entry, b: &Entry) -> bool {
+    a.key() == b.key() && a.rule() == b.rule()
+}
+
+/// Cuts sorted entries into parts to read, and keeps each row's together.
+pub fn in_parts(mut entries: &[Entry]) -> impl Iterator<Item = &[Entry]> {
+    std::iter::from_fn(move || {
+        let mut length = 0;
+        for row in entries.chunk_by(are_one_row) {
+            length += row.len();
+            if length >= READ_AT_ONCE {
+                break;
+            }
+        }
+        entries.split_off(..length).filter(|part| !part.is_empty())
+    })
+}

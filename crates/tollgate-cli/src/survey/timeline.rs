@@ -1,0 +1,167 @@
+//! A period's buckets, newest first, with those that have had no success filled in.
+
+use std::collections::BTreeMap;
+use std::iter::successors;
+use std::time::SystemTime;
+
+use serde::Serialize;
+use tollgate::operating::{BucketSpan, RuleOutline};
+use tollgate::status::{HistoryEntry, KeyStatus, RunOutcome};
+use tollgate::{Period, RuleKind};
+
+use super::Versioned;
+
+/// Only so many are named in one gap, which may be years of seconds.
+const LONGEST_GAP: usize = 100;
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BucketState {
+    Done,
+    Running,
+    Paused,
+    /// It has had no success, and still has time for one.
+    Open,
+    /// It is not over, but its success was due by now.
+    Overdue,
+    Missed,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Moment {
+    pub bucket: String,
+    pub state: BucketState,
+    /// The gap goes on past this one.
+    pub and_earlier: bool,
+    pub status: Option<Versioned>,
+}
+
+impl Moment {
+    fn new(bucket: String, state: BucketState) -> Moment {
+        Moment {
+            bucket,
+            state,
+            and_earlier: false,
+            status: None,
+        }
+    }
+}
+
+/// The period that the policy has for a key, if its guards agree.
+pub fn period_of<'a>(outline: &'a [RuleOutline], key: &str) -> Option<&'a Period> {
+    let rules = outline.iter().filter(|it| it.covers(RuleKind::Period, key));
+    let mut periods = rules.filter_map(|it| it.period.as_ref());
+    let first = periods.next()?;
+    let is_alike = |it: &Period| (it.every(), it.get_zone()) == (first.every(), first.get_zone());
+    periods.all(is_alike).then_some(first)
+}
+
+/// Names sort as their times do, but for those that count, such as `i99` and `i100`.
+fn order(bucket: &str) -> (usize, String) {
+    let digits = if bucket.starts_with('i') {
+        bucket.len()
+    } else {
+        0
+    };
+    (digits, bucket.to_owned())
+}
+
+/// The buckets that the store has, for a reader who may not have them all.
+pub fn without_gaps(records: Vec<KeyStatus>) -> Vec<Moment> {
+    let mut moments = BTreeMap::new();
+    for record in records {
+        let Some(period) = &record.period else {
+            continue;
+        };
+        let state = match period.paused {
+            _ if period.done => BucketState::Done,
+            _ if record.holder_count > 0 => BucketState::Running,
+            Some(_) => BucketState::Paused,
+            None => BucketState::Open,
+        };
+        let (place, mut moment) = (
+            order(&period.bucket),
+            Moment::new(period.bucket.clone(), state),
+        );
+        moment.status = Some(record.into());
+        // A success outweighs a claim on the same bucket.
+        if state == BucketState::Done || !moments.contains_key(&place) {
+            moments.insert(place, moment);
+        }
+    }
+    moments.into_values().rev().collect()
+}
+
+/// `records` are the key's newest, and `runs` tell of buckets that it has forgotten. Without its
+/// `period`, only a gap between two buckets shows.
+pub fn timeline(
+    records: Vec<KeyStatus>,
+    runs: &[&HistoryEntry],
+    period: Option<&Period>,
+    now: SystemTime,
+) -> Vec<Moment> {
+    let mut known = without_gaps(records);
+    // A key may fit the pattern of a guard that it has nothing to do with.
+    let is_own = |current: &BucketSpan| {
+        known.is_empty() || known.iter().any(|it| current.sibling(&it.bucket).is_some())
+    };
+    let current = period.and_then(|period| BucketSpan::at(period, now));
+    let current = current.filter(is_own);
+    let state_of = |span: &BucketSpan| match period.and_then(Period::get_due) {
+        _ if current.is_none() || span.end <= now => BucketState::Missed,
+        Some(due) if span.start + due <= now => BucketState::Overdue,
+        _ => BucketState::Open,
+    };
+    let span_of = |name: &str| match &current {
+        Some(current) => current.sibling(name),
+        None => BucketSpan::named(name),
+    };
+    let unrecorded = |span: &BucketSpan| Moment::new(span.name.clone(), state_of(span));
+    add_runs(&mut known, runs, |name| {
+        span_of(name).map_or(BucketState::Missed, |span| state_of(&span))
+    });
+    if known.is_empty() {
+        let latest = current.iter().flat_map(|it| [it.clone(), it.previous()]);
+        return latest.map(|span| unrecorded(&span)).collect();
+    }
+
+    let (mut moments, mut next) = (Vec::new(), current.clone());
+    for moment in known {
+        let span = span_of(&moment.bucket);
+        if let Some(span) = &span {
+            let earlier = successors(next, |it| Some(it.previous()));
+            let mut gap = earlier.take_while(|it| it.start >= span.end);
+            moments.extend(gap.by_ref().take(LONGEST_GAP).map(|it| unrecorded(&it)));
+            if let (Some(last), Some(_)) = (moments.last_mut(), gap.next()) {
+                last.and_earlier = true;
+            }
+        }
+        next = span.map(|span| span.previous());
+        moments.push(moment);
+    }
+    moments
+}
+
+/// Adds the buckets that only a history knows of. It keeps `known` newest first.
+fn add_runs(
+    known: &mut Vec<Moment>,
+    runs: &[&HistoryEntry],
+    without_success: impl Fn(&str) -> BucketState,
+) {
+    let mut succeeded = BTreeMap::<&String, bool>::new();
+    for run in runs {
+        if let Some(bucket) = &run.bucket {
+            *succeeded.entry(bucket).or_default() |= run.outcome == RunOutcome::Success;
+        }
+    }
+    succeeded.retain(|bucket, _| known.iter().all(|it| it.bucket != **bucket));
+    for (bucket, has_succeeded) in succeeded {
+        let state = match without_success(bucket) {
+            BucketState::Missed if has_succeeded => BucketState::Done,
+            // With no marker, a success in a bucket that is not over has been reset.
+            state => state,
+        };
+        known.push(Moment::new(bucket.clone(), state));
+    }
+    known.sort_by_cached_key(|it| std::cmp::Reverse(order(&it.bucket)));
+}
