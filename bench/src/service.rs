@@ -1,4 +1,4 @@
-//! A running `tollgate serve` on the memory store, and just enough HTTP to hold its connections.
+//! A running `tollgate serve`, and just enough HTTP to hold its connections.
 
 use std::io::{BufRead, BufReader, Lines, Read, Write};
 use std::net::TcpStream;
@@ -21,10 +21,14 @@ pub struct Service {
 
 impl Service {
     pub fn start(policy_text: &str) -> Result<Service> {
+        Service::start_on("memory:", policy_text)
+    }
+
+    pub fn start_on(store: &str, policy_text: &str) -> Result<Service> {
         let policy = NamedTempFile::new()?;
         std::fs::write(&policy, policy_text)?;
         let mut command = Command::new(std::env::current_exe()?.with_file_name("tollgate"));
-        command.args(["serve", "--listen", "0", "--store", "memory:", "--config"]);
+        command.args(["serve", "--listen", "0", "--store", store, "--config"]);
         command.arg(policy.path()).env_clear();
         let mut process = command.stderr(Stdio::piped()).spawn()?;
         let mut service = Service {

@@ -17,6 +17,7 @@ mod redis_rate;
 mod redis_stall;
 mod scale;
 mod service_crowds;
+mod survey;
 mod throttle_charge;
 mod throttle_rollover;
 mod throttle_slot;
@@ -43,6 +44,7 @@ pub fn all() -> Vec<&'static Row> {
         baseline::ROWS,
         web::ROWS,
         service_crowds::ROWS,
+        survey::ROWS,
         jobs::ROWS,
         packages::ROWS,
     ];
