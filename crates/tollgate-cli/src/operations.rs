@@ -117,7 +117,7 @@ impl<'a> Reset<'a> {
     }
 }
 
-/// The one record of a rule other than a period.
+/// The record of a rule other than a period, as a list of one.
 pub fn enforced_entry(rule: RuleKind, key: &str) -> Result<Vec<Entry>, tollgate::InvalidInput> {
     let mut entries = Entry::all_of(key)?;
     entries.retain(|entry| entry.rule() == rule && !entry.is_observed());

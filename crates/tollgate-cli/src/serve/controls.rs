@@ -33,7 +33,7 @@ fn target(key: Option<String>, guard: Option<String>) -> Result<Target, Problem>
     }
 }
 
-const HAS_BEEN_SET: &str = "somebody has set that control since it was shown";
+const HAS_CHANGED: &str = "that control has been set, replaced or ended since it was shown";
 
 /// When the control that the sender saw was set, as status gives it.
 struct SeenAt(SystemTime);
@@ -58,8 +58,7 @@ async fn lift(
         found |= gate.lift_as_seen(*target, name, seen_at).await?;
     }
     if !found && seen_at.is_some() {
-        let detail = "that control has ended or been replaced since it was shown";
-        return Err(Problem::changed(detail));
+        return Err(Problem::changed(HAS_CHANGED));
     }
     Ok(found)
 }
@@ -103,7 +102,7 @@ pub async fn suspend(caller: Caller<'_>, body: Suspend) -> Reply {
         Some(SeenAt(at)) => service.gate.suspend_as_seen(suspension, at).await?,
         None => Some(service.gate.suspend(suspension).await?),
     };
-    let control = control.ok_or_else(|| Problem::changed(HAS_BEEN_SET))?;
+    let control = control.ok_or_else(|| Problem::changed(HAS_CHANGED))?;
     tracing::info!("{control}");
 
     let (in_use, drained) = match &target {
@@ -187,7 +186,7 @@ pub async fn set_override(caller: Caller<'_>, body: SetOverride) -> Reply {
         Some(SeenAt(at)) => gate.override_as_seen(order, at).await?,
         None => Some(gate.set_override(order).await?),
     };
-    let control = control.ok_or_else(|| Problem::changed(HAS_BEEN_SET))?;
+    let control = control.ok_or_else(|| Problem::changed(HAS_CHANGED))?;
     tracing::info!("{control}");
     let in_use = is_in_use(caller.service, &body.key).await;
     reply::json(&json!({ "control": control, "in_use": in_use }))

@@ -10,7 +10,7 @@ use tollgate::status::KeyStatus;
 
 pub use diagnosis::{Diagnosis, Tone, Trouble, blocking_failures, holds_work_up};
 pub use search::{Search, callers_of};
-pub use timeline::{BucketState, Moment, period_of, timeline, without_gaps};
+pub use timeline::{BucketState, Moment, due_bucket, period_of, timeline, without_gaps};
 
 /// So many records are read together. A gate's other steps wait behind no more than that.
 const READ_AT_ONCE: usize = 500;
@@ -34,6 +34,11 @@ impl From<KeyStatus> for Versioned {
 /// Whether they are shown as one, as the buckets of a period are.
 pub fn are_one_row(a: &Entry, b: &Entry) -> bool {
     a.key() == b.key() && a.rule() == b.rule()
+}
+
+/// Cuts sorted records into rows, in the same way.
+pub fn in_rows(keys: &[KeyStatus]) -> impl Iterator<Item = &[KeyStatus]> {
+    keys.chunk_by(|a, b| (a.rule, &a.key) == (b.rule, &b.key))
 }
 
 /// Cuts sorted entries into parts to read, and keeps each row's together.

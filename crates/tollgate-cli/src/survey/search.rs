@@ -19,10 +19,7 @@ struct Word {
 
 /// The text by which its holders and waiters are found.
 pub fn callers_of(key: &KeyStatus) -> String {
-    let holders = key
-        .holders
-        .iter()
-        .flat_map(|it| [&it.label, &it.owner, &it.id]);
+    let holders = key.holders.iter().flat_map(|it| [&it.label, &it.owner]);
     let names = holders.chain(key.waiters.iter().map(|it| &it.label));
     let mut names = Vec::from_iter(names.map(|name| name.to_lowercase()));
     names.sort_unstable();

@@ -22,7 +22,7 @@ pub enum BucketState {
     Paused,
     /// It has had no success, and still has time for one.
     Open,
-    /// It is not over, but its success was due by now.
+    /// It is the latest whose success was due by now.
     Overdue,
     Missed,
 }
@@ -54,6 +54,11 @@ pub fn period_of<'a>(outline: &'a [RuleOutline], key: &str) -> Option<&'a Period
     let first = periods.next()?;
     let is_alike = |it: &Period| (it.every(), it.get_zone()) == (first.every(), first.get_zone());
     periods.all(is_alike).then_some(first)
+}
+
+/// The latest bucket whose success should have come by now.
+pub fn due_bucket(period: &Period, now: SystemTime) -> Option<BucketSpan> {
+    BucketSpan::at(period, now.checked_sub(period.get_due()?)?)
 }
 
 /// Names sort as their times do, but for those that count, such as `i99` and `i100`.
@@ -107,9 +112,11 @@ pub fn timeline(
     };
     let current = period.and_then(|period| BucketSpan::at(period, now));
     let current = current.filter(is_own);
-    let state_of = |span: &BucketSpan| match period.and_then(Period::get_due) {
+    let period = period.filter(|_| current.is_some());
+    let due = period.and_then(|period| due_bucket(period, now));
+    let state_of = |span: &BucketSpan| match &due {
+        Some(due) if due.name == span.name => BucketState::Overdue,
         _ if current.is_none() || span.end <= now => BucketState::Missed,
-        Some(due) if span.start + due <= now => BucketState::Overdue,
         _ => BucketState::Open,
     };
     let span_of = |name: &str| match &current {
@@ -120,12 +127,18 @@ pub fn timeline(
     add_runs(&mut known, runs, |name| {
         span_of(name).map_or(BucketState::Missed, |span| state_of(&span))
     });
-    if known.is_empty() {
-        let latest = current.iter().flat_map(|it| [it.clone(), it.previous()]);
-        return latest.map(|span| unrecorded(&span)).collect();
+    // With no record, the last bucket is missed only if a success would still be remembered.
+    let retain = period.and_then(Period::get_retain);
+    let last = current.as_ref().map(BucketSpan::previous);
+    let last = last.filter(|it| known.is_empty() && retain.is_none_or(|kept| it.end + kept > now));
+    for span in [&current, &due, &last].into_iter().flatten() {
+        if known.iter().all(|it| it.bucket != span.name) {
+            known.push(unrecorded(span));
+        }
     }
+    known.sort_by_cached_key(|it| std::cmp::Reverse(order(&it.bucket)));
 
-    let (mut moments, mut next) = (Vec::new(), current.clone());
+    let (mut moments, mut next) = (Vec::new(), None::<BucketSpan>);
     for moment in known {
         let span = span_of(&moment.bucket);
         if let Some(span) = &span {
@@ -136,13 +149,15 @@ pub fn timeline(
                 last.and_earlier = true;
             }
         }
-        next = span.map(|span| span.previous());
+        // A run for a later bucket leaves no gap before it.
+        let has_begun = |span: &BucketSpan| current.is_none() || span.start <= now;
+        next = span.filter(has_begun).map(|span| span.previous());
         moments.push(moment);
     }
     moments
 }
 
-/// Adds the buckets that only a history knows of. It keeps `known` newest first.
+/// Adds the buckets that only a history knows of.
 fn add_runs(
     known: &mut Vec<Moment>,
     runs: &[&HistoryEntry],
@@ -158,10 +173,9 @@ fn add_runs(
     for (bucket, has_succeeded) in succeeded {
         let state = match without_success(bucket) {
             BucketState::Missed if has_succeeded => BucketState::Done,
-            // With no marker, a success in a bucket that is not over has been reset.
+            // Its marker would still be there, so that success has been reset.
             state => state,
         };
         known.push(Moment::new(bucket.clone(), state));
     }
-    known.sort_by_cached_key(|it| std::cmp::Reverse(order(&it.bucket)));
 }

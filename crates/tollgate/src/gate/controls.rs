@@ -80,7 +80,7 @@ impl Gate {
         set.ok_or_else(|| Answer::Controls(Vec::new()).unexpected())
     }
 
-    /// `None` if a control that was set after `seen_at` is in its place.
+    /// `None` if the control that was set at `seen_at` has ended or been replaced.
     pub(super) async fn set_control(
         &self,
         control: CheckedControl,

@@ -9,14 +9,17 @@ use crate::guard::{Override, Suspension};
 use crate::protocol::{Answer, Kind, Name, Step, Target, View};
 use crate::rules::PAGE;
 use crate::verdict::Error;
-use crate::verdict::status::{Control, version_of};
+use crate::verdict::status::{Control, lease_named, version_of};
 
 /// A renewal between a look and the reset makes it look again. A key that never rests has changed.
 const MOST_LOOKS: usize = 8;
 
-/// People are shown an instant to the millisecond.
+/// People are shown an instant to the millisecond. The epoch says that they saw no control.
 fn end_of_millisecond(seen_at: SystemTime) -> Micros {
-    limits::unix_micros(seen_at) + MILLISECOND - 1
+    match limits::unix_micros(seen_at) {
+        ..=0 => 0,
+        instant => instant + MILLISECOND - 1,
+    }
 }
 
 #[doc(hidden)]
@@ -37,11 +40,15 @@ impl Gate {
             RuleKind::Semaphore => Kind::Semaphore,
             _ => Err(invalid!("only a lock or a semaphore can be released"))?,
         };
+        let holder = match holder.map(lease_named) {
+            Some(None) => return Ok(0),
+            lease => lease.flatten(),
+        };
         let step = Step::Release {
             receipt: self.scope.here().new_id(),
             name: kind.of(key),
             force,
-            holder: holder.map(Into::into),
+            holder,
         };
         match self.ask(step).await?.answer {
             Answer::Released(count) => Ok(count as u64),
@@ -68,13 +75,8 @@ impl Gate {
 
     async fn reset_version(&self, name: &Name, version: &str) -> Answered<bool> {
         for _ in 0..MOST_LOOKS {
-            let look = Step::Inspect {
-                name: name.clone(),
-                rows: PAGE,
-            };
-            let view = match self.ask(look).await?.answer {
-                Answer::Inspected(Some(view)) if version_of(name, &view) == version => view,
-                _ => break,
+            let Some(view) = self.view_with_version(name, version).await? else {
+                break;
             };
             // A rate's usage is no part of its version, and may never stand still.
             let seen = (name.kind != Kind::Rate).then_some(view);
@@ -83,6 +85,28 @@ impl Gate {
             }
         }
         Ok(false)
+    }
+
+    /// A page of the record, if it still has that version.
+    async fn view_with_version(&self, name: &Name, version: &str) -> Answered<Option<Box<View>>> {
+        let look = async |rows| {
+            let name = name.clone();
+            self.ask(Step::Inspect { name, rows })
+                .await
+                .map(|it| match it.answer {
+                    Answer::Inspected(view) => view,
+                    _ => None,
+                })
+        };
+        let Some(page) = look(PAGE).await? else {
+            return Ok(None);
+        };
+        let mut has_version = version_of(name, &page) == version;
+        if !has_version && page.holder_count > PAGE as i64 {
+            let whole = look(Entry::MOST_ROWS).await?;
+            has_version = whole.is_some_and(|whole| version_of(name, &whole) == version);
+        }
+        Ok(has_version.then_some(page))
     }
 
     pub(super) async fn reset_record(&self, name: Name, seen: Option<Box<View>>) -> Answered<bool> {
@@ -95,7 +119,7 @@ impl Gate {
         Ok(self.ask(step).await?.answer == Answer::Found(true))
     }
 
-    /// As [`Gate::suspend`]. `None` if it would replace one that was set after `seen_at`.
+    /// As [`Gate::suspend`]. `None` unless what it replaces is what was set at `seen_at`.
     pub async fn suspend_as_seen(
         &self,
         suspension: Suspension,
@@ -107,7 +131,7 @@ impl Gate {
             .await?)
     }
 
-    /// As [`Gate::set_override`]. `None` if it would replace one that was set after `seen_at`.
+    /// As [`Gate::set_override`]. `None` unless what it replaces is what was set at `seen_at`.
     pub async fn override_as_seen(
         &self,
         limit: Override,

@@ -74,8 +74,8 @@ pub(crate) enum Step {
         receipt: Text,
         name: Name,
         force: bool,
-        /// Only the lease of this call, or the exclusive hold that it is part of.
-        holder: Option<Text>,
+        /// Only the lease that this call took at this time, or the exclusive hold that it is part of.
+        holder: Option<(Text, Micros)>,
     },
     /// Forgets a key's state, or its line if it has nothing else.
     Reset {
@@ -95,13 +95,13 @@ pub(crate) enum Step {
         id: Text,
         terms: Vec<u8>,
         length: Option<Micros>,
-        /// It does nothing if a control that was set after this is in force.
+        /// When the control that it must replace was set: 0 for none, and `FOREVER` for any.
         seen_at: Micros,
     },
     LiftControl {
         receipt: Text,
         id: Text,
-        /// As for setting one.
+        /// It does nothing to a control that was set after this.
         seen_at: Micros,
     },
     ReadControls {

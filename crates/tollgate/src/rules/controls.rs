@@ -124,7 +124,7 @@ pub(super) fn unless_assumed(txn: &mut Txn, admit: &AdmitStep) -> Option<Vec<Sto
     serials.ne(&steering.assumed).then_some(controls)
 }
 
-/// Gives the new control, or none if one that was set after `seen_at` is in force.
+/// Gives the new control, or none if the one that was set at `seen_at` has ended or been replaced.
 pub(super) fn set(
     txn: &mut Txn,
     receipt: &str,
@@ -141,7 +141,11 @@ pub(super) fn set(
         terms: terms.to_vec(),
     };
     let stamp = receipt::once(txn, receipt, |txn| {
-        if in_force(txn, id).is_some_and(|it| it.since > seen_at) {
+        let has_changed = match in_force(txn, id) {
+            Some(earlier) => earlier.since > seen_at,
+            None => 0 < seen_at && seen_at < FOREVER,
+        };
+        if has_changed {
             return (0, 0);
         }
         let mut totals = ControlTotals::open(txn);

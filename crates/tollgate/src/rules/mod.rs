@@ -137,7 +137,7 @@ fn answer(txn: &mut Txn, step: &Step) -> Answer {
             name,
             force,
             holder,
-        } => operate::release(txn, receipt, name, holder.as_deref(), *force),
+        } => operate::release(txn, receipt, name, holder.as_ref(), *force),
         Step::Reset {
             receipt,
             name,

@@ -13,6 +13,7 @@ use super::receipt;
 use super::semaphore::SemaphoreState;
 use super::state::{PAGE, Txn};
 use super::{controls, line};
+use crate::base::{Micros, Text};
 use crate::protocol::{Answer, Kind, Name, View};
 
 /// Calls a function that is generic over a rule's state, with the state of `$name`'s kind.
@@ -61,7 +62,7 @@ pub(super) fn release(
     txn: &mut Txn,
     receipt: &str,
     name: &Name,
-    holder: Option<&str>,
+    holder: Option<&(Text, Micros)>,
     force: bool,
 ) -> Answer {
     match name.kind {
@@ -77,7 +78,7 @@ fn release_cell<T: Releasable>(
     txn: &mut Txn,
     receipt: &str,
     name: &Name,
-    holder: Option<&str>,
+    holder: Option<&(Text, Micros)>,
     force: bool,
 ) -> Answer {
     let mut cell = Cell::<T>::open(txn, name.clone());
@@ -86,7 +87,7 @@ fn release_cell<T: Releasable>(
     } else {
         Answer::Released(receipt::once(txn, receipt, |txn| {
             let leases = match holder {
-                Some(call) => cell.release_one(txn, call, force),
+                Some((call, since)) => cell.release_one(txn, call, *since, force),
                 None => cell.release_all(txn, force),
             };
             leases.unwrap_or(0)
@@ -109,8 +110,15 @@ impl<T: Releasable> Cell<T> {
         Some(count)
     }
 
-    fn release_one(&mut self, txn: &mut Txn, call: &str, force: bool) -> Option<i64> {
-        let row = self.kept.holders()?.find(txn, &self.line.name, call)?;
+    fn release_one(
+        &mut self,
+        txn: &mut Txn,
+        call: &str,
+        since: Micros,
+        force: bool,
+    ) -> Option<i64> {
+        let row = self.kept.holders()?.find(txn, &self.line.name, call);
+        let row = row.filter(|row| row.value.since == since)?;
         if self.kept.has_one_holder() {
             return self.release_all(txn, force);
         } else if force {

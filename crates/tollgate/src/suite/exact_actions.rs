@@ -144,6 +144,7 @@ fn a_control_that_was_set_after_it_was_shown_is_neither_lifted_nor_replaced(worl
     let refusal = world.denied(&lock("k"), Reason::Suspended);
     assert_eq!(refusal.control().unwrap().why.as_deref(), Some("second"));
     assert!(lift(second.set_at));
+    assert!(replace("unaware of the lifting", second.set_at).is_none());
     assert!(replace("third", std::time::UNIX_EPOCH).is_some());
 }
 
@@ -176,9 +177,29 @@ fn a_key_can_be_read_past_its_first_page(world: &World) {
     let whole = world.wait(world.gate.read_entries(&entries, 100)).unwrap();
     assert_eq!(whole[0].ordered_lock.as_ref().unwrap().tickets.len(), 42);
     assert_eq!((whole[1].holders.len(), whole[1].waiters.len()), (40, 41));
-    for (whole, page) in whole.iter().zip(world.status("k")) {
-        assert_eq!(whole.version, page.version);
-    }
+    assert_eq!(whole[0].version, world.status("k")[0].version);
+}
+
+fn a_renewal_among_many_holders_is_no_change_and_a_new_holder_is(world: &World) {
+    let slots = Semaphore::new(50).on("k");
+    let mut held = Vec::from_iter((0..40).map(|_| world.admitted(&slots)));
+    let entries = world.wait(world.gate.entries("k")).unwrap();
+    let read = || {
+        let mut whole = world.wait(world.gate.read_entries(&entries, 100)).unwrap();
+        whole.remove(0)
+    };
+    world.advance(10);
+    held.extend((0..10).map(|_| world.admitted(&slots)));
+    let shown = read();
+    world.wait(held.pop().unwrap().succeed());
+    held.push(world.admitted(&slots));
+    assert!(!reset_as_seen(world, &shown));
+
+    let shown = read();
+    // The first forty are renewed, and so come after the last ten.
+    world.advance(15);
+    assert_ne!(read().holders[0].id, shown.holders[0].id);
+    assert!(reset_as_seen(world, &shown));
 }
 
 on_every_store!(
@@ -190,4 +211,5 @@ on_every_store!(
     a_control_that_was_set_after_it_was_shown_is_neither_lifted_nor_replaced,
     the_listing_of_lines_has_every_key_that_is_waited_for_and_no_idle_one,
     a_key_can_be_read_past_its_first_page,
+    a_renewal_among_many_holders_is_no_change_and_a_new_holder_is,
 );

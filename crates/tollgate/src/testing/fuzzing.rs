@@ -124,7 +124,7 @@ fn step_on(rule: &KeyedRule, choice: u8) -> Step {
             receipt,
             name,
             force: choice > 127,
-            holder: (choice % 2 == 0).then_some(call),
+            holder: (choice % 2 == 0).then_some((call, 0)),
         },
         (5, KeyedRule::Rate(rule)) => Step::Settle {
             receipt,

@@ -15,7 +15,7 @@ use tollgate::{Gate, Policy};
 
 use crate::report::Failure;
 use crate::settings::Settings;
-use crate::survey::{Search, Versioned, holds_work_up, in_parts};
+use crate::survey::{Search, Versioned, holds_work_up, in_parts, in_rows};
 use crate::{output, warnings};
 
 const EXAMPLES: &str = "\
@@ -117,7 +117,7 @@ impl Listing {
         in_parts(&self.entries).map(move |part| {
             let mut keys = block_on(self.gate.read_entries(part, rows))?;
             keys.retain(|key| !self.args.blocking || holds_work_up(key));
-            let rows = keys.chunk_by(|a, b| (a.rule, &a.key) == (b.rule, &b.key));
+            let rows = in_rows(&keys);
             let found = rows.filter(|row| row.iter().any(|key| self.search.finds_key(key)));
             Ok(found.flatten().cloned().collect())
         })

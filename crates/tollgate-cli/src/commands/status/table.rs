@@ -6,7 +6,7 @@ use tollgate::status::KeyStatus;
 
 use super::{Listing, Stop, facts, print};
 use crate::output::{self, duration};
-use crate::survey::{holds_work_up, period_of, timeline, without_gaps};
+use crate::survey::{holds_work_up, in_rows, period_of, timeline, without_gaps};
 
 struct Table {
     width: usize,
@@ -49,7 +49,7 @@ pub(super) fn print_page(listing: &Listing) -> Result<(), Stop> {
     };
     let (outline, mut blocking) = (listing.policy.outline(), 0);
     for part in listing.keys() {
-        for row in part?.chunk_by(|a, b| (a.rule, &a.key) == (b.rule, &b.key)) {
+        for row in in_rows(&part?) {
             blocking += usize::from(row.iter().any(holds_work_up));
             table.add(&row[0].key, row[0].rule, facts_of(row, listing, &outline));
         }

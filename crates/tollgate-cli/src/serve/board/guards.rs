@@ -145,12 +145,12 @@ impl Reader<'_> {
     fn rule_report(&self, rule: &RuleOutline, buckets: &[Moment]) -> Result<RuleReport, Error> {
         let row = match &rule.key {
             Some(key) if rule.rule == RuleKind::Period => {
-                Row::of_period(key, buckets.iter().take(1).cloned().collect())
+                Row::of_period(key, buckets.iter().take(IN_STRIP).cloned().collect())
             }
             Some(key) if !rule.is_observed => {
                 let entry = enforced_entry(rule.rule, key)?;
-                let mut records = block_on(self.gate.read_entries(&entry, Entry::USUAL_ROWS))?;
-                records.pop().map(Row::of_record)
+                let records = block_on(self.gate.read_entries(&entry, Entry::USUAL_ROWS))?;
+                Row::of_records(&records)
             }
             _ => None,
         };
@@ -212,6 +212,9 @@ pub(super) async fn show_all(look: &Look<'_>) -> Result<Value, Problem> {
 }
 
 pub(super) async fn show_one(look: &Look<'_>) -> Result<Value, Problem> {
+    if look.query.name.is_empty() {
+        return Err(Problem::invalid("it names no guard"));
+    }
     let (name, reading) = (&look.query.name, get(look).await?);
     let mut reports = reading.iter().flat_map(|it| it.value.iter());
     // A program may declare a guard that is in no policy, and it can be suspended all the same.

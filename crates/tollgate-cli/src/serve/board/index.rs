@@ -100,15 +100,15 @@ fn find(
     only_blocking: bool,
 ) -> Found {
     let name_of = |entry: &'_ Entry| (entry.rule(), entry.key().to_owned());
-    let blocking = HashSet::<_>::from_iter(problems.findings.iter().map(|it| name_of(&it.entry)));
+    let blocking = HashSet::<_>::from_iter(problems.findings.iter().map(|it| name_of(it.entry())));
     let (found_blocking, mut others): (Vec<_>, Vec<_>) = index
         .found_by(search)
         .partition(|row| !blocking.is_empty() && blocking.contains(&name_of(&row[0])));
     let found_blocking = HashSet::<_>::from_iter(found_blocking.iter().map(|row| name_of(&row[0])));
     // Either reading may know a caller that the other does not.
     let findings = Vec::from_iter(problems.findings.iter().filter(|it| {
-        search.finds(it.entry.rule(), it.entry.key(), &it.callers)
-            || found_blocking.contains(&name_of(&it.entry))
+        search.finds(it.entry().rule(), it.entry().key(), &it.callers)
+            || found_blocking.contains(&name_of(it.entry()))
     }));
     if only_blocking {
         others.clear();

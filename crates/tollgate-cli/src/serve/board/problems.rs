@@ -6,14 +6,14 @@ use pollster::block_on;
 use serde_json::{Value, json};
 use tollgate::operating::Entry;
 use tollgate::status::{Due, KeyStatus};
-use tollgate::{Error, Gate};
+use tollgate::{Error, Gate, RuleKind};
 
 use super::rows::Row;
 use super::shared::{Preview, Reading};
 use super::{Look, coverage};
 use crate::operations::enforced_entry;
 use crate::serve::reply::Problem;
-use crate::survey::{Diagnosis, Tone, Trouble, callers_of, holds_work_up, in_parts};
+use crate::survey::{Diagnosis, Tone, Trouble, callers_of, holds_work_up, in_parts, in_rows};
 
 /// A first reading shows what it has after each so many parts.
 const PARTS_PER_PREVIEW: usize = 20;
@@ -21,7 +21,8 @@ const PARTS_PER_PREVIEW: usize = 20;
 /// A key that holds work up.
 #[derive(Clone)]
 pub struct Finding {
-    pub entry: Entry,
+    /// A period has one for each bucket that is waited for.
+    entries: Vec<Entry>,
     pub callers: String,
     tone: Tone,
     trouble: Option<Trouble>,
@@ -39,20 +40,43 @@ pub struct Problems {
 }
 
 impl Finding {
-    fn new(key: &KeyStatus) -> Result<Finding, Error> {
-        let mut entries = match &key.period {
-            Some(period) => Entry::of_bucket(&key.key, &period.bucket)?,
-            None => enforced_entry(key.rule, &key.key)?,
-        };
-        let Diagnosis { tone, trouble, .. } = Diagnosis::of(key);
+    /// `row` has the records of one rule's key.
+    fn new(row: &[KeyStatus]) -> Result<Finding, Error> {
+        let mut entries = Vec::new();
+        for key in row {
+            entries.extend(match &key.period {
+                Some(period) => Entry::of_bucket(&key.key, &period.bucket)?,
+                None => enforced_entry(key.rule, &key.key)?,
+            });
+        }
+        let Diagnosis { tone, trouble, .. } = Diagnosis::of(&row[0]);
         Ok(Finding {
-            entry: entries.swap_remove(0),
-            callers: callers_of(key),
+            entries,
+            callers: Vec::from_iter(row.iter().map(callers_of)).join("\n"),
             tone,
             trouble,
-            waiters: key.waiter_count,
+            waiters: row.iter().map(|key| key.waiter_count).sum(),
         })
     }
+
+    pub fn entry(&self) -> &Entry {
+        &self.entries[0]
+    }
+}
+
+fn findings_in(gate: &Gate, entries: &[Entry]) -> Result<Vec<Finding>, Error> {
+    let mut keys = block_on(gate.read_entries(entries, Entry::USUAL_ROWS))?;
+    keys.retain(holds_work_up);
+    for key in &mut keys {
+        // The index reads no rate's record, so a search finds its waiters only here.
+        if key.rule == RuleKind::RateLimit && key.waiter_count > key.waiters.len() as u64 {
+            let entry = enforced_entry(key.rule, &key.key)?;
+            if let Some(whole) = block_on(gate.read_entries(&entry, Entry::MOST_ROWS))?.pop() {
+                key.waiters = whole.waiters;
+            }
+        }
+    }
+    in_rows(&keys).map(Finding::new).collect()
 }
 
 impl Problems {
@@ -73,10 +97,7 @@ impl Problems {
             ..Problems::default()
         };
         for (index, part) in in_parts(&entries).enumerate() {
-            let keys = block_on(gate.read_entries(part, Entry::USUAL_ROWS))?;
-            for key in keys.iter().filter(|key| holds_work_up(key)) {
-                problems.findings.push(Finding::new(key)?);
-            }
+            problems.findings.extend(findings_in(gate, part)?);
             problems.read += part.len();
             if index % PARTS_PER_PREVIEW == 0 {
                 preview(problems.clone().sorted());
@@ -109,7 +130,7 @@ impl Problems {
 
 /// The rows of those that still hold work up.
 pub(super) async fn rows_of(look: &Look<'_>, findings: &[&Finding]) -> Result<Vec<Row>, Problem> {
-    let entries = Vec::from_iter(findings.iter().map(|it| it.entry.clone()));
+    let entries = Vec::from_iter(findings.iter().flat_map(|it| it.entries.clone()));
     let mut rows = look.rows_of(&entries, Entry::USUAL_ROWS).await?;
     rows.retain(|row| row.status.iter().any(|it| holds_work_up(&it.status)));
     Ok(rows)
@@ -123,7 +144,7 @@ pub(super) async fn show(look: &Look<'_>) -> Result<Value, Problem> {
         .as_ref()
         .map(|it| it.value.clone())
         .unwrap_or_default();
-    let due = due.map(|it| it.value);
+    let (due_age_ms, due) = due.map(|it| (it.age_ms(), it.value)).unzip();
     let overdue = |all: &[Due]| Vec::from_iter(all.iter().filter(|it| it.overdue).cloned());
     Ok(json!({
         "coverage": Problems::coverage(reading.as_ref()),
@@ -131,6 +152,7 @@ pub(super) async fn show(look: &Look<'_>) -> Result<Value, Problem> {
         "paging": look.query.paging(problems.findings.len()),
         "rows": rows_of(look, &look.query.page_of(&problems.findings)).await?,
         "overdue": due.as_ref().map(|all| overdue(all)),
+        "overdue_age_ms": due_age_ms,
         "periods_watched": due.map(|all| all.len()),
         "suspensions": Vec::from_iter(look.controls.suspensions().iter().take(super::PAGE_SIZE)),
         "is_empty": problems.has_no_key,

@@ -3,13 +3,13 @@
 use serde::Serialize;
 use tollgate::operating::{BucketSpan, Entry};
 use tollgate::status::{Control, KeyStatus};
-use tollgate::{Algorithm, RuleKind};
+use tollgate::{Algorithm, RuleKind, Ticket};
 
 use super::Look;
 use crate::serve::reply::Problem;
 use crate::survey::{
-    BucketState, Diagnosis, Moment, Tone, Versioned, holds_work_up, period_of, timeline,
-    without_gaps,
+    BucketState, Diagnosis, Moment, Tone, Versioned, due_bucket, holds_work_up, in_rows, period_of,
+    timeline, without_gaps,
 };
 
 /// In a list. A key's own view has more.
@@ -24,23 +24,34 @@ pub struct Row {
     /// For a period, that of the bucket which the diagnosis is about.
     pub status: Option<Versioned>,
     pub buckets: Vec<Moment>,
+    /// Those of a line's failed tickets, which its status gives only as strings.
+    failed_numbers: Vec<u64>,
 }
 
 impl Row {
-    pub fn of_record(record: KeyStatus) -> Row {
-        Row {
+    /// `records` are those of one rule's key.
+    pub fn of_records(records: &[KeyStatus]) -> Option<Row> {
+        let record = records.first()?;
+        if record.rule == RuleKind::Period {
+            return Row::of_period(&record.key, without_gaps(records.to_vec()));
+        }
+        let failed = record.ordered_lock.iter().flat_map(|line| &line.failed);
+        Some(Row {
             rule: record.rule,
             key: record.key.clone(),
-            diagnosis: Diagnosis::of(&record),
-            buckets: without_gaps(vec![record.clone()]),
-            status: Some(record.into()),
-        }
+            diagnosis: Diagnosis::of(record),
+            status: Some(record.clone().into()),
+            buckets: Vec::new(),
+            failed_numbers: failed.map(Ticket::number).collect(),
+        })
     }
 
     /// `None` if there are no `buckets`.
     pub fn of_period(key: &str, buckets: Vec<Moment>) -> Option<Row> {
         let is_awaited = |it: &&Moment| it.status.iter().any(|it| holds_work_up(&it.status));
-        let telling = buckets.iter().find(is_awaited).or(buckets.first())?;
+        let overdue = buckets.iter().find(|it| it.state == BucketState::Overdue);
+        let awaited = buckets.iter().find(is_awaited);
+        let telling = awaited.or(overdue).or(buckets.first())?;
         let name = &telling.bucket;
         let diagnosis = match (&telling.status, telling.state) {
             (Some(record), _) => Diagnosis::of(&record.status),
@@ -64,19 +75,20 @@ impl Row {
             diagnosis,
             status: telling.status.clone(),
             buckets,
+            failed_numbers: Vec::new(),
         })
     }
 }
 
 impl Look<'_> {
-    /// A row for each of the entries that still exists.
+    /// The rows of those entries that still exist.
     pub(super) async fn rows_of(
         &self,
         entries: &[Entry],
         depth: usize,
     ) -> Result<Vec<Row>, Problem> {
         let records = self.gate.read_entries(entries, depth).await?;
-        let rows = records.into_iter().map(Row::of_record);
+        let rows = in_rows(&records).filter_map(Row::of_records);
         Ok(rows.map(|row| self.under_controls(row)).collect())
     }
 
@@ -94,6 +106,9 @@ impl Look<'_> {
         if let Some(current) = period.and_then(|period| BucketSpan::at(period, now)) {
             entries.extend(Entry::of_bucket(key, &current.previous().name)?);
             entries.extend(Entry::of_bucket(key, &current.name)?);
+        }
+        if let Some(due) = period.and_then(|period| due_bucket(period, now)) {
+            entries.extend(Entry::of_bucket(key, &due.name)?);
         }
         let records = self.gate.read_entries(&entries, depth).await?;
         // Any text may fit a pattern, so only a key that the policy names is expected to have run.

@@ -6,10 +6,13 @@
 import { html } from "./dom.js";
 import { count, duration, RULE_NAMES, visible } from "./words.js";
 
-/** @import {Control, Holder, Key, Ticket} from "./api.js" */
+/** @import {Control, Holder, Key, Rule, Ticket} from "./api.js" */
 /**
  * @typedef {{verb: string, title: string, key: string, target?: string, effect: string,
- *   path: string, body: object, fields?: ("force" | "limit" | "terms")[], done: string}} Action
+ *   path: string, body: object, fields?: ("force" | "limit" | "terms")[], done: string,
+ *   limits?: Limits}} Action
+ * @typedef {Partial<Record<"semaphore" | "rate_limit", string>>} Limits The rules that an override
+ *   may be of, each with its `seen_at`.
  */
 
 /** As the `seen_at` of a control, it says that none was seen. */
@@ -49,18 +52,23 @@ function nameOf({ rule, key }) {
  * @param {Holder} holder
  */
 export function releaseButton(key, holder) {
+  // An exclusive lock has one holder, however often that has entered it.
+  const isReEntered = key.rule === "lock" && !holder.shared && key.holder_count > 1;
+  const leases = isReEntered ? key.holders : [holder];
+  const names = leases.map(({ label }) => visible(label)).join(" and ");
+  const others = isReEntered
+    ? `It has entered the lock again, and loses all of its ${count(key.holder_count, "lease")}.`
+    : "No other holder is touched.";
   return button("release", {
     verb: "Release",
     title: "Release this holder?",
     key: nameOf(key),
-    target: `held by ${visible(holder.label)} for ${duration(holder.age_ms)}`,
-    effect:
-      "It is told at its next renewal, and others get in once it stops or its lease ends. " +
-      "No other holder is touched.",
+    target: `held by ${names} for ${duration(holder.age_ms)}`,
+    effect: `It is told at its next renewal, and others get in once it stops or its lease ends. ${others}`,
     path: "release",
     body: { key: key.key, rule: key.rule, holder: holder.id },
     fields: ["force"],
-    done: `Released ${visible(holder.label)} from ${nameOf(key)}.`,
+    done: `Released ${names} from ${nameOf(key)}.`,
   });
 }
 
@@ -85,14 +93,16 @@ export function skipButton(key, { ticket, state }, name) {
 /**
  * @param {Key} key
  * @param {string} ticket
+ * @param {string} name
  */
-export function clearFailureButton(key, ticket) {
+export function clearFailureButton(key, ticket, name) {
   return button("clear", {
     verb: "Clear failure",
     title: "Clear this failure?",
     key: nameOf(key),
-    target: ticket,
-    effect: "Later tickets run again. Those that were skipped meanwhile stay skipped.",
+    target: name,
+    effect:
+      "No later ticket is skipped because of it. Those that were skipped meanwhile stay skipped.",
     path: "skip",
     body: { ticket, if_state: "failed" },
     done: `Cleared a failure of ${nameOf(key)}.`,
@@ -107,12 +117,16 @@ export function resetButton(key) {
   const targets = [bucket && `bucket ${visible(bucket)}`, tickets, holders];
   const isLeased = key.rule === "lock" || key.rule === "semaphore";
   const running = holders && !isLeased ? " The run in progress loses its lease." : "";
+  const isOnlyAwaited = isLeased && !holders;
+  const effect = isOnlyAwaited
+    ? "It has no holder, so its waiters lose their places and stand in line again."
+    : RESET_EFFECTS[key.rule] + running;
   return button("reset", {
     verb: "Reset",
     title: bucket ? `Reset ${visible(bucket)}?` : `Reset this ${RULE_NAMES[key.rule]}?`,
     key: nameOf(key),
     target: targets.filter(Boolean).join(", "),
-    effect: RESET_EFFECTS[key.rule] + running,
+    effect,
     path: "reset",
     body: { rule: key.rule, key: key.key, bucket, if_version: key.version },
     done: `Reset ${bucket ? `${visible(bucket)} of ` : ""}${nameOf(key)}.`,
@@ -154,29 +168,43 @@ export function suspendButton(kind, name, current) {
 
 /**
  * @param {string} key
+ * @param {Rule[]} rules Those that the key is known to have.
  * @param {Control[]} current
  */
-export function overrideButton(key, current) {
-  const newest = current.map((control) => control.set_at).sort();
+export function overrideButton(key, rules, current) {
+  /** @type {Limits} */
+  const limits = {};
+  for (const rule of /** @type {const} */ (["semaphore", "rate_limit"])) {
+    const seen = current.find((control) => overriddenRule(control) === rule);
+    if (seen || rules.length === 0 || rules.includes(rule)) limits[rule] = seen?.set_at ?? NEVER;
+  }
+  if (Object.keys(limits).length === 0) return null;
   return button("override", {
     verb: "Override",
     title: "Override this key's limit?",
     key: `key ${visible(key)}`,
     effect:
-      "Every caller's limit is bound by it. It keeps the usage, evicts nobody, " +
-      "and replaces the key's last override of the same kind.",
+      "It lowers each caller's limit to this, and leaves a lower one as it is, unless you raise " +
+      "them. It keeps the usage, evicts nobody, and replaces the last override of its kind.",
     path: "override",
-    body: { key, seen_at: newest.at(-1) ?? NEVER },
+    body: { key },
+    limits,
     fields: ["limit", "terms"],
     done: `Overrode the limit of ${visible(key)}.`,
   });
 }
 
 /** @param {Control} control */
-export function liftButton({ kind, key, guard, limit, by, why, set_at }) {
+function overriddenRule({ limit }) {
+  return limit === null ? "rate_limit" : "semaphore";
+}
+
+/** @param {Control} control */
+export function liftButton(control) {
+  const { kind, key, guard, by, why, set_at } = control;
   const name = key === null ? `guard ${visible(guard ?? "")}` : `key ${visible(key)}`;
   const isOverride = kind === "override";
-  const rule = limit === null ? "rate_limit" : "semaphore";
+  const rule = overriddenRule(control);
   return button("lift", {
     verb: "Lift",
     title: `Lift this ${kind}?`,

@@ -34,7 +34,7 @@
  * @typedef {{bucket: string, state: "done" | "running" | "paused" | "open" | "overdue" | "missed",
  *   and_earlier: boolean, status: Key | null}} Moment
  * @typedef {{rule: Rule, key: string, tone: Tone, state: string, why: string, status: Key | null,
- *   buckets: Moment[]}} Row
+ *   buckets: Moment[], failed_numbers: number[]}} Row
  * @typedef {{is_whole: boolean, age_ms: number | null, read: number, total: number}} Coverage
  * @typedef {{page: number, pages: number, total: number}} Paging
  * @typedef {{suspensions: number, overrides: number, first: Control[], age_ms: number}} InForce

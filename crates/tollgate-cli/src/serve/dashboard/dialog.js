@@ -4,7 +4,7 @@ import { causeOf, operate, Problem, savedToken } from "./api.js";
 import { byId, inputById } from "./dom.js";
 import { notify } from "./notices.js";
 
-/** @import {Action} from "./actions.js" */
+/** @import {Action, Limits} from "./actions.js" */
 
 /** Longer than any double tap, whose second half must not land on the dialog. */
 const ARMING_MS = 800;
@@ -66,12 +66,32 @@ export function confirmAction(action, onEnd) {
   }, ARMING_MS);
 }
 
+/** @param {string} id */
+function text(id) {
+  return inputById(id).value.trim();
+}
+
+/**
+ * The service would take a limit of the wrong kind, which then binds nobody.
+ * @param {Limits} limits
+ */
+function givenLimit(limits) {
+  const isRate = /[/a-z]/i.test(text("limit"));
+  const seen_at = isRate ? limits.rate_limit : limits.semaphore;
+  if (!seen_at) {
+    const detail = isRate
+      ? "this key is a semaphore, so give its slots, such as 5"
+      : "this key is a rate, so give one, such as 50/min";
+    throw new Problem({ reason: "invalid", detail });
+  }
+  return { limit: text("limit"), raise: inputById("raise").checked, seen_at };
+}
+
 /** @param {Action} action */
-function bodyOf({ body, fields = [] }) {
-  const text = (/** @type {string} */ id) => inputById(id).value.trim();
+function bodyOf({ body, fields = [], limits }) {
   const given = {
     force: { force: inputById("force").checked },
-    limit: { limit: text("limit"), raise: inputById("raise").checked },
+    limit: limits && givenLimit(limits),
     terms: { why: text("why"), by: text("by"), for_ms: Number(text("length")) || null },
   };
   return Object.assign({}, body, ...fields.map((name) => given[name]));
@@ -149,11 +169,13 @@ function fail(own, error, hadOperatorToken) {
 function close() {
   if (asking?.isSending) {
     const { verb, key } = asking.action;
-    const text = `${verb}, ${key}: it had been sent, and cannot be called back. Its answer will show here.`;
-    asking.pending = notify(text, "blocked");
+    const news = `${verb}, ${key}: it had been sent, and cannot be called back. Its answer will show here.`;
+    asking.pending = notify(news, "blocked");
   }
   asking = undefined;
   dialog.close();
+  // The button that opened it may have gone meanwhile.
+  if (!byId("view").contains(document.activeElement)) byId("title").focus({ preventScroll: true });
 }
 
 byId("confirm-form").addEventListener("submit", (event) => {

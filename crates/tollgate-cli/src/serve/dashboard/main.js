@@ -92,7 +92,10 @@ function show(page) {
   const name = (/** @type {string} */ text) => html("span", { class: "key" }, visible(text));
   update(byId("store"), ["store ", name(page.store), " namespace ", name(page.namespace)]);
   showInForce(page.controls);
+  const hasFocus = () => byId("view").contains(document.activeElement);
+  const hadFocus = hasFocus();
   update(byId("view"), [summaryOfControls(page), ...VIEWS[address.view].draw(page, address.query)]);
+  if (hadFocus && !hasFocus()) byId("title").focus({ preventScroll: true });
 }
 
 /**

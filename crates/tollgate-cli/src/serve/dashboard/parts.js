@@ -10,6 +10,9 @@ import { count, duration, visible } from "./words.js";
 /** Below this, a reading's age is not worth a word. */
 const FRESH_MS = 3000;
 
+export const UNLISTED_WAITERS =
+  "Calls that wait for a suspension to end stand in no line, so they are not listed.";
+
 /**
  * @param {Tone} tone
  * @param {string} text
@@ -96,7 +99,7 @@ export function pager({ page, pages }) {
     html(
       "nav",
       { class: "pager", "aria-label": "Pages", "data-id": "pager" },
-      quiet(`Page ${count(page + 1)} of ${count(Math.max(pages, 1))}`),
+      quiet(page < pages ? `Page ${count(page + 1)} of ${count(pages)}` : "Past the last page"),
       page > 0 && link("previous", "Previous", Math.min(page, pages) - 1),
       page + 1 < pages && link("next", "Next", page + 1),
     )

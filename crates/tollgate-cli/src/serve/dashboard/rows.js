@@ -28,7 +28,7 @@ function rowItem(row) {
     { class: `row ${tone}`, "data-id": JSON.stringify([key, rule]) },
     html("div", {}, nameLink("key", key), html("p", { class: "quiet" }, RULE_NAMES[rule])),
     diagnosis(row),
-    html("div", {}, bucketStrip(buckets), status && details(status, false)),
+    html("div", {}, bucketStrip(buckets), status && details(status, false, row.failed_numbers)),
   );
 }
 
@@ -40,8 +40,9 @@ export function diagnosis({ tone, state, why }) {
 /**
  * @param {Key} key
  * @param {boolean} isWhole
+ * @param {number[]} failedNumbers
  */
-export function details(key, isWhole) {
+export function details(key, isWhole, failedNumbers = []) {
   const most = isWhole ? Number.POSITIVE_INFINITY : MOST_IN_ROW;
   const [holders, waiters] = [key.holders.slice(0, most), key.waiters.slice(0, most)];
   const coolDown = key.rate_limit?.cool_down_ms;
@@ -54,7 +55,7 @@ export function details(key, isWhole) {
     coolDown ? item("cool-down", ["Cooling down"], [left], endCoolDownButton(key)) : null,
     kept ? item("kept", ["Its success"], [`remembered for ${duration(kept)}`]) : null,
     newest && request(key, newest, isWhole),
-    ...(key.ordered_lock ? tickets(key, key.ordered_lock, most) : []),
+    ...(key.ordered_lock ? tickets(key, key.ordered_lock, failedNumbers, most) : []),
     ...holders.map((holder) => holderItem(key, holder, isWhole)),
     more(key.holder_count - holders.length, "holding"),
     ...waiters.map((waiter, index) => waiterItem(key, waiter, index)),
@@ -104,6 +105,7 @@ function waiterItem(key, { label, age_ms, blocked, waits_for }, index) {
   else if (index > 0) cause = [`behind ${count(index, "other")}`];
   else if (isOnlyHolder) cause = ["for ", theirs(holder.label)];
   else if (holder) cause = [`for room among ${count(key.holder_count, "holder")}`];
+  else if (key.rate_limit?.cool_down_ms) cause = ["for the cool-down to end"];
   else if (key.rate_limit) cause = ["for room in this rate"];
   const what = [badge(blocked ? "blocked" : "idle", "waits"), " ", theirs(label)];
   return item(`waiter ${index}`, what, [`${duration(age_ms)}, `, ...cause]);
@@ -161,13 +163,16 @@ function request(key, ticket, isWhole) {
 /**
  * @param {Key} key
  * @param {Line} line
+ * @param {number[]} failedNumbers
  * @param {number} most
  */
-function tickets(key, line, most) {
+function tickets(key, line, failedNumbers, most) {
   const isWhole = most > MOST_IN_ROW;
-  const failures = line.failed.slice(0, most).map((ticket) => {
-    const what = [badge("idle", "failed"), " An earlier ticket"];
-    return withString(item(ticket, what, [], clearFailureButton(key, ticket)), isWhole && ticket);
+  const failures = line.failed.slice(0, most).map((ticket, index) => {
+    const number = failedNumbers[index];
+    const what = [badge("idle", "failed"), ` Ticket ${number}`];
+    const clear = clearFailureButton(key, ticket, `ticket ${number}`);
+    return withString(item(ticket, what, [], clear), isWhole && ticket);
   });
   const queued = line.tickets.slice(0, most).map((ticket, index) => {
     const { number, state, age_ms, silent_ms, snoozed_ms } = ticket;

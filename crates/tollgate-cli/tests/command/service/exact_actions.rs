@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::server::{Server, ledger, tokens};
+use super::server::{Server, ledger, lock, tokens, with};
 
 #[test]
 fn an_action_on_what_has_changed_is_a_conflict_and_does_nothing() {
@@ -51,6 +51,22 @@ fn an_action_on_what_has_changed_is_a_conflict_and_does_nothing() {
         server.operate(action, body).problem(409, "changed");
         assert_eq!(state(), before, "{action}");
     }
+}
+
+#[test]
+fn a_later_lease_of_the_same_request_is_another_holder() {
+    let server = Server::start();
+    let request = with(lock("k"), "request_id", "r1");
+    server.post("admit", request.clone()).ok();
+    let shown = server.keys().remove(0);
+    let release = json!({ "key": "k", "holder": shown["holders"][0]["id"], "force": true });
+    server.operate("release", release.clone()).ok();
+    server.post("admit", request).ok();
+
+    server.operate("release", release).problem(409, "changed");
+    let reset = json!({ "rule": "lock", "key": "k", "if_version": shown["version"] });
+    server.operate("reset", reset).problem(409, "changed");
+    assert_eq!(server.keys()[0]["holder_count"], 1);
 }
 
 #[test]

@@ -95,7 +95,8 @@ impl Terms<'_> {
                 holder,
             } => {
                 self.receipt(receipt).byte(*force);
-                self.text(holder.as_deref().unwrap_or("")).name(name)
+                let (call, since) = holder.clone().unwrap_or_default();
+                self.text(&call).number(since).name(name)
             }
             Step::Reset {
                 receipt,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{LatestStatus, OnceStatus, millis, optional_millis, text, version_of};
+use super::{LatestStatus, OnceStatus, lease_id, millis, optional_millis, text, version_of};
 use crate::base::{Algorithm, Every, Micros, RuleKind, duration};
 use crate::protocol::{
     HolderView, Kind, Mode, Name, TicketView, View, WaiterView, caller_and_awaited_key,
@@ -316,7 +316,7 @@ impl KeyStatus {
 impl Holder {
     fn new(view: &HolderView, now: Micros) -> Holder {
         Holder {
-            id: view.call.to_string(),
+            id: lease_id(view),
             label: shown_caller(&view.label),
             caller_label: label_of_caller(&view.label).map(str::to_owned),
             owner: view.owner.to_string(),

@@ -22,7 +22,7 @@ pub use keys::*;
 pub use latest::*;
 pub use observed::*;
 pub use once::*;
-pub(crate) use version::version_of;
+pub(crate) use version::{lease_id, lease_named, version_of};
 
 use super::json::millis_up;
 use crate::base::Every;

@@ -1,13 +1,31 @@
-//! A short name for what an operator's action on a key would undo.
+//! Short names for what an operator's action would undo.
 
-use crate::protocol::{Kind, Name, TicketView, View};
+use crate::base::{Micros, Text};
+use crate::protocol::{HolderView, Kind, Name, TicketView, View};
 use crate::rules::PAGE;
+
+/// The call alone would not do, since a request that is sent again may get a later lease.
+pub(crate) fn lease_id(holder: &HolderView) -> String {
+    format!("{}.{:x}", holder.call, holder.since)
+}
+
+/// The call, and when it took the lease.
+pub(crate) fn lease_named(id: &str) -> Option<(Text, Micros)> {
+    let (call, since) = id.rsplit_once('.')?;
+    let since = Micros::from_str_radix(since, 16).ok()?;
+    (!call.is_empty()).then(|| (call.into(), since))
+}
 
 /// It changes with who holds the key, its tickets, its success, its pause and its cool-down. It
 /// stays through renewals, charges and the coming of waiters.
 pub(crate) fn version_of(name: &Name, view: &View) -> String {
-    // Renewals reorder them.
-    let mut holders = Vec::from_iter(view.holders.iter().take(PAGE).map(|it| &it.call));
+    // Renewals reorder them, so only a view that has them all gives a version that lasts.
+    let is_whole = view.holders.len() as i64 == view.holder_count;
+    let holders = view
+        .holders
+        .iter()
+        .take(if is_whole { usize::MAX } else { PAGE });
+    let mut holders = Vec::from_iter(holders.map(|it| (&it.call, it.since)));
     holders.sort();
     let state_of = |it: &TicketView| {
         let runner = it.holder.as_ref().map(|holder| holder.since);

@@ -4,7 +4,7 @@ import { overrideButton, resetButton, suspendButton } from "../actions.js";
 import { linkWith } from "../address.js";
 import { controlList } from "../controls.js";
 import { html } from "../dom.js";
-import { badge, emptiness, item, nameLink, section, theirs } from "../parts.js";
+import { badge, emptiness, item, nameLink, section, theirs, UNLISTED_WAITERS } from "../parts.js";
 import { details, diagnosis, meters } from "../rows.js";
 import { bucketStrip, MARKS } from "../strips.js";
 import { count, duration, RULE_NAMES, visible } from "../words.js";
@@ -16,7 +16,9 @@ import { count, duration, RULE_NAMES, visible } from "../words.js";
  *   has_read_buckets: boolean, has_more_buckets: boolean}} OneKey
  */
 
-const LIMITED_RULES = ["semaphore", "rate_limit"];
+const SOURCE_OF_LIMIT =
+  "The limit is that of the latest call. A lifted override or a new policy applies at once, " +
+  "but shows here only after the next call.";
 
 /**
  * @param {Reading} reading
@@ -28,6 +30,9 @@ export function keyView(reading, query) {
   const { key, rows, observed, uses } = one;
   const isUnused = one.has_read_buckets && rows.length + observed.length === 0;
   const isCut = one.has_more_buckets || rows.some(({ status }) => status && isCutShort(status));
+  const has = (/** @type {string} */ kind) => one.controls.some((it) => it.kind === kind);
+  const isSuspended = has("suspension") || uses.some((use) => use.suspension);
+  const isOverridden = has("override");
   const all = html(
     "a",
     { id: "show-all", class: "button", href: linkWith({ all: "true" }) },
@@ -37,12 +42,13 @@ export function keyView(reading, query) {
   return [
     controlsOf(one, reading.controls !== null),
     isCut && html("p", { "data-id": "rest" }, rest),
-    ...rows.map(ruleSection),
+    isSuspended && html("p", { id: "unlisted", "data-id": "unlisted" }, UNLISTED_WAITERS),
+    ...rows.map((row) => ruleSection(row, isOverridden)),
     ...observed.map(observedSection),
     !one.has_read_buckets && html("p", { class: "quiet" }, "Still looking for a period's buckets."),
     isUnused &&
       emptiness(
-        "Nothing holds, awaits or has used this key.",
+        "Nothing holds this key, stands in its line or has used it.",
         `A key must be exact, so search for a part of “${visible(key)}” if you expected something.`,
       ),
     uses.length > 0 &&
@@ -71,11 +77,7 @@ function controlsOf({ key, rows, controls, uses }, isKnown) {
   const all = [...controls, ...[...ofGuards.values()].filter((control) => control !== null)];
   const none = isKnown ? "No control is in force on this key." : "Still reading the controls.";
   const rules = [...rows, ...uses].map(({ rule }) => rule);
-  const mayHaveLimit = rules.length === 0 || rules.some((rule) => LIMITED_RULES.includes(rule));
-  const buttons = [
-    suspendButton("key", key, suspension),
-    mayHaveLimit && overrideButton(key, overrides),
-  ];
+  const buttons = [suspendButton("key", key, suspension), overrideButton(key, rules, overrides)];
   return html(
     "div",
     { id: "own-controls", class: "card padded steering", "data-id": "own-controls" },
@@ -84,15 +86,20 @@ function controlsOf({ key, rows, controls, uses }, isKnown) {
   );
 }
 
-/** @param {Row} row */
-function ruleSection(row) {
+/**
+ * @param {Row} row
+ * @param {boolean} isOverridden
+ */
+function ruleSection(row, isOverridden) {
   const { rule, status, buckets } = row;
   const reset = rule !== "period" && status && resetButton(status);
   const top = html("div", { class: "summary" }, diagnosis(row), reset);
+  const hasLimit = rule === "semaphore" || rule === "rate_limit";
+  const source = html("p", { class: "quiet" }, SOURCE_OF_LIMIT);
   const lists =
     rule === "period"
       ? [bucketStrip(buckets), bucketList(buckets)]
-      : [status && details(status, true)];
+      : [status && details(status, true, row.failed_numbers), hasLimit && !isOverridden && source];
   return section(rule, RULE_NAMES[rule], html("div", { class: "card padded" }, top, ...lists));
 }
 

@@ -2,7 +2,15 @@
 
 import { controlList } from "../controls.js";
 import { html } from "../dom.js";
-import { asOf, emptiness, nameLink, pager, section, troubleCoverage } from "../parts.js";
+import {
+  asOf,
+  emptiness,
+  nameLink,
+  pager,
+  section,
+  troubleCoverage,
+  UNLISTED_WAITERS,
+} from "../parts.js";
 import { rowList } from "../rows.js";
 import { count, visible } from "../words.js";
 
@@ -21,6 +29,7 @@ export function keysView(reading, query) {
   const keys = reading.view;
   const { paging, rows, guards } = keys;
   const search = (query.search ?? "").trim();
+  const suspensions = reading.controls?.suspensions ?? 0;
   const controls = controlList(keys.controls);
   const guardLinks = guards.map((name) => html("li", {}, nameLink("guard", name)));
   const isWhole = keys.blocking_coverage.is_whole && keys.coverage.is_whole;
@@ -28,6 +37,9 @@ export function keysView(reading, query) {
     html("p", { id: "coverage", class: "quiet", "data-id": "coverage" }, coverageOf(keys, query)),
     rowList(rows),
     isWhole && rows.length === 0 && nothingFound(paging, search, Boolean(query.blocking)),
+    search &&
+      suspensions > 0 &&
+      html("p", { id: "unlisted", "data-id": "unlisted" }, UNLISTED_WAITERS),
     pager(paging),
     guards.length > 0 &&
       section("found-guards", "Guards", html("ul", { class: "card padded" }, ...guardLinks)),
@@ -60,7 +72,7 @@ function coverageOf({ coverage, blocking_coverage, paging }, query) {
  * @param {boolean} onlyBlocking
  */
 function nothingFound({ total }, search, onlyBlocking) {
-  if (total > 0) return emptiness("The keys of this page have gone.", "Their work has ended.");
+  if (total > 0) return emptiness("This page has no keys now.", "Go back to an earlier one.");
   if (onlyBlocking) {
     const which = search ? `No key that matches “${visible(search)}”` : "No key";
     const nextStep = "A key that is only held or used up is left out. Untick the box to see those.";

@@ -10,7 +10,8 @@ import { clockTime, count, duration, visible } from "../words.js";
 /**
  * @typedef {{coverage: Coverage, paging: Paging, rows: Row[], overdue: Due[] | null,
  *   totals: Record<"halted" | "stalled" | "unserved" | "awaited", number>,
- *   periods_watched: number | null, suspensions: Control[], is_empty: boolean}} Now
+ *   overdue_age_ms: number | null, periods_watched: number | null, suspensions: Control[],
+ *   is_empty: boolean}} Now
  */
 
 /** @param {Reading} reading */
@@ -20,13 +21,14 @@ export function nowView(reading) {
   const { coverage, paging, rows, overdue, suspensions } = now;
   const isCalm = paging.total === 0 && overdue?.length === 0 && reading.controls?.suspensions === 0;
   const unwatched = now.periods_watched === 0 && " No period of the policy has a due time to miss.";
+  const age_ms = Math.max(coverage.age_ms ?? 0, now.overdue_age_ms ?? 0);
   const suspended = controlList(suspensions, reading.controls?.suspensions);
   return [
     html("dl", { id: "totals", "data-id": "totals" }, ...totals(now, reading)),
     html(
       "p",
       { id: "coverage", class: "quiet", "data-id": "coverage" },
-      troubleCoverage(coverage),
+      troubleCoverage({ ...coverage, age_ms }),
       unwatched,
     ),
     coverage.is_whole && isCalm && calm(now, reading),

@@ -58,6 +58,26 @@ fn a_release_leaves_a_semaphore_of_the_same_key_and_its_other_holders_alone() {
 }
 
 #[test]
+fn a_release_of_a_re_entered_lock_names_every_lease_that_it_stops() {
+    let browser = Browser::start();
+    let server = shop::plain(FILE);
+    let hold = |label| format!("--lock k --ttl 1h --owner job --label {label}");
+    let jobs = ["outer", "inner"].map(|label| server.sandbox.hold(&hold(label)));
+    browser.visit(&server, "key?name=k");
+    browser.await_text("#lock", "inner");
+    browser.ask("#lock", "release");
+    browser.await_text("dialog", &format!(":{} outer", jobs[0].pid()));
+    browser.await_text("dialog", &format!(":{} inner", jobs[1].pid()));
+    browser.await_text("dialog", "all of its 2 leases");
+    browser.click("#force");
+    browser.click("#confirm-go");
+    browser.await_text("#notices", "inner");
+    browser.await_text("#empty", "Nothing holds");
+    // Its button has gone, and the keyboard must not have to start from the top.
+    assert_eq!(browser.value("document.activeElement.id"), "title");
+}
+
+#[test]
 fn a_reset_of_one_day_leaves_the_others() {
     let browser = Browser::start();
     let server = shop::plain(FILE);
@@ -116,6 +136,7 @@ fn a_failed_chain_a_cool_down_and_a_lost_request_can_each_be_cleared() {
 
     browser.await_text(&row("line", "ordered_lock"), "Chain failed");
     browser.ask(&row("line", "ordered_lock"), "clear");
+    browser.await_text("dialog", "ticket 1");
     browser.confirm("Cleared a failure");
     run(&format!(
         "tollgate run --ticket {} -- echo ran",
@@ -155,6 +176,8 @@ fn a_suspension_has_a_reason_and_an_end_and_stays_in_sight() {
         refusal.names("their outage");
         let left = only_control(&server)["time_left_ms"].as_u64().unwrap();
         assert!((3_000_000..=3_600_000).contains(&left), "{left}");
+        browser.visit(&server, "keys?search=victim");
+        browser.await_text("#unlisted", "stand in no line");
 
         browser.visit(&server, "guards?search=nothing");
         browser.await_text("#in-force", "1 suspension");
@@ -184,10 +207,12 @@ fn an_override_and_its_lifting_leave_a_newer_control_alone() {
     assert_eq!(only_control(&server)["by"], "a colleague");
 
     browser.await_text("#own-controls", "at most 7 per year");
-    propose(" 5/yaer");
-    browser.click("#confirm-go");
-    browser.await_text("#confirm-error", "yaer");
-    browser.click("#confirm-cancel");
+    for (limit, cause) in [(" 5/yaer", "yaer"), ("5", "this key is a rate")] {
+        propose(limit);
+        browser.click("#confirm-go");
+        browser.await_text("#confirm-error", cause);
+        browser.click("#confirm-cancel");
+    }
     propose(" 5/year");
     browser.press(&format!("{TAB}when"));
     browser.confirm("Overrode the limit of tokens.");
@@ -203,6 +228,7 @@ fn an_override_and_its_lifting_leave_a_newer_control_alone() {
     browser.ask("#own-controls", "lift");
     browser.confirm("Lifted the override");
     server.post("check", tokens(6)).ok();
+    browser.await_text("#rate_limit", "The limit is that of the latest call.");
 }
 
 #[test]

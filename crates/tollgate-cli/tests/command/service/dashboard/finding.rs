@@ -9,7 +9,7 @@ use tollgate_testkit::Redis;
 use super::row;
 use super::shop::{self, FILE, day};
 use crate::service::browser::Browser;
-use crate::service::server::{Server, with};
+use crate::service::server::{Server, tokens, with};
 
 const KEYS_IN_ROWS: &str = "li.row > div > a.key";
 
@@ -114,6 +114,23 @@ fn a_search_finds_any_part_of_a_key_guard_or_holder() {
     browser.await_text("#empty", "Work can still be held up by a control");
     let by_prefix = server.sandbox.sh("tollgate status 42").exits(0);
     by_prefix.shows("use --search");
+}
+
+#[test]
+fn a_search_finds_a_waiter_far_back_in_a_rates_line() {
+    let server = shop::plain(FILE);
+    let cool_down = json!({ "key": "tokens", "for_ms": 50_000 });
+    server.post("cool-down", cool_down).ok();
+    let patient = with(tokens(1), "wait_ms", 60_000);
+    let wait = |place| {
+        server.wait_with(
+            with(patient.clone(), "label", format!("job-{place}")),
+            place,
+        )
+    };
+    let _waiters = Vec::from_iter((1..=40).map(wait));
+    let found = server.get("/dashboard/data/keys?search=job-40").ok();
+    assert_eq!(found["view"]["rows"][0]["key"], "tokens");
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod actions;
 mod finding;
 mod front;
 mod outages;
+mod periods;
 mod shop;
 mod views;
 

@@ -38,7 +38,7 @@ pub fn plain(store: &str) -> Server {
     serve(store, &POLICY.replace(r#"store = "memory:""#, ""))
 }
 
-fn serve(store: &str, guards: &str) -> Server {
+pub fn serve(store: &str, guards: &str) -> Server {
     let policy = format!("store = {store:?}\nnamespace = 'shop'\nstore_timeout = '60s'\n{guards}");
     let server = Server::start_with(&policy, &[], &[]);
     let policy = policy.replace(FILE, "sqlite:~/state.db");

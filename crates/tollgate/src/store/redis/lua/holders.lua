@@ -111,9 +111,9 @@ function holders.release_all(cell, force)
   return count
 end
 
-function holders.release_one(cell, call, force)
+function holders.release_one(cell, call, since, force)
   local row = find(cell, call)
-  if not row then
+  if not row or row.since ~= since then
     return 0
   elseif cell.exclusive or cell.count == 1 then
     return holders.release_all(cell, force)

@@ -62,7 +62,7 @@ function steps.watch(step, at)
 end
 
 function steps.release(step, at)
-  local receipt, force, holder, name_at = struct.unpack('<HBs', step, at)
+  local receipt, force, holder, since, name_at = struct.unpack('<HBsd', step, at)
   local name = read_name(step, name_at)
   if name.file ~= 'lock' and name.file ~= 'semaphore' then
     return struct.pack('<c1d', 'F', 0)
@@ -73,7 +73,7 @@ function steps.release(step, at)
       if holder == '' then
         return require('holders').release_all(cell, force == 1)
       end
-      return require('holders').release_one(cell, holder, force == 1)
+      return require('holders').release_one(cell, holder, since, force == 1)
     end)
     answer = struct.pack('<c1d', 'F', released)
   end

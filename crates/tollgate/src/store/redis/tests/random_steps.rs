@@ -238,7 +238,7 @@ impl RandomSteps {
                 receipt,
                 name,
                 force: self.odds(3),
-                holder: (choice > 2).then(|| call.clone()),
+                holder: (choice > 2).then(|| self.lease_of(call)),
             },
             3 => Step::Ping,
             _ => Step::Inspect {
@@ -246,6 +246,12 @@ impl RandomSteps {
                 rows: self.pick(&[PAGE, PAGE, PAGE + 5, 5_000]),
             },
         }
+    }
+
+    /// Its time is wrong if the call has not been granted, or has been granted twice.
+    fn lease_of(&self, call: &Text) -> (Text, i64) {
+        let known = self.calls.iter().rfind(|it| it.admit.call == *call);
+        (call.clone(), known.map_or(0, |it| it.charged_at))
     }
 
     fn finish(&mut self, call: Text, rules: Arc<[KeyedRule]>) -> Step {

@@ -108,7 +108,7 @@ local function in_force(id)
   end
 end
 
--- Gives the new control, or none if one that was set after `seen_at` is in force.
+-- Gives the new control, or none if the one that was set at `seen_at` has ended or been replaced.
 function controls.set(step, at)
   local state = require('state')
   local receipt, id, terms, length, seen_at = struct.unpack('<HsHc0dd', step, at)
@@ -118,7 +118,8 @@ function controls.set(step, at)
   end
   local serial, since = require('record').once(state.keys[receipt], function()
     local earlier, set_at = in_force(id)
-    if earlier and set_at > seen_at then
+    local has_ended = not earlier and 0 < seen_at and seen_at < FOREVER
+    if has_ended or earlier and set_at > seen_at then
       return 0, 0
     end
     local totals = open()

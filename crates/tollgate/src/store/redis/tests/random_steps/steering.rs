@@ -17,7 +17,7 @@ impl RandomSteps {
                 id: self.control_id(),
                 terms: self.bytes(),
                 length: self.pick(&[None, Some(1_000), Some(SECOND), Some(20 * SECOND)]),
-                seen_at: self.pick(&[FOREVER, FOREVER, self.now - SECOND]),
+                seen_at: self.pick(&[FOREVER, FOREVER, FOREVER, 0, self.now - SECOND]),
             },
             0..5 => Step::LiftControl {
                 receipt: self.id(),
