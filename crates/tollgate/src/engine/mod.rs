@@ -33,7 +33,7 @@ pub(crate) use scope::Scope;
 
 use crate::base::fork::Origin;
 use crate::base::{Clock, Fault, Micros, Mutex, StoreError, Text};
-use crate::guard::NamedLimits;
+use crate::guard::{KeptRates, NamedLimits};
 use crate::store::{Attachment, Store, Wakes};
 use crate::telemetry::Repeats;
 
@@ -63,6 +63,7 @@ pub(crate) struct Engine {
     wakes: Arc<Wakes>,
     warnings: Repeats,
     pub named_limits: NamedLimits,
+    pub kept_rates: KeptRates,
     /// Its stand-in, in a forked child.
     child: OnceLock<Option<Arc<Engine>>>,
 }
@@ -98,6 +99,7 @@ impl Engine {
             wakes: to.wakes,
             warnings: Repeats::default(),
             named_limits: NamedLimits::default(),
+            kept_rates: KeptRates::default(),
             child: OnceLock::new(),
         })
     }

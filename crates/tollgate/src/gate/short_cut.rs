@@ -10,14 +10,14 @@ use super::{Context, Gate};
 use crate::admission::Admitted;
 use crate::base::{Micros, Text};
 use crate::engine::Holding;
-use crate::guard::{Guard, LoneRate};
+use crate::guard::{Guard, LoneRate, RateRef};
 use crate::protocol::{Grant, Granted, Kind, Name, Plan};
 use crate::rules::Readings;
 use crate::verdict::Objection;
 
 pub(super) struct RateCall {
     pub gate: Gate,
-    rate: Arc<LoneRate>,
+    rate: RateRef,
     name: Name,
     pub wait: Micros,
     charged_at: Micros,
@@ -30,11 +30,11 @@ impl RateCall {
     #[inline]
     pub fn of<I: ?Sized>(guard: &Guard<I>, input: &I, gate: &Gate) -> Option<Box<RateCall>> {
         // Allocating first lets it be built in place.
-        let (rate, place) = (guard.lone_rate.clone()?, Box::new_uninit());
+        let (rate, place) = (guard.lone_rate.as_ref()?, Box::new_uninit());
         let call = RateCall {
             gate: gate.clone(),
             wait: rate.plan.waits[0],
-            rate,
+            rate: gate.scope.kept_rates.refer_to(rate, &gate.scope.origin),
             name: Kind::Rate.of(Text::const_new("")),
             charged_at: 0,
             readings: Readings::default(),
@@ -48,7 +48,8 @@ impl RateCall {
     /// `None` takes nothing, and leaves the verdict to an ordinary step.
     #[inline]
     pub fn charge_now(&mut self) -> Option<Result<(), Objection>> {
-        let (scope, LoneRate { plan, verdicts }) = (&self.gate.scope, &*self.rate);
+        let scope = &self.gate.scope;
+        let LoneRate { plan, verdicts, .. } = scope.kept_rates.get(&self.rate);
         let (name, readings) = (&self.name, &mut self.readings);
         if !scope.origin.is_here() {
             return None;
@@ -74,7 +75,7 @@ impl RateCall {
     }
 
     pub fn plan(&self) -> Plan {
-        let mut plan = self.rate.plan.clone();
+        let mut plan = self.gate.scope.kept_rates.get(&self.rate).plan.clone();
         *Arc::make_mut(&mut plan.rules)[0].key_mut() = self.name.key.clone();
         plan.waits[0] = self.wait;
         plan

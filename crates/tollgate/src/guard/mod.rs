@@ -31,7 +31,7 @@ pub use concurrency::{Lock, Semaphore};
 pub(crate) use control::{CheckedControl, control_id};
 pub use control::{Override, Suspension};
 pub use latest::Latest;
-pub(crate) use lone_rate::LoneRate;
+pub(crate) use lone_rate::{KeptRates, LoneRate, RateRef};
 pub(crate) use named::NamedLimits;
 pub use named::{NamedRateLimit, NamedSemaphore};
 pub use once::Once;

@@ -34,6 +34,15 @@ fn a_cost_must_fit_in_every_window(world: &World) {
     assert_eq!(objection.retry_after(), Some(secs(59)));
 }
 
+fn each_of_more_guards_than_a_gate_keeps_has_its_own_limit(world: &World) {
+    let guards = Vec::from_iter((1..=40).map(|limit| per_minute(limit).on(&format!("k{limit}"))));
+    for (guard, limit) in guards.iter().zip(1..) {
+        for used in 1..=2.min(limit) {
+            assert_eq!(world.admitted(guard).windows()[0].remaining(), limit - used);
+        }
+    }
+}
+
 fn permits_and_refusals_show_limit_remainder_and_reset(world: &World) {
     world.advance(20);
     let guard = lock("k").and(per_minute(5).and(50, Every::Hour).cost(2), "k");
@@ -262,6 +271,7 @@ fn the_rules_on_one_key_share_sixteen_windows(world: &World) {
 
 on_every_store!(
     a_cost_must_fit_in_every_window,
+    each_of_more_guards_than_a_gate_keeps_has_its_own_limit,
     permits_and_refusals_show_limit_remainder_and_reset,
     retry_after_covers_every_rate_of_the_guard,
     fixed_windows_follow_the_calendar_of_their_zone,
