@@ -1,25 +1,29 @@
-/** Runs each example of docs/node.md, on the test's own servers. */
+/** Runs the JavaScript examples of the README, the guides and docs/node.md, on its own servers. */
 
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
-import { mkdtempSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { promisify } from "node:util";
 import { Gate } from "tollgate";
 import { Child, ROOT, scratch, serve, urlOf } from "./support.js";
 
-const PAGE = readFileSync(join(ROOT, "docs/node.md"), "utf8");
-const EXAMPLES = new Map(
-  PAGE.split("\n## ")
-    .map((section) => [
-      section.split("\n")[0].replace("# ", ""),
-      /```js\n(.*?)```/s.exec(section)?.[1],
-    ])
-    .filter(([, code]) => code),
+const read = (page) => readFileSync(join(ROOT, page), "utf8");
+/** The package's own page goes by its sections, and each other page by its file's name. */
+const PARTS = [
+  ...read("docs/node.md")
+    .split("\n## ")
+    .map((section) => [section.split("\n")[0].replace("# ", ""), section]),
+  ...readdirSync(join(ROOT, "docs/guides")).map((name) => [name, read(`docs/guides/${name}`)]),
+  ["README.md", read("README.md")],
+];
+const BLOCKS = PARTS.flatMap(([name, text]) =>
+  [...text.matchAll(/```js\n(.*?)```/gs)].map(([, code]) => [name, code]),
 );
+const EXAMPLES = new Map(BLOCKS);
 
-/** Writes a section's example into a project of its own, and gives its file and its store. */
+/** Writes an example into a project of its own, and gives its file and its store. */
 async function example(section, llmUrl) {
   const folder = mkdtempSync(join(scratch, "example-"));
   const [file, url] = [join(folder, "shop.mjs"), await urlOf("redis")];
@@ -29,9 +33,13 @@ async function example(section, llmUrl) {
   return { file, folder, url };
 }
 
+async function run({ file, folder }) {
+  const options = { cwd: folder, env: { ...process.env, HOME: folder } };
+  return (await promisify(execFile)(process.execPath, [file], options)).stdout;
+}
+
 async function output(section, llmUrl) {
-  const { file, folder } = await example(section, llmUrl);
-  return (await promisify(execFile)(process.execPath, [file], { cwd: folder })).stdout;
+  return run(await example(section, llmUrl));
 }
 
 const PRINTED = {
@@ -44,13 +52,22 @@ const PRINTED = {
 
 describe("the manual", () => {
   test("every example has a test here", () => {
-    assert.equal(PAGE.split("```js").length - 1, EXAMPLES.size);
-    const tested = [...Object.keys(PRINTED), "BullMQ", "Express", "fetch"];
+    assert.equal(BLOCKS.length, EXAMPLES.size);
+    const tested = [...Object.keys(PRINTED), "README.md", "bullmq-jobs.md", "Express", "fetch"];
     assert.deepEqual([...EXAMPLES.keys()].sort(), tested.sort());
   });
 
+  test("the README's refund shares the command's default store", async () => {
+    const refund = await example("README.md");
+    assert.equal(await run(refund), "refunded\n");
+    const other = new Gate(`sqlite:${refund.folder}/.local/state/tollgate/state.db`);
+    await other
+      .guard("other", { lock: "order:42" })
+      .run(() => assert.rejects(run(refund), /Refused.*order:42/));
+  });
+
   test("BullMQ", async (t) => {
-    const worker = new Child(process.execPath, [(await example("BullMQ")).file]);
+    const worker = new Child(process.execPath, [(await example("bullmq-jobs.md")).file]);
     t.after(() => worker.kill());
     assert.deepEqual([await worker.hear(), await worker.hear()], ["posted 500", "posted -200"]);
   });

@@ -1,4 +1,4 @@
-"""Runs each example of docs/python.md, on the test's own servers."""
+"""Runs the Python examples of the README, the guides and docs/python.md, on its own servers."""
 
 import re
 import runpy
@@ -12,16 +12,21 @@ import tollgate
 from support import ROOT, until
 
 PAGE = (ROOT / "docs/python.md").read_text(encoding="utf-8")
+OTHER_PAGES = [ROOT / "README.md", *(ROOT / "docs/guides").glob("*.md")]
+# The package's own page goes by its sections, and each other page by its file's name.
+PARTS = {section.partition("\n")[0].strip("# "): section for section in PAGE.split("\n## ")} | {
+    page.name: page.read_text(encoding="utf-8") for page in OTHER_PAGES
+}
 EXAMPLES = {
-    section.partition("\n")[0].strip("# "): code
-    for section in PAGE.split("\n## ")
-    for code in re.findall(r"```python\n(.*?)```", section, re.DOTALL)
+    name: code
+    for name, text in PARTS.items()
+    for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL)
 }
 
 
 @pytest.fixture
 def example(own_redis, tmp_path, monkeypatch):
-    """Writes the example of a section to `shop.py`."""
+    """Writes the example of a section or a page to `shop.py`."""
     monkeypatch.chdir(tmp_path)
 
     def example(section, llm_url=""):
@@ -33,7 +38,15 @@ def example(own_redis, tmp_path, monkeypatch):
 
 
 def test_every_example_has_a_test_here():
-    assert PAGE.count("```python") == len(EXAMPLES) == 10
+    assert "".join(PARTS.values()).count("```python") == len(EXAMPLES) == 11
+
+
+def test_the_readmes_refund_shares_the_commands_default_store(example, capsys, tmp_path):
+    runpy.run_path(example("README.md"))
+    assert capsys.readouterr().out == "refunded\n"
+    other = tollgate.Gate(f"sqlite:{tmp_path}/.local/state/tollgate/state.db")
+    with other.guard("other", lock="order:42")(), pytest.raises(tollgate.Refused, match="order:42"):
+        runpy.run_path(example("README.md"))
 
 
 def test_the_first_takes_five_lines(example, capsys):
@@ -67,7 +80,7 @@ def test_what_ran(example, capsys):
 
 
 def test_celery(example, spawn, tmp_path):
-    assert spawn(sys.executable, example("Celery")).finish() == 0
+    assert spawn(sys.executable, example("celery-tasks.md")).finish() == 0
     log = tmp_path / "worker.log"
     log.touch()
     worker = ("worker", "--concurrency", 2, "--without-mingle", "--logfile", log)
@@ -77,19 +90,24 @@ def test_celery(example, spawn, tmp_path):
 
 
 def test_fastapi(example, serve):
-    names = runpy.run_path(example("FastAPI"))
+    names = runpy.run_path(example("web-api.md"))
     url = serve(names["app"])
     answer = httpx.post(f"{url}/refunds/1")
     assert (answer.json()["fence"] > 0, answer.headers["ratelimit-limit"]) == (True, "100")
     with names["gate"].guard("refund")(order_id=1):
-        assert httpx.post(f"{url}/refunds/1").json()["reason"] == "lock_held"
+        refusal = httpx.post(f"{url}/refunds/1")
+    assert (refusal.status_code, refusal.json()["reason"]) == (429, "lock_held")
+    assert refusal.headers["retry-after"] == "1"
 
 
 def test_idempotency_keys(example, serve, capsys):
-    url = serve(runpy.run_path(example("Idempotency keys"))["app"])
+    url = serve(runpy.run_path(example("idempotency-keys.md"))["app"])
     headers = {"authorization": "Bearer ann", "idempotency-key": "order-1"}
     first, second = (httpx.post(f"{url}/payments?cents=5", headers=headers) for _ in range(2))
     assert (first.json(), capsys.readouterr().out) == (second.json(), "charging 5\n")
+    assert httpx.post(f"{url}/payments?cents=6", headers=headers).status_code == 422
+    httpx.post(f"{url}/payments?cents=6", headers=headers | {"authorization": "Bearer bob"})
+    assert capsys.readouterr().out == "charging 6\n"
 
 
 def test_an_llm_client(example, serve, monkeypatch):
@@ -103,7 +121,7 @@ def test_an_llm_client(example, serve, monkeypatch):
 
     # The window may have ended by the time that the test could look at it.
     monkeypatch.setattr(tollgate.Permit, "settle", note_and_settle)
-    runpy.run_path(example("An LLM client", serve(provider)))
+    runpy.run_path(example("llm-client.md", serve(provider)))
     assert settled == [("llm:tokens", 70)]
 
 

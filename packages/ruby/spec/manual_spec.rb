@@ -1,8 +1,11 @@
 # frozen_string_literal: true
 
-RSpec.describe "docs/ruby.md" do
-  page = File.read("#{Support::ROOT}/docs/ruby.md", encoding: "UTF-8")
-  examples = page.split("\n## ").to_h { |section| [section[/\w.*/], section[/```ruby\n(.*?)```/m, 1]] }.compact
+RSpec.describe "the Ruby examples of the README, the guides and docs/ruby.md" do
+  read = ->(page) { File.read("#{Support::ROOT}/#{page}", encoding: "UTF-8") }
+  # The gem's own page goes by its sections, and each other page by its file's name.
+  parts = read["docs/ruby.md"].split("\n## ").to_h { |section| [section[/\w.*/], section] }
+  Dir.glob(["README.md", "docs/guides/*.md"], base: Support::ROOT) { |page| parts[File.basename(page)] = read[page] }
+  examples = parts.transform_values { |text| text[/```ruby\n(.*?)```/m, 1] }.compact
   printed = {
     "Ruby" => "refunded\n",
     "Guards and permits" => /\Aexporting 2\S+ with the fence \d+\n\z/,
@@ -19,8 +22,15 @@ RSpec.describe "docs/ruby.md" do
   end
 
   it "has a spec here for every example" do
-    expect(page.scan("```ruby").size).to eq examples.size
-    expect(examples.keys).to match_array [*printed.keys, "Sidekiq and ActiveJob", "Rack"]
+    expect(parts.values.join.scan("```ruby").size).to eq examples.size
+    expect(examples.keys).to match_array [*printed.keys, "README.md", "sidekiq-jobs.md", "Rack"]
+  end
+
+  it "runs the README's refund on the command's default store" do
+    refund = -> { IO.popen({ "HOME" => folder }, ["ruby", example_of("README.md")], err: %i[child out], &:read) }
+    expect(refund.call).to eq "refunded\n"
+    other = Tollgate::Gate.new("sqlite:#{folder}/.local/state/tollgate/state.db")
+    other.guard("other", lock: "order:42").run { expect(refund.call).to match(/order:42.*Tollgate::Refused/) }
   end
 
   printed.each do |section, output|
@@ -30,7 +40,7 @@ RSpec.describe "docs/ruby.md" do
   end
 
   it "runs Sidekiq and ActiveJob" do
-    file = example_of("Sidekiq and ActiveJob")
+    file = example_of("sidekiq-jobs.md")
     quietly = { env: { "REDIS_URL" => redis_url }, err: File::NULL }
     expect(start("ruby", file, **quietly).finish).to eq 0
     worker = start("sidekiq", "-r", file, **quietly)

@@ -19,6 +19,10 @@ mod rules {}
 
 #[doc = include_str!("../../docs/library.md")]
 mod library {}
+
+#[doc = include_str!("../../docs/guides/llm-client-rust.md")]
+mod llm_client {}
+
 #[cfg(feature = "redis")]
 #[doc = include_str!("../../docs/redis.md")]
 mod redis {}

@@ -1,9 +1,9 @@
-//! The LLM gateway of docs/recipes.md, with its policy as it is printed.
+//! The LLM gateway of docs/guides/llm-gateway.md, with its policy as it is printed.
 
 use serde_json::{Value, json};
 
 use super::server::{Server, with};
-use crate::recipes::block_of;
+use crate::recipes::example;
 use crate::sandbox::eventually;
 
 fn call(guard: &str, tenant: &str) -> Value {
@@ -16,7 +16,7 @@ fn at_once(call: Value) -> Value {
 
 #[test]
 fn neither_a_flooding_tenant_nor_batch_work_delays_a_quiet_tenants_chat() {
-    let policy = block_of("recipes.md", "## An LLM gateway", "toml");
+    let policy = example("llm-gateway.md", "toml");
     let server = Server::start_with(&format!("store = 'memory:'\n{policy}"), &[], &[]);
     let mut waiters = Vec::new();
     let mut flood = |guard, tenant, admitted| {

@@ -1,23 +1,12 @@
-//! The recipes in docs/operating.md, run as they are printed.
+//! The guides for whoever is on call, run as they are printed.
 
 use super::server::Server;
-use crate::recipes::block_of;
+use crate::recipes::{block_of, example};
 use crate::sandbox::{Sandbox, eventually};
 
-fn block(heading: &str, language: &str) -> String {
-    block_of("operating.md", heading, language)
-}
-
-/// Its periods are years, so that no test straddles two.
-fn policy() -> String {
-    let policy = block("# On call", "toml") + &block("## Roll a limit", "toml");
-    let policy = policy.replace("every = \"day\"", "every = \"year\"");
-    policy.replace("30/hour", "1/year")
-}
-
-fn host() -> Sandbox {
+fn host_with(policy: &str) -> Sandbox {
     let host = Sandbox::new();
-    host.write(".config/tollgate/config.toml", policy());
+    host.write(".config/tollgate/config.toml", policy);
     host
 }
 
@@ -25,7 +14,8 @@ fn host() -> Sandbox {
 fn a_vendor_is_stopped_drained_and_eased_back_in() {
     const REFUND: &str = "tollgate run --guard refund --input order=2 -- true";
 
-    let host = host();
+    let block = |heading, language| block_of("stop-work.md", heading, language);
+    let host = host_with(&example("stop-work.md", "toml"));
     let _running = host.hold("--guard refund --input order=1");
     std::thread::scope(|scope| {
         let drain = scope.spawn(|| host.sh(&block("## Stop all work", "sh")));
@@ -50,7 +40,10 @@ fn a_vendor_is_stopped_drained_and_eased_back_in() {
 
 #[test]
 fn a_limit_is_halved_a_budget_raised_and_a_new_limit_tried_out() {
-    let host = host();
+    let block = |heading, language| block_of("change-a-limit.md", heading, language);
+    // A year, so that the test does not straddle two windows.
+    let observed = block("## Roll a limit", "toml").replace("30/hour", "1/year");
+    let host = host_with(&(example("change-a-limit.md", "toml") + &observed));
     let export = "--guard export --input tenant=acme";
     host.sh(&format!("tollgate run {export} -- true")).exits(0);
     for heading in ["## Halve a limit", "## Raise one tenant"] {
@@ -71,8 +64,11 @@ fn a_limit_is_halved_a_budget_raised_and_a_new_limit_tried_out() {
 
 #[test]
 fn cron_and_prometheus_notice_a_backup_that_has_not_succeeded() {
-    // So that it is past due at any time of the year.
-    let policy = policy().replace("\"6h\"", "\"0s\"");
+    let block = |heading, language| block_of("missed-jobs.md", heading, language);
+    // So that the test does not straddle two buckets, and is past due at any time.
+    let policy = example("missed-jobs.md", "toml")
+        .replace("\"day\"", "\"year\"")
+        .replace("\"6h\"", "\"0s\"");
     let policy = format!("store = \"sqlite:state.db\"\n{policy}");
     let server = Server::start_with(&policy, &[], &[]);
     let sh = |line: &str| {
