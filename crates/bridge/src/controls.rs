@@ -77,9 +77,7 @@ impl OverrideOrder {
             },
         };
         let mut limit = limit.map_err(|cause| Failure::invalid(format!("limit: {cause}")))?;
-        if self.raise {
-            limit = limit.raise();
-        }
+        limit = limit.raise(self.raise);
         if let Some(Length(length)) = self.lasting {
             limit = limit.lasting(length);
         }

@@ -106,8 +106,8 @@ impl<I> GuardMiddleware<I> {
     ///
     /// Use it where responses are collected before any is read, as by `join_all`, which otherwise
     /// hangs once there are more of them than a semaphore has slots.
-    pub fn free_at_headers(mut self) -> Self {
-        self.frees_at_headers = true;
+    pub fn free_at_headers(mut self, free: bool) -> Self {
+        self.frees_at_headers = free;
         self
     }
 }

@@ -48,10 +48,7 @@ pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
     let (key, limit) = args.limit.rsplit_once('=').ok_or_else(|| {
         Failure::usage("give a key and a limit, as in KEY=5 or KEY=50/min, or give --clear")
     })?;
-    let mut order = Override::parse(key, limit)?;
-    if args.raise {
-        order = order.raise();
-    }
+    let mut order = Override::parse(key, limit)?.raise(args.raise);
     if let Some(length) = args.terms.length {
         order = order.lasting(length);
     }

@@ -171,9 +171,7 @@ pub async fn set_override(caller: Caller<'_>, body: SetOverride) -> Reply {
             return Err(Problem::invalid(detail));
         }
     };
-    if body.raise {
-        order = order.raise();
-    }
+    order = order.raise(body.raise);
     if let Some(millis) = body.for_ms {
         order = order.lasting(Duration::from_millis(millis));
     }

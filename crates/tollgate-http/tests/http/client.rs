@@ -125,7 +125,7 @@ async fn responses_past_the_cap_can_be_collected_when_permits_end_at_the_headers
     let gate = Gate::memory();
     let (route, _bodies) = streams();
     let site = Site::serve(Router::new().route("/", route)).await;
-    let middleware = GuardMiddleware::new(&gate, &guard(), |_| ()).free_at_headers();
+    let middleware = GuardMiddleware::new(&gate, &guard(), |_| ()).free_at_headers(true);
     let client = ClientBuilder::new(client()).with(middleware).build();
 
     let send = || client.get(&site.0).send();

@@ -126,7 +126,7 @@ async fn snoozes_are_spaced_by_the_limit_in_force() {
     admit().await;
     assert_eq!(world.minutes_of(4).await, [1, 1, 2, 2]);
 
-    let larger = Override::rate("api", [(3, Every::Minute)]).raise();
+    let larger = Override::rate("api", [(3, Every::Minute)]).raise(true);
     world.gate.set_override(larger).await.unwrap();
     admit().await;
     assert_eq!(world.minutes_of(4).await, [1, 1, 1, 2]);

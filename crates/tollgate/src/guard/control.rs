@@ -171,8 +171,8 @@ impl Override {
     }
 
     /// Makes it a floor instead, as for a tenant's larger budget. A caller's limit of 0 stays 0.
-    pub fn raise(mut self) -> Override {
-        self.raise = true;
+    pub fn raise(mut self, raise: bool) -> Override {
+        self.raise = raise;
         self
     }
 

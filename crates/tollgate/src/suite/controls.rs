@@ -47,7 +47,7 @@ fn status_says_who_set_each_control_when_and_why(world: &World) {
             .by("ann")
             .lasting(secs(60)),
     );
-    world.set_override(Override::parse("k", "50/min").unwrap().raise());
+    world.set_override(Override::parse("k", "50/min").unwrap().raise(true));
     world.suspend(Suspension::guard("other"));
     world.advance(10);
 
@@ -121,7 +121,10 @@ fn a_bad_control_changes_nothing_and_says_why(world: &World) {
         (slots().why(&*long), "`why` is 1025 bytes long"),
         (slots().by("a\0"), "`by` contains a NUL"),
         (rate("1/hour,2/1h"), "two limits per"),
-        (Override::semaphore("k", 0).raise(), "would change nothing"),
+        (
+            Override::semaphore("k", 0).raise(true),
+            "would change nothing",
+        ),
         (Override::rate("k", []), "needs a window"),
         (
             Override::rate("k", (1..).map(|n| (1, secs(n).into()))),

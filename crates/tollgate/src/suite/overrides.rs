@@ -32,8 +32,8 @@ fn a_ceiling_bounds_every_callers_slots_and_evicts_nobody(world: &World) {
 }
 
 fn a_floor_raises_every_callers_limit_but_zero(world: &World) {
-    world.set_override(limit("k", "3").raise());
-    world.set_override(limit("k", "3/min,1/day").raise());
+    world.set_override(limit("k", "3").raise(true));
+    world.set_override(limit("k", "3/min,1/day").raise(true));
     let slots = Semaphore::new(1).on("k");
     let _held = Vec::from_iter((0..3).map(|_| world.admitted(&slots)));
     assert!(
@@ -161,7 +161,7 @@ fn a_waiter_is_judged_by_the_limit_in_force_whether_lower_or_higher(world: &Worl
     world.advance(1);
     let _third = waiter.admitted();
     let waiter = world.queue(&guard);
-    operator.set_override(limit("k", "3").raise());
+    operator.set_override(limit("k", "3").raise(true));
     world.advance(1);
     drop(waiter.admitted());
 }
