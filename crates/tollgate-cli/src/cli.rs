@@ -4,7 +4,7 @@
 mod snapshot;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
-use clap::{Parser, Subcommand};
+use clap::{ArgMatches, Args, CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
     check, completions, cool_down, history, man, overdue, override_limit, postgres_sql, release,
@@ -73,6 +73,15 @@ pub enum Command {
     Completions(completions::Args),
     /// Print or install the manual pages
     Man(man::Args),
+}
+
+/// `run` may start once for each item of a script, so it is tried without the other commands.
+/// Help and mistakes are left to the whole list.
+pub fn read_arguments() -> Result<ArgMatches, clap::Error> {
+    let run = run::Args::augment_args(clap::Command::new("run"));
+    let only_run = Settings::augment_args(clap::Command::new("tollgate")).subcommand(run);
+    let as_run = only_run.subcommand_required(true).try_get_matches();
+    as_run.or_else(|_| Cli::command().try_get_matches())
 }
 
 /// Adds a tip if a command was given without `--`, as `flock` and `timeout` take it.

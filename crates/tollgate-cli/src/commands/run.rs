@@ -88,6 +88,8 @@ pub fn main(args: Args, settings: Settings, matches: &ArgMatches) -> Result<u8, 
     };
     let code = run.admit_and_run(args.wait)?;
     run.supervisor.finish(code);
+    // It has nothing left to send, and waking its threads to end them would only delay the exit.
+    std::mem::forget(run.gate);
     Ok(code)
 }
 

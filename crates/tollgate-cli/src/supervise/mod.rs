@@ -10,8 +10,8 @@
 //! The wrapper cannot do the warden's job: it may be killed or frozen. So it keeps telling the
 //! warden when the lease ends, and the warden acts when that time comes or the wrapper is gone.
 //!
-//! All three are forked before the gate starts its thread. That makes the forks sound, and under
-//! a limit on processes no thread takes the room that they need.
+//! The warden is forked before the gate starts its thread, which makes the fork sound. It forks the
+//! other two while the wrapper asks the store.
 
 mod events;
 mod launcher;
@@ -107,7 +107,7 @@ impl Supervisor {
         // What the caller had blocked is passed on too, and waits in the command.
         SigSet::empty().thread_set_mask()?;
 
-        let supervisor = Self {
+        Ok(Self {
             events,
             warden_pid: Some(warden_pid),
             warden,
@@ -115,9 +115,7 @@ impl Supervisor {
             launcher,
             started: false,
             ctrl_c: false,
-        };
-        supervisor.await_warden()?;
-        Ok(supervisor)
+        })
     }
 
     /// Drives `future` to its end, or drops it when a signal comes that would end the process.
@@ -152,6 +150,9 @@ impl Supervisor {
         let watched = margin.filter(|_| on_lost == OnLost::Stop);
         let mut loss = pin!(lease.lost());
 
+        if let Err(error) = self.await_warden() {
+            return CommandEnd::NotStarted(error);
+        }
         // The wrapper may have been frozen since it was admitted.
         if watched.is_some_and(|margin| time_left(lease) <= margin) {
             return CommandEnd::TooLate;

@@ -113,7 +113,7 @@ impl Engine {
     /// It must succeed before any task is started.
     fn prepare(&self) -> Answered<()> {
         match (self.origin.is_here(), self.store.is_immediate()) {
-            (true, _) => self.executor.prepare(),
+            (true, _) => self.executor.prepare(|| self.store.open_ahead()),
             (false, true) => Err(StoreError::new(Fault::Unusable, UNSHARED)),
             (false, false) => Err(StoreError::new(Fault::Unusable, INHERITED)),
         }

@@ -69,6 +69,10 @@ pub(crate) trait Store: Send + Sync {
         None
     }
 
+    /// Says that the gate's thread is starting, so that a store with a thread of its own can open
+    /// its files meanwhile. It may take four descriptors.
+    fn open_ahead(&self) {}
+
     /// Whether its futures are ready at once, so that any thread may poll them.
     fn is_immediate(&self) -> bool {
         false

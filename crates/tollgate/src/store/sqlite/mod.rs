@@ -74,6 +74,10 @@ impl Store for Sqlite {
         self.ask(|reply| Job::Scan(scan, reply))
     }
 
+    fn open_ahead(&self) {
+        drop(self.send(Job::Open));
+    }
+
     fn for_child(&self, attachment: Attachment) -> Option<Box<dyn Store>> {
         Some(Box::new(Sqlite {
             path: self.path.clone(),

@@ -32,6 +32,7 @@ pub(super) enum Job {
     Step(Arc<Request>, Replier<Reply>),
     Scan(Scan, Replier<Names>),
     Listen(bool),
+    Open,
 }
 
 pub(super) struct Worker {
@@ -84,6 +85,8 @@ impl Worker {
                 Job::Step(request, reply) => steps.push((request, reply)),
                 Job::Scan(scan, reply) => drop(reply.send(self.scan(&scan))),
                 Job::Listen(is_needed) => self.listener.set_needed(is_needed),
+                // The step that follows tries again, and reports the error.
+                Job::Open => drop(self.connect()),
             }
         }
         self.carry_out(steps);
