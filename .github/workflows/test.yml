@@ -4,6 +4,7 @@ on:
   push:
     branches: [main]
   pull_request:
+  workflow_call:
 
 permissions:
   contents: read
@@ -20,7 +21,8 @@ jobs:
       # The minimum Rust version, on Debian, whose packages scripts/test installs.
       image: rust:1.95-bookworm
       # The tests kill processes whose children something must then collect.
-      options: --init --shm-size=1g
+      # Some make namespaces of their own, which a container may not by default.
+      options: --init --shm-size=1g --privileged
     env:
       # A cold build gains nothing from incremental state.
       CARGO_INCREMENTAL: 0

@@ -4,6 +4,7 @@ mod cli;
 mod commands;
 mod control_flags;
 mod in_use;
+mod name_lookup;
 mod operations;
 mod output;
 mod report;
@@ -17,14 +18,14 @@ mod warnings;
 
 use std::process::ExitCode;
 
+use clap::FromArgMatches;
 use clap::error::{ContextKind, ContextValue};
-use clap::{CommandFactory, FromArgMatches};
 
 use cli::Cli;
 use report::{Failure, exit};
 
 fn main() -> ExitCode {
-    let matches = match Cli::command().try_get_matches() {
+    let matches = match cli::read_arguments() {
         Ok(matches) => matches,
         Err(error) => return explain(error),
     };
@@ -32,6 +33,7 @@ fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(error) => return explain(error),
     };
+    name_lookup::keep_to_built_in_sources();
     thread_limit::explain_panics();
     let outcome = commands::dispatch(cli, &matches);
     warnings::show_held_back();

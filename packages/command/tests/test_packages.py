@@ -1,0 +1,93 @@
+"""The tarball, the Debian package and the wheel, as a user gets them."""
+
+import os
+import re
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+PACKAGES = Path(os.environ["TOLLGATE_TEST_PACKAGES"], "command")
+[VERSION] = re.findall(r'(?m)^version = "(.+)"$', (HERE / "../../../Cargo.toml").read_text())
+PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+def run(*command, **options):
+    ran = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    assert ran.returncode == 0, ran.stderr
+    return ran
+
+
+def package(pattern):
+    [found] = PACKAGES.glob(pattern)
+    return found
+
+
+def dpkg(root, *arguments):
+    forced = ["--force-not-root", "--force-script-chrootless", f"--log={root}/log"]
+    run("dpkg", f"--root={root}", *forced, *arguments, env={"PATH": PATH})
+
+
+def from_tarball(folder):
+    tarball = package(f"tollgate-{VERSION}-*-linux.tar.gz")
+    run("tar", "xzf", tarball, "--strip-components=1", "-C", folder)
+    return folder
+
+
+def from_debian_package(folder):
+    (folder / "var/lib/dpkg").mkdir(parents=True)
+    dpkg(folder, "--install", package(f"tollgate_{VERSION}_*.deb"))
+    return folder / "usr"
+
+
+def from_wheel(folder):
+    venv.create(folder, with_pip=True)
+    run(folder / "bin/pip", "install", "--no-index", package(f"tollgate_cli-{VERSION}-*.whl"))
+    return folder
+
+
+@pytest.mark.parametrize("install", [from_tarball, from_debian_package, from_wheel])
+def test_it_installs_and_runs_a_job_once(install, tmp_path):
+    prefix = install(tmp_path)
+    place = {"cwd": tmp_path, "env": {"HOME": tmp_path, "PATH": f"{prefix}/bin:{PATH}"}}
+    job = ["tollgate", "run", "--lock", "backup", "--once", "backup=1d", "--", "echo", "ran"]
+
+    first, second = run(*job, **place), run(*job, **place)
+    assert (first.stdout, first.stderr) == ("ran\n", "")
+    assert second.stdout == "" and "once_done" in second.stderr
+
+    share = prefix / "share"
+    assert len(list(share.glob("man/man1/tollgate-run.1*"))) == 1
+    assert len(list(share.glob("zsh/*/_tollgate"))) == 1
+    for completions in ["bash-completion/completions/tollgate", "fish/*/tollgate.fish"]:
+        assert "unsuspend" in next(share.glob(completions)).read_text()
+    assert "==== tokio v" in (share / "doc/tollgate/THIRD-PARTY").read_text(encoding="utf-8")
+
+
+def test_the_debian_package_has_a_unit_for_its_binary_and_leaves_the_policy(tmp_path):
+    prefix = from_debian_package(tmp_path)
+    unit = prefix / "lib/systemd/system/tollgate.service"
+    assert "\nExecStart=/usr/bin/tollgate serve " in unit.read_text()
+    policy = tmp_path / "etc/tollgate/config.toml"
+    policy.write_text("")
+
+    dpkg(tmp_path, "--purge", "tollgate")
+    assert policy.exists()
+    assert not unit.exists() and not (prefix / "bin/tollgate").exists()
+
+
+@pytest.mark.parametrize("name", ["hosts.test", "dns.test"])
+def test_it_finds_its_store_by_name_on_a_host_with_no_library(name, tmp_path):
+    root = from_tarball(tmp_path)
+    (root / "dev").mkdir()
+    (root / "etc").mkdir()
+    (root / "etc/hosts").write_text("127.0.0.1 hosts.test\n")
+    (root / "etc/resolv.conf").write_text("nameserver 127.0.0.1\n")
+    # Every lookup would end here, if the command tried to load the library of this source.
+    (root / "etc/nsswitch.conf").write_text("hosts: myhostname [UNAVAIL=return] files dns\n")
+
+    ran = run("unshare", "-Urmn", sys.executable, HERE / "bare_host.py", root, name)
+    assert ran.stdout == f"tollgate {VERSION}\n"
