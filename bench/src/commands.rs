@@ -3,15 +3,40 @@
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use crate::compare::Result;
+use crate::compare::{Result, Round, check_admitted};
+
+const RUNS: usize = 40;
+
+/// The path of the command as it is shipped.
+pub fn shipped() -> Result<String> {
+    Ok(std::env::var("TOLLGATE_BENCH_COMMAND").or(Err("start it with scripts/bench"))?)
+}
 
 /// `tollgate run --lock k`, and then `arguments`.
 pub fn tollgate(url: &str, arguments: &[&str]) -> Result<Command> {
-    let mut command = Command::new(std::env::current_exe()?.with_file_name("tollgate"));
+    Ok(run_with(&shipped()?, url, arguments))
+}
+
+/// The same with any build of the command.
+pub fn run_with(program: &str, url: &str, arguments: &[&str]) -> Command {
+    let mut command = Command::new(program);
     command.args(["run", "--store", url, "--lock", "k"]);
     // Under `cargo run`, both sides would search its library path at every start.
     command.args(arguments).env_remove("LD_LIBRARY_PATH");
-    Ok(command)
+    command
+}
+
+pub fn time_runs(command: &mut Command) -> Result<Round> {
+    let mut latencies = Vec::new();
+    for _ in 0..RUNS {
+        let start = Instant::now();
+        if command.status()?.success() {
+            latencies.push(start.elapsed());
+        }
+    }
+    check_admitted(latencies.len(), RUNS)?;
+    let cost = latencies.iter().sum::<Duration>().as_secs_f64() * 1e6 / RUNS as f64;
+    Ok(Round { cost, latencies })
 }
 
 /// How many cores some processes keep busy over the next two seconds.

@@ -27,7 +27,7 @@ impl Service {
     pub fn start_on(store: &str, policy_text: &str) -> Result<Service> {
         let policy = NamedTempFile::new()?;
         std::fs::write(&policy, policy_text)?;
-        let mut command = Command::new(std::env::current_exe()?.with_file_name("tollgate"));
+        let mut command = Command::new(crate::commands::shipped()?);
         command.args(["serve", "--listen", "0", "--store", store, "--config"]);
         command.arg(policy.path()).env_clear();
         let mut process = command.stderr(Stdio::piped()).spawn()?;

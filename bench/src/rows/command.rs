@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use tollgate::{Guard, Lock, blocking};
 
-use crate::commands::{cores_used, tollgate};
+use crate::commands::{cores_used, time_runs, tollgate};
 use crate::compare::{
     Pairs, Result, Round, Row, Target, check_admitted, interleave, within_budget,
 };
@@ -24,21 +24,6 @@ pub const ROWS: &[Row] = &[
     within_budget("command-hand-off", "ms", hand_off),
     within_budget("command-idle-waiter", "% of a core", idle_waiter),
 ];
-
-const RUNS: usize = 40;
-
-fn time_runs(command: &mut Command) -> Result<Round> {
-    let mut latencies = Vec::new();
-    for _ in 0..RUNS {
-        let start = Instant::now();
-        if command.status()?.success() {
-            latencies.push(start.elapsed());
-        }
-    }
-    check_admitted(latencies.len(), RUNS)?;
-    let cost = latencies.iter().sum::<Duration>().as_secs_f64() * 1e6 / RUNS as f64;
-    Ok(Round { cost, latencies })
-}
 
 fn beside_flock() -> Result<Pairs> {
     let folder = tempfile::tempdir()?;
