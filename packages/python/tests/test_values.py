@@ -33,7 +33,7 @@ class Level(enum.IntEnum):
         (Level.HIGH, "3"),
         (uuid.UUID(int=1), "00000000-0000-0000-0000-000000000001"),
         (date(2030, 5, 15), "2030-05-15"),
-        (datetime(2030, 5, 15, 2, tzinfo=ZoneInfo("Europe/Paris")), "2030-05-15T00:00:00+00:00"),
+        (datetime(2030, 5, 15, 2, tzinfo=ZoneInfo("Europe/Paris")), "2030-05-15T00:00:00.000Z"),
         (Path("/a/b"), "/a/b"),
     ],
 )
@@ -46,6 +46,11 @@ def test_an_input_has_one_spelling(gate, value, key):
 def test_an_input_with_no_one_spelling_is_named(gate, value):
     with pytest.raises(tollgate.InvalidInput, match="order_id"):
         gate.guard("g", lock="{order_id}")(order_id=value).acquire()
+
+
+def test_a_time_with_no_zone_is_not_an_input(gate):
+    with pytest.raises(tollgate.InvalidInput, match=r"'slot'.*time zone"):
+        gate.guard("g", lock="{slot}")(slot=datetime.fromisoformat("2030-05-15T12:00")).acquire()
 
 
 @pytest.mark.parametrize("ttl", [90, 90.0, Decimal(90), timedelta(minutes=1.5), " 1m 30S "])

@@ -9,7 +9,8 @@ RSpec.describe "what the gem takes and gives" do
   it "spells an input in one way" do
     {
       "42" => [42, :"42"], "é" => ["é".b, "é".encode("ISO-8859-1"), "é".dup.force_encoding("US-ASCII"), Pathname("é")],
-      "2030-05-15" => [Date.new(2030, 5, 15)], "2030-05-15T12:00:00Z" => [Time.new(2030, 5, 15, 14, 0, 0, "+02:00")]
+      "2030-05-15" => [Date.new(2030, 5, 15)],
+      "2030-05-15T12:00:00.000Z" => [Time.new(2030, 5, 15, 14, 0, 0, "+02:00")]
     }.each do |text, others|
       guard.run(id: text) { expect(others.map { |id| guard.check("id" => id).reason }).to all eq :lock_held }
     end

@@ -69,9 +69,7 @@ def whole_number(value: object, name: str) -> int:
 def unix_time(value: object, name: str) -> float:
     """Give a `datetime`, or seconds since 1970, as the latter."""
     if isinstance(value, datetime):
-        if value.utcoffset() is None:
-            raise InvalidInput(f"{name}: the datetime needs a time zone, such as tzinfo=UTC")
-        return value.timestamp()
+        return _with_its_zone(value, name).timestamp()
     if isinstance(value, bool) or not isinstance(value, int | float):
         raise wrong_type(name, "a datetime, or seconds since 1970", value)
     if not abs(value) < 2**63:
@@ -90,8 +88,8 @@ def input_as_text(name: object, value: object) -> tuple[str, str]:
             return name, text(value, place)
         case UUID():
             return name, str(value)
-        case datetime() if value.utcoffset() is not None:
-            return name, _in_utc(value, place).isoformat()
+        case datetime():
+            return name, _instant_as_text(value, place)
         case date():
             return name, value.isoformat()
         case os.PathLike():
@@ -105,11 +103,20 @@ def input_as_text(name: object, value: object) -> tuple[str, str]:
     raise wrong_type(place, "a string, integer, UUID, enum, date or path", value)
 
 
-def _in_utc(value: datetime, place: str) -> datetime:
+def _with_its_zone(value: datetime, name: str) -> datetime:
+    if value.utcoffset() is None:
+        raise InvalidInput(f"{name}: the datetime needs a time zone, such as tzinfo=UTC")
+    return value
+
+
+def _instant_as_text(value: datetime, place: str) -> str:
+    """Spell it as JavaScript does in JSON, so that every language finds the same key."""
     try:
-        return value.astimezone(UTC)
+        in_utc = _with_its_zone(value, place).astimezone(UTC)
     except OverflowError:
         raise InvalidInput(f"{place}: the time is out of range") from None
+    precision = "microseconds" if in_utc.microsecond % 1000 else "milliseconds"
+    return in_utc.isoformat(timespec=precision).replace("+00:00", "Z")
 
 
 def _plain(value: object, path: str, depth: int) -> object:

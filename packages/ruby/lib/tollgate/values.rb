@@ -80,7 +80,8 @@ module Tollgate
         value.iso8601 if value.is_a?(Date)
       end
 
-      def time_in_utc(time) = time.getutc.iso8601(time.usec.zero? ? 0 : 6)
+      # As JavaScript spells it in JSON, so that every language finds the same key.
+      def time_in_utc(time) = time.getutc.iso8601((time.usec % 1000).zero? ? 3 : 6)
 
       def plain(value, path, depth)
         raise InvalidInput, "#{path}: it is nested too deeply" if depth > DEEPEST
