@@ -25,6 +25,17 @@ test("a rate gives its headers, and then a 429", async (t) => {
   assert.equal((await gate.status()).keys[0].key, "127.0.0.1/v1/a");
 });
 
+test("a client_ip from inputs counts by its network too", async (t) => {
+  const guard = manual().gate.guard("api", { rateLimit: { key: "{client_ip}", limits: "1/min" } });
+  const inputs = (request) => ({ client_ip: request.headers["x-real-ip"] });
+  const url = await serve(t, express().use(guardMiddleware(guard, { inputs }), ok));
+  const statuses = [];
+  for (const address of ["2001:db8::1", "2001:db8::2", "2001:db8:1::1"]) {
+    statuses.push((await fetch(url, { headers: { "x-real-ip": address } })).status);
+  }
+  assert.deepEqual(statuses, [200, 429, 200]);
+});
+
 test("it serves a plain server, with inputs, only and a ticket's header", async (t) => {
   const guard = manual().gate.guard("post", { orderedLock: "account:{account}" });
   const guarded = guardMiddleware(guard, {

@@ -105,6 +105,17 @@ def test_inputs_come_from_the_request_and_a_missing_one_is_a_400(gate, guarded, 
     assert client.get("/openapi.json").status_code == 200
 
 
+def test_a_client_ip_from_inputs_counts_by_its_network_too(gate, guarded):
+    client = guarded(
+        gate.guard("api", rate_limit={"key": "{client_ip}", "limits": "1/min"}),
+        inputs=lambda request: {"client_ip": request.headers.get("x-real-ip")},
+    )
+    addresses = ["2001:db8::1", "2001:db8::2", "2001:db8:1::1"]
+    answers = [client.get("/", headers={"X-Real-IP": address}) for address in addresses]
+    assert [answer.status_code for answer in answers] == [200, 429, 200]
+    assert client.get("/").status_code == 400
+
+
 def test_an_input_that_no_request_gives_is_found_at_the_start(gate, app):
     with pytest.raises(tollgate.InvalidInput, match="'tenant', so give inputs="):
         GuardMiddleware(app, gate.guard("api", lock="{tenant}"))

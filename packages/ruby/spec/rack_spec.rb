@@ -25,6 +25,14 @@ RSpec.describe Tollgate::Rack do
       expect(problem(second)).to eq [429, "rate_limited"]
     end
 
+    it "counts a client_ip from inputs by its network too" do
+      guard = gate.guard("api", rate_limit: { key: "{client_ip}", limits: "1/min" })
+      inputs = ->(request) { { client_ip: request.get_header("HTTP_X_REAL_IP") } }
+      client = client_of(described_class, guard, inputs:) { text(200) }
+      answers = %w[2001:db8::1 2001:db8::2 2001:db8:1::1].map { |address| client.get("/", "HTTP_X_REAL_IP" => address) }
+      expect(answers.map(&:status)).to eq [200, 429, 200]
+    end
+
     it "takes inputs, only and a ticket's header", :typed do
       guard = gate.guard("post", ordered_lock: "account:{account}")
       inputs = ->(request) { { "account" => request.params["account"] } }

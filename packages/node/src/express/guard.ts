@@ -6,7 +6,7 @@ import { encode, noOthers, optionalFunction, record, text } from "../encode.js";
 import type { Duration } from "../fields.js";
 import type { Guard } from "../guard.js";
 import { type Answered, answered, type InputsOf, requestInputs } from "../http.js";
-import { native } from "../native.js";
+import { native, type Pairs } from "../native.js";
 import type { Permit } from "../permit.js";
 import { askNow } from "../waiting.js";
 import {
@@ -31,14 +31,16 @@ export interface GuardOptions<Request> {
 }
 
 const BUILT_IN_INPUTS: Record<string, (request: IncomingMessage) => string | undefined> = {
-  client_ip: (request) => {
-    // Express's, which follows its "trust proxy".
-    const address = (request as { ip?: string }).ip ?? request.socket.remoteAddress;
-    return address && native.clientKey(address);
-  },
+  // Express's, which follows its "trust proxy".
+  client_ip: (request) => (request as { ip?: string }).ip ?? request.socket.remoteAddress,
   method: (request) => request.method,
   path: (request) => targetOf(request).split("?")[0],
 };
+
+/** An address from a proxy's header too, or an IPv6 client has a quota for each of its own. */
+function withClientKey(inputs: Pairs): Pairs {
+  return inputs.map(([name, value]) => [name, name === "client_ip" ? native.clientKey(value) : value]);
+}
 
 /**
  * Puts each request through a guard, and holds the permit until the handler ends its response.
@@ -63,7 +65,8 @@ export function guardMiddleware<Request extends IncomingMessage = IncomingMessag
     }
     const ticket = header && request.headers[header];
     const json = ticket ? encode({ wait, ticket }) : withoutTicket;
-    const permit = await acquire(guard.native, await inputsOf(request), { json, signal: hangUp });
+    const pairs = withClientKey(await inputsOf(request));
+    const permit = await acquire(guard.native, pairs, { json, signal: hangUp });
     permits.set(request, permit);
     hold(permit, response);
     return true;

@@ -40,11 +40,15 @@ class RequestCalls(Generic[R]):
 
     def call_for(self, request: R) -> Call:
         """Prepare the call of one request."""
+        return Call(self._guard._native, self.inputs_of(request), self._options)
+
+    def inputs_of(self, request: R) -> dict[str, Any]:
+        """Give the inputs of one request's call."""
         given = self._inputs(request) if self._inputs else {}
         if not isinstance(given, Mapping):
             raise wrong_type("inputs", "it to return a mapping", given)
         inputs = {name: read(request) for name, read in self._built_in.items()}
-        return Call(self._guard._native, {**inputs, **given}, self._options)
+        return {**inputs, **given}
 
 
 def optional_function(function: R, name: str) -> R:

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from tollgate import _native
 from tollgate._asyncio import Interruptible, wait_async
 from tollgate._base_errors import Error
 from tollgate._call import Call, Options
@@ -27,6 +28,15 @@ _BUILT_IN_INPUTS: dict[str, Callable[[Request], object]] = {
     "method": lambda request: request.method,
     "path": lambda request: request.path,
 }
+
+
+class _IncomingCalls(RequestCalls[Request]):
+    def inputs_of(self, request: Request) -> dict[str, Any]:
+        inputs = super().inputs_of(request)
+        # An address from a proxy's header too, or an IPv6 client has a quota for each of its own.
+        if isinstance(address := inputs.get("client_ip"), str):
+            inputs["client_ip"] = _native.client_key(text(address, "the input 'client_ip'"))
+        return inputs
 
 
 class GuardMiddleware:
@@ -57,7 +67,7 @@ class GuardMiddleware:
             ticket_header: The header with a request's ticket for an ordered lock or `latest`.
         """
         self._app = app
-        self._calls = RequestCalls(guard, inputs, _BUILT_IN_INPUTS, Options({"wait": wait}))
+        self._calls = _IncomingCalls(guard, inputs, _BUILT_IN_INPUTS, Options({"wait": wait}))
         self._only = optional_function(only, "only")
         self._ticket_header = ticket_header and text(ticket_header, "ticket_header").lower()
 
