@@ -98,6 +98,14 @@ describe("BullMQ", { concurrency: 4 }, () => {
     }
   });
 
+  test("a timeout on the last attempt fails the ticket", async (t) => {
+    const { gate, work, add, ended } = await setUp(t, { orderedLock: { key: "k", halt: true } });
+    const job = await add({}, { attempts: 2 });
+    work(() => Promise.reject(new DOMException("too slow", "TimeoutError")));
+    assert.equal((await ended(job, "failed")).attemptsMade, 2);
+    assert.equal((await gate.line(ticketOf(job))).tickets[0].state, "failed");
+  });
+
   test("only the latest job runs, and it stops an older one", async (t) => {
     const latest = { key: "site", stopOlder: true, leaseTtl: "3s" };
     const { work, add, ended } = await setUp(t, { latest });

@@ -109,6 +109,13 @@ def test_every_kind_of_retry_keeps_its_turn(tasks, start_worker):
     assert tasks.recorded("steps") == [*twice_each, "last"]
 
 
+def test_retry_with_no_retry_left_keeps_its_turn(tasks, start_worker):
+    first, second = tasks.run_step.delay("first", "tollgate retries"), tasks.run_step.delay("next")
+    start_worker()
+    assert (value_of(first), value_of(second)) == (False, False)
+    assert tasks.recorded("steps") == ["first"] * 4 + ["next"]
+
+
 def test_a_time_limit_that_ends_a_wait_snoozes_the_task(tasks, start_worker):
     start_worker()
     with tasks.refund.guard(order_id=1):
@@ -127,7 +134,8 @@ def test_a_coroutine_is_not_taken_for_a_success(tasks):
 
 
 @pytest.mark.parametrize(
-    ("trouble", "error", "runs"), [("error", ValueError, 1), ("endless retries", OSError, 2)]
+    ("trouble", "error", "runs"),
+    [("error", ValueError, 1), ("timeout", TimeoutError, 1), ("endless retries", OSError, 2)],
 )
 def test_the_last_failure_fails_the_chain(trouble, error, runs, tasks, start_worker):
     first, second = tasks.run_step.delay("first", trouble), tasks.run_step.delay("second")

@@ -56,6 +56,13 @@ RSpec.describe "a Lockable Sidekiq worker" do
     holder.succeed
   end
 
+  it "fails its ticket by a timeout on its last attempt" do
+    %w[timeout skipped].each { |step| OrderedWorker.set(retry: 0).perform_async("line", step) }
+    start_sidekiq
+    eventually { tickets_in_line.zero? && dead.any? }
+    expect([runs, dead.map(&:first)]).to eq [["timeout"], ["Timeout::Error"]]
+  end
+
   it "is not passed over while it waits for the retry of its key's block" do
     SlowLookingWorker.perform_async("line", "step")
     start_sidekiq

@@ -127,6 +127,10 @@ def run_step(self, name, trouble=None):
         case "swallowed retry" if is_first:
             with contextlib.suppress(Exception):
                 self.retry()
+        case "tollgate retries" if recorded("steps").count(name) < 4:
+            raise tollgate.Retry
+        case "timeout":
+            raise TimeoutError
         case "endless retries":
             raise ConnectionError
         case "pause":

@@ -35,6 +35,7 @@ module Steps
     raise IOError, "its own error" if step == "doomed" || (step == "flaky" && is_first)
     raise Exception, "fatal" if step == "fatal" # rubocop:disable Lint/RaiseException
     raise Tollgate::Retry if step == "again" && recorded("runs").count(step) < 3
+    raise Timeout::Error if step == "timeout"
     raise KeyError if step == "discarded"
     raise "left to the adapter" if step == "adapter" && is_first
 

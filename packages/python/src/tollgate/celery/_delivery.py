@@ -12,6 +12,7 @@ from celery import exceptions
 from tollgate import _native
 from tollgate._base_errors import InvalidInput
 from tollgate._data import encode
+from tollgate._errors import Retry
 from tollgate._events import logger
 from tollgate._permit import Current, Permit
 from tollgate._tokens import Ticket
@@ -107,7 +108,12 @@ class Delivery:
         if error_or_retry is None or isinstance(error_or_retry, exceptions.Ignore):
             self._has_succeeded = True
             return {}
-        return {"error": type(error_or_retry).__name__, "back_off": _back_off(error_or_retry)}
+        return {
+            "error": type(error_or_retry).__name__,
+            "back_off": _back_off(error_or_retry),
+            # Celery raises it again when the task has no retry left.
+            "wants_retry": isinstance(error_or_retry, Retry),
+        }
 
     def _report_silent(self, tickets: list[str]) -> None:
         for ticket in tickets:
