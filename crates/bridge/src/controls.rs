@@ -1,4 +1,4 @@
-//! Suspensions and overrides, as a host orders them.
+//! Suspensions, overrides and cool-downs, as a host orders them.
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -38,6 +38,13 @@ pub(crate) struct OverrideOrder {
     lasting: Option<Length>,
     why: Option<String>,
     by: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct CoolDownOrder {
+    key: String,
+    length: Length,
 }
 
 impl SuspendOrder {
@@ -88,15 +95,36 @@ impl OverrideOrder {
     }
 }
 
-/// The control is in force by now, so a store error here must not look as if it were not.
+impl CoolDownOrder {
+    pub async fn carry_out(self, gate: &Gate) -> Result<(), Failure> {
+        let key = &self.key;
+        // Asked first, since a cool-down counts as a use itself. A worker that has met a 429 on
+        // its own guard's key must not wait for that, which may scan the store.
+        let is_mistyped = !gate.could_have_rate_key(key) && is_unused(gate, key).await;
+        gate.inner().cool_down(key, self.length.0).await?;
+        if is_mistyped {
+            warn_of_unused(key);
+        }
+        Ok(())
+    }
+}
+
 async fn warn_if_unused(gate: &Gate, control: &Control) {
     if let Some(key) = &control.key
-        && !gate.has_named_limit(key)
-        && let Ok(false) = gate.inner().is_in_use(key).await
+        && is_unused(gate, key).await
     {
-        tracing::warn!(
-            key,
-            "the control is set, but nothing is using its key; check the spelling"
-        );
+        warn_of_unused(key);
     }
+}
+
+/// A store error is no, since it must neither stop an order nor look as if that had failed.
+async fn is_unused(gate: &Gate, key: &str) -> bool {
+    !gate.names_key(key) && matches!(gate.inner().is_in_use(key).await, Ok(false))
+}
+
+fn warn_of_unused(key: &str) {
+    tracing::warn!(
+        key,
+        "the order is in force, but nothing is using its key; check the spelling"
+    );
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use tollgate::status::Due;
-use tollgate::{Policy, PolicySearch};
+use tollgate::{Policy, PolicySearch, RuleKind};
 
 use crate::data::{self, Fields, Length};
 use crate::exit::{FlushOnDrop, Stage, UntilExit};
@@ -106,9 +106,15 @@ impl Gate {
         Ok(self.inner().register_semaphore(name, semaphore.clone())?)
     }
 
-    pub(crate) fn has_named_limit(&self, name: &str) -> bool {
-        let policy = self.0.shared.policy.lock();
-        policy.rate_limit(name).is_ok() || policy.semaphore(name).is_ok()
+    /// Whether a named limit has this name, or a guard has this key whatever its inputs.
+    pub(crate) fn names_key(&self, key: &str) -> bool {
+        self.0.shared.policy.lock().names_key(key)
+    }
+
+    /// Whether some inputs would give one of its guards a rate limit on this key.
+    pub(crate) fn could_have_rate_key(&self, key: &str) -> bool {
+        let rules = self.0.shared.policy.lock().outline();
+        rules.iter().any(|it| it.covers(RuleKind::RateLimit, key))
     }
 
     /// The overdue periods of the policy's guards and the host's, but for those that need inputs.

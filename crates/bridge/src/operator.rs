@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tollgate::{Paused, RuleKind, Ticket};
 
-use crate::controls::{OverrideOrder, SuspendOrder, UnsuspendOrder};
+use crate::controls::{CoolDownOrder, OverrideOrder, SuspendOrder, UnsuspendOrder};
 use crate::data::{Length, Wait};
 use crate::{Answer, Gate, Reply};
 
@@ -14,10 +14,7 @@ use crate::{Answer, Gate, Reply};
 pub(crate) enum Request {
     Ping {},
     Close {},
-    CoolDown {
-        key: String,
-        length: Length,
-    },
+    CoolDown(CoolDownOrder),
     Snooze {
         ticket: Ticket,
         delay: Length,
@@ -83,7 +80,7 @@ pub(crate) async fn carry_out(handle: Gate, request: Request) -> Reply {
     let data = match request {
         Request::Ping {} => json!(gate.ping().await?),
         Request::Close {} => json!(gate.clone().close().await?),
-        Request::CoolDown { key, length } => json!(gate.cool_down(&key, length.0).await?),
+        Request::CoolDown(order) => json!(order.carry_out(&handle).await?),
         Request::Snooze { ticket, delay } => json!(gate.snooze(&ticket, delay.0).await?),
         Request::Line { ticket } => json!(gate.line(&ticket).await?),
         Request::Cancel { ticket } => json!(gate.cancel(&ticket).await?),

@@ -20,6 +20,28 @@ def test_a_control_on_an_unused_key_is_a_warning(gate, caplog):
     assert len(gate.controls()) == 4
 
 
+def test_a_control_on_an_idle_key_of_a_guard_is_no_warning(gate, caplog):
+    gate.guard("pay", lock="stripe")
+    gate.suspend("stripe")
+    assert caplog.records == []
+
+
+def test_a_cool_down_on_an_unused_key_is_a_warning(gate, caplog):
+    gate.guard("fixed", rate_limit={"key": "stripe", "limits": "3/s"})
+    gate.guard("each", rate_limit={"key": "tenant:{id}", "limits": "3/s"})
+    for key in ["stripe", "tenant:7", "strpie"]:
+        gate.cool_down(key, 5)
+    assert [record.tollgate["key"] for record in caplog.records] == ["strpie"]
+    assert len(gate.status().keys) == 3
+
+
+def test_what_an_observed_rule_would_refuse_is_a_verdict_that_is_true(gate):
+    watched = gate.guard("g", semaphore={"key": "s", "limit": 1, "observe": True})
+    with watched() as first, watched() as second:
+        assert isinstance(second.would_refuse, tollgate.Verdict)
+        assert (bool(first.would_refuse), bool(second.would_refuse)) == (False, True)
+
+
 def test_a_refusal_carries_its_control_across_processes(gate, clock):
     control = gate.suspend("bank", lasting=timedelta(hours=1), why="their outage")
     assert control.set_at == datetime(2030, 5, 15, 12, tzinfo=UTC)
