@@ -13,6 +13,9 @@ use crate::exit::{FlushOnDrop, Stage, UntilExit};
 use crate::operation::start;
 use crate::{Clock, Failure, Guard, Reply, operator};
 
+const NOTHING_DUE: &str =
+    "there is nothing to check: no guard of this gate has a period with a `due` and no inputs";
+
 /// A store and a namespace. Cloning is cheap.
 #[derive(Clone)]
 pub struct Gate(Arc<Handle>);
@@ -121,6 +124,10 @@ impl Gate {
     pub(crate) async fn overdue(&self) -> Result<Vec<Due>, Failure> {
         let policy = self.0.shared.policy.lock().clone();
         let mut periods = policy.due(self.inner()).await?;
+        // As when the policy was not found. An empty list would pass for health.
+        if periods.is_empty() {
+            return Err(Failure::invalid(NOTHING_DUE));
+        }
         periods.retain(|period| period.overdue);
         Ok(periods)
     }

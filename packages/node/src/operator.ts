@@ -130,7 +130,7 @@ export class OperatorMethods {
    * Gives the periods that are past their `due` with no success.
    *
    * It covers the policy's guards and those made on this gate. Where a period needs inputs, ask
-   * `Guard.due`.
+   * `Guard.due`. It throws `InvalidInput` if there is no period to check.
    */
   overdue(): Promise<Due[]> {
     return ask(this.native, { overdue: {} });

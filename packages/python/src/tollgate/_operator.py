@@ -130,7 +130,7 @@ class OperatorMethods:
         """Give the periods that are past their `due` with no success.
 
         It covers the policy's guards and those made on this gate. Where a period needs inputs, ask
-        `Guard.due`.
+        `Guard.due`. It raises `InvalidInput` if there is no period to check.
         """
         return Asked(self._ask("overdue"), functools.partial(build_each, Due))
 

@@ -54,6 +54,7 @@ module Tollgate
 
     # Gives the periods that are past their `due` with no success, among the policy's guards and those
     # made on this gate. Where a period needs inputs, ask {Guard#due}.
+    # It raises {InvalidInput} if there is no period to check.
     def overdue = Due.read_each(ask(:overdue))
 
     private
