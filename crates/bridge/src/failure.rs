@@ -6,8 +6,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use serde_json::{Value, json};
 use tollgate::{
-    Error, InvalidInput, LeaseLost, Objection, RuleKind, StoreError, Throttled, Window,
+    Error, InvalidInput, LeaseLost, Objection, RuleKind, StoreError, Throttled,
 };
+
+use crate::verdict::objection_data;
 
 /// Why there is no answer. A skip is one too, since the work must not run.
 #[derive(Debug, Clone)]
@@ -85,22 +87,6 @@ fn message_of(panic: &(dyn Any + Send)) -> String {
     let literal = || panic.downcast_ref::<&str>().map(|text| (*text).to_owned());
     let formatted = panic.downcast_ref::<String>().cloned();
     formatted.or_else(literal).unwrap_or_default()
-}
-
-/// As the service has it, with the place in line and the index of the window that objected.
-fn objection_data(objection: &Objection) -> Value {
-    let is_objecting = |window: &Window| Some(window) == objection.window();
-    let mut data = json!(objection);
-    data["place"] = json!(objection.place());
-    data["window_index"] = json!(objection.windows().iter().position(is_objecting));
-    data
-}
-
-/// For one that is not raised, and so has no other place for its message.
-pub(crate) fn objection_with_message(objection: &Objection) -> Value {
-    let mut data = objection_data(objection);
-    data["message"] = json!(objection.to_string());
-    data
 }
 
 pub(crate) fn cause_of(loss: LeaseLost) -> &'static str {

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::mpsc::{self, Sender};
-use tollgate::{Admission, Call, Error, Inputs, Objection, Paused, RuleKind, Ticket, Verdict};
+use tollgate::{Admission, Call, Error, Inputs, Objection, Paused, RuleKind, Ticket};
 use tollgate_http::adapter::Cooling;
 
 use crate::data::{self, Binary, Length, Wait};
-use crate::failure::objection_with_message;
 use crate::nesting::{Nesting, Origin};
 use crate::operation::{start, start_dialogue};
 use crate::own_ticket::OwnTicket;
 use crate::permit::Terms;
+use crate::verdict::{refusal_data, verdict_data};
 use crate::web::CoolDownLengths;
 use crate::{Answer, Failure, Gate, Permit, Reply};
 
@@ -197,7 +197,7 @@ impl Guard {
     pub fn check(&self, inputs: &Inputs, options: Option<&str>) -> Reply {
         let options: Options = options.map(data::read).transpose()?.unwrap_or_default();
         let (call, _) = self.call(inputs, &options);
-        start(async move { Ok(verdict_data(&call.check().await?)) })
+        start(async move { Ok(Answer::Data(verdict_data(&call.check().await?))) })
     }
 
     /// Gives the next ticket of its ordered lock or latest.
@@ -265,17 +265,5 @@ async fn admit_nested(
 
 fn report(host: &Sender<Answer>, why: &Objection) {
     // A host that has not read the last report does not need this one.
-    let _ = host.try_send(verdict_data(&Verdict::Refused(why.clone())));
-}
-
-fn verdict_data(verdict: &Verdict) -> Answer {
-    let (name, objection) = match verdict {
-        Verdict::Admitted(_) => return Answer::Data(json!(verdict)),
-        Verdict::Skipped(objection) => ("skipped", objection),
-        Verdict::Refused(objection) => ("refused", objection),
-        Verdict::Rejected(objection) => ("rejected", objection),
-    };
-    let mut data = objection_with_message(objection);
-    data["verdict"] = json!(name);
-    Answer::Data(data)
+    let _ = host.try_send(Answer::Data(refusal_data(why)));
 }

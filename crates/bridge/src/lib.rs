@@ -28,6 +28,7 @@ mod per_process;
 mod permit;
 mod throttle;
 pub mod tokens;
+mod verdict;
 pub mod web;
 
 pub use bell::{Bell, thread_waker};

@@ -13,11 +13,12 @@ use tollgate_jobs::{PauseError, Run};
 use crate::data::{self, Binary, Length};
 use crate::ending::Taken;
 use crate::exit::{Stage, UntilExit};
-use crate::failure::{cause_of, objection_with_message};
+use crate::failure::cause_of;
 use crate::idempotency::Served;
 use crate::nesting::Origin;
 use crate::operation::{NOTHING, start};
 use crate::own_ticket::OwnTicket;
+use crate::verdict::refusal_data;
 use crate::web::Head;
 use crate::{Answer, Failure, Gate, Reply};
 
@@ -176,7 +177,7 @@ impl Permit {
             "windows": context.windows(),
             "degraded": context.is_degraded(),
             "resumed": self.is_resumed,
-            "would_refuse": context.would_refuse().map(objection_with_message),
+            "would_refuse": context.would_refuse().map(refusal_data),
         })
     }
 

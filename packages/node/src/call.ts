@@ -13,7 +13,7 @@ import {
 import type { Duration } from "./fields.js";
 import { type Guard, native, type Operation, type Pairs } from "./native.js";
 import { Permit } from "./permit.js";
-import type { ObjectionFields } from "./results.js";
+import type { Verdict } from "./results.js";
 import { wait } from "./waiting.js";
 
 /** What a call has beside its inputs. */
@@ -33,7 +33,7 @@ export interface CallOptions {
   /** The call's name in the status, in objections and in its history. */
   label?: string;
   /** Is told what the call waits for, at once and then about each second. */
-  onWait?: (refusal: ObjectionFields) => void;
+  onWait?: (refusal: Verdict & { verdict: "refused" }) => void;
 }
 
 /** Options that are ready for the bridge. */

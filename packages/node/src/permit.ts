@@ -7,7 +7,7 @@ import { checked, InvalidInput, isAbort, LeaseLost, Retry } from "./errors.js";
 import { logEvents } from "./events.js";
 import type { Duration } from "./fields.js";
 import type * as Native from "./native.js";
-import type { Finish, ObjectionFields, Window } from "./results.js";
+import type { Finish, Verdict, Window } from "./results.js";
 import { ask, askNow, wait } from "./waiting.js";
 import { Watch } from "./watch.js";
 
@@ -120,10 +120,10 @@ export class Permit {
     return this.#facts().resumed;
   }
 
-  /** What an observed rule would have objected, had it been enforced. */
-  get wouldRefuse(): ObjectionFields | undefined {
-    const objection = this.#facts().wouldRefuse;
-    return objection && objectionFields(objection);
+  /** The refusal that an observed rule would have given, had it been enforced. */
+  get wouldRefuse(): (Verdict & { verdict: "refused" }) | undefined {
+    const refusal = this.#facts().wouldRefuse;
+    return refusal && objectionFields(refusal);
   }
 
   /** Gives the run a note of 1 to 1,024 bytes, for its guard's history. */

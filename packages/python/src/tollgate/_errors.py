@@ -93,14 +93,6 @@ def from_bridge(name: str, message: str, fields: dict[str, Any], failure: _nativ
     return error
 
 
-def read_objection(data: dict[str, Any]) -> Objection:
-    """Make one that is only to be looked at."""
-    fields = objection_fields(data)
-    objection = Objection(fields.pop("message"))
-    vars(objection).update(fields)
-    return objection
-
-
 # What other libraries raise into work to interrupt it, or out of it for another attempt.
 _FOREIGN_RETRIES = (
     ("billiard.exceptions", "SoftTimeLimitExceeded"),

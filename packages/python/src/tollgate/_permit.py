@@ -10,9 +10,9 @@ from tollgate import _native
 from tollgate._asyncio import cover, wait_async
 from tollgate._base_errors import InvalidInput
 from tollgate._data import binary, request
-from tollgate._errors import Objection, ending_of, read_objection
+from tollgate._errors import ending_of
 from tollgate._records import build
-from tollgate._results import Finish, Window, read_windows
+from tollgate._results import Finish, ObservedRefusal, Verdict, Window, objection_fields, read_windows
 from tollgate._tokens import Paused
 from tollgate._waiting import Asked, async_twin, blocking, nothing, wait
 from tollgate.fields import Duration
@@ -93,10 +93,13 @@ class Permit:
         return bool(self._fact("resumed"))
 
     @property
-    def would_refuse(self) -> Objection | None:
-        """What an observed rule would have raised, had it been enforced."""
-        objection = self._fact("would_refuse")
-        return None if objection is None else read_objection(objection)
+    def would_refuse(self) -> Verdict | None:
+        """The refusal that an observed rule would have given, had it been enforced.
+
+        Unlike a refusal from `Call.check` it is true, so `if permit.would_refuse:` finds it.
+        """
+        refusal = self._fact("would_refuse")
+        return None if refusal is None else ObservedRefusal(**objection_fields(refusal))
 
     def set_note(self, note: str) -> None:
         """Give the run a note of 1 to 1,024 bytes, for its guard's history."""

@@ -53,6 +53,15 @@ class Verdict:
         return self.verdict == "admitted"
 
 
+class ObservedRefusal(Verdict):
+    """It is true, or `if permit.would_refuse:` would never hold."""
+
+    __slots__ = ()
+
+    def __bool__(self) -> bool:
+        return True
+
+
 @dataclass(frozen=True, slots=True)
 class Finish:
     """How the end of a permit went."""

@@ -56,8 +56,8 @@ module Tollgate
     # Whether it takes up a paused run.
     def resumed? = fact(:resumed)
 
-    # What an observed rule would have objected, had it been enforced.
-    def would_refuse = fact(:would_refuse)&.then { |objection| Verdict.build({ verdict: "refused", **objection }) }
+    # The refusal that an observed rule would have given, had it been enforced.
+    def would_refuse = Record.convert(fact(:would_refuse), Verdict)
 
     # Gives the run a note of 1 to 1,024 bytes, for its guard's history.
     def note=(note)
