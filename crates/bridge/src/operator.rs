@@ -54,7 +54,7 @@ pub(crate) enum Request {
     },
     Suspend(SuspendOrder),
     Unsuspend(UnsuspendOrder),
-    Override(OverrideOrder),
+    SetOverride(OverrideOrder),
     ClearOverride {
         key: String,
     },
@@ -98,7 +98,7 @@ pub(crate) async fn carry_out(handle: Gate, request: Request) -> Reply {
         Request::Reset { rule, key } => json!(gate.reset(rule, &key).await?),
         Request::Suspend(order) => json!(order.carry_out(&handle).await?),
         Request::Unsuspend(order) => json!(order.carry_out(&handle).await?),
-        Request::Override(order) => json!(order.carry_out(&handle).await?),
+        Request::SetOverride(order) => json!(order.carry_out(&handle).await?),
         Request::ClearOverride { key } => json!(gate.clear_override(&key).await?),
         Request::ClearCoolDown { key } => json!(gate.clear_cool_down(&key).await?),
         Request::Controls { prefix } => json!(gate.controls(&prefix).await?),

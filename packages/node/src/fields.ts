@@ -38,7 +38,7 @@ export interface Lock {
 }
 
 /** Holders whose weights add up to at most the `limit`. */
-export interface Slots {
+export interface SemaphoreSettings {
   limit?: Count;
   ttl?: Duration;
   autoExtend?: boolean;
@@ -47,14 +47,14 @@ export interface Slots {
 }
 
 /** A `key` with a limit of its own, or the `name` of a registered semaphore. */
-export interface Semaphore extends Slots {
+export interface Semaphore extends SemaphoreSettings {
   key?: string;
   name?: string;
   weight?: Count;
 }
 
 /** A rate's windows: `limits` such as `"3/s, 100/min"`, or one `limit` and `period`. */
-export interface Windows {
+export interface RateLimitSettings {
   limits?: string | Readonly<Record<string, Count>>;
   limit?: Count;
   period?: Duration;
@@ -66,7 +66,7 @@ export interface Windows {
 }
 
 /** A `key` with windows of its own, or the `name` of a registered limit. */
-export interface RateLimit extends Windows {
+export interface RateLimit extends RateLimitSettings {
   key?: string;
   name?: string;
   cost?: Count;

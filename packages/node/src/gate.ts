@@ -3,7 +3,7 @@
 import { ManualClock } from "./clock.js";
 import { encode, record, text, withFields, wrongType } from "./encode.js";
 import { checked } from "./errors.js";
-import type { Duration, GuardFields, Slots, Windows } from "./fields.js";
+import type { Duration, GuardFields, SemaphoreSettings, RateLimitSettings } from "./fields.js";
 import { Guard } from "./guard.js";
 import { native } from "./native.js";
 import { OperatorMethods } from "./operator.js";
@@ -77,7 +77,7 @@ export class Gate extends OperatorMethods {
    *
    * Registering a name again changes it for later calls, and keeps what has been used.
    */
-  registerRateLimit(name: string, fields: Windows): void {
+  registerRateLimit(name: string, fields: RateLimitSettings): void {
     text(name, "a rate limit's name");
     withFields(record(fields, name), (json) => this.native.registerRateLimit(name, json));
   }
@@ -87,7 +87,7 @@ export class Gate extends OperatorMethods {
    *
    * Registering a name again changes it for later calls, and evicts nobody.
    */
-  registerSemaphore(name: string, fields: Slots): void {
+  registerSemaphore(name: string, fields: SemaphoreSettings): void {
     text(name, "a semaphore's name");
     withFields(record(fields, name), (json) => this.native.registerSemaphore(name, json));
   }

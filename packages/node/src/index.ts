@@ -38,8 +38,8 @@ export type {
   RateLimit,
   RuleKind,
   Semaphore,
-  Slots,
-  Windows,
+  SemaphoreSettings,
+  RateLimitSettings,
 } from "./fields.js";
 export { Gate, type GateOptions } from "./gate.js";
 export { Guard, type Outcome } from "./guard.js";

@@ -98,12 +98,12 @@ export class OperatorMethods {
    *
    * With `raise` it is a floor instead.
    */
-  async override(
+  async setOverride(
     key: string,
     limit: number | string,
     options: ControlOptions & { raise?: boolean } = {},
   ): Promise<Control> {
-    return ask(this.native, { override: { ...record(options, "options"), key, limit } });
+    return ask(this.native, { setOverride: { ...record(options, "options"), key, limit } });
   }
 
   /** Lifts a key's overrides, and says whether it had any. */

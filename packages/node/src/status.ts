@@ -6,6 +6,12 @@
 
 import type { Algorithm, RuleKind } from "./fields.js";
 
+/** One limit of a rate's override. */
+export interface WindowLimit {
+  every: string;
+  limit: number;
+}
+
 /** A suspension or an override that is in force. */
 export interface Control {
   kind: "suspension" | "override";
@@ -15,7 +21,7 @@ export interface Control {
   /** For an override of a semaphore, its limit. */
   limit?: number;
   /** For an override of a rate, its limits. */
-  windows: { every: string; limit: number }[];
+  windows: WindowLimit[];
   /** Whether an override is a floor under callers' limits, and not a ceiling. */
   raise: boolean;
   by: string;
@@ -28,7 +34,7 @@ export interface Control {
 
 /** One lease. */
 export interface Holder {
-  /** Names this lease and no later one, as for `tollgate release --holder`. */
+  /** Names this lease and no later one, as for `tollgate release --holder-id`. */
   id: string;
   /** `guard@host:pid`, with the caller's label after a space. */
   label: string;
@@ -55,7 +61,7 @@ export interface Waiter {
 }
 
 /** A semaphore's use, against the limit of its latest caller. */
-export interface SlotUsage {
+export interface Slots {
   inUse: number;
   limit: number;
 }
@@ -132,7 +138,7 @@ export interface KeyStatus {
   holders: Holder[];
   waiterCount: number;
   waiters: Waiter[];
-  semaphore?: SlotUsage;
+  semaphore?: Slots;
   rateLimit?: Usage;
   period?: Bucket;
   orderedLock?: Line;
@@ -146,7 +152,7 @@ export interface Observed {
   key: string;
   /** How many calls it would have refused in the last 24 hours. */
   wouldRefuse: number;
-  semaphore?: SlotUsage;
+  semaphore?: Slots;
   rateLimit?: Usage;
 }
 

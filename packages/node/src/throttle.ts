@@ -51,14 +51,14 @@ export class Throttle {
   }
 
   /** Takes a slot if fewer than `limit` are in flight, or throws `CapacityExceeded`. */
-  slot(limit: Cap): Slot {
+  trySlot(limit: Cap): Slot {
     return new Slot(checked(this.#native.slot(cap(limit))));
   }
 
   /** Runs work in a slot, or throws `CapacityExceeded`. */
   async withCapacity<T>(limit: Cap, work: () => T | PromiseLike<T>): Promise<T> {
     checkWork(work);
-    const slot = this.slot(limit);
+    const slot = this.trySlot(limit);
     try {
       return await work();
     } finally {

@@ -75,7 +75,7 @@ async function leave(permit, by) {
 
 function ask(target, method, fields) {
   const { guard, ...options } = fields;
-  const leading = [...POSITIONAL, ...(method === "override" ? ["limit"] : [])];
+  const leading = [...POSITIONAL, ...(method === "setOverride" ? ["limit"] : [])];
   const values = leading.filter((name) => name in fields).map((name) => fields[name]);
   for (const name of leading) {
     delete options[name];

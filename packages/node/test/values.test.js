@@ -136,7 +136,7 @@ test("a result is bytes, and tokens say what they are", async () => {
 test("a throttle caps what is in flight, and each actor's minute", async () => {
   const throttle = new Throttle();
   const slot = throttle.admit(1, "ann", 1, 10_000);
-  assert.throws(() => throttle.slot(1), tollgate.CapacityExceeded);
+  assert.throws(() => throttle.trySlot(1), tollgate.CapacityExceeded);
   await assert.rejects(
     throttle.withCapacity(2, () => Promise.reject(new Error("own"))),
     /own/,
@@ -150,7 +150,7 @@ test("a throttle caps what is in flight, and each actor's minute", async () => {
     [1, 2].map(() => throttle.charge("ann", 1, 60_000)),
     [true, false],
   );
-  assert.throws(() => throttle.slot(), invalid(/limit/));
+  assert.throws(() => throttle.trySlot(), invalid(/limit/));
   assert.throws(() => throttle.charge("ann", -1), invalid(/budget/));
   assert.throws(() => throttle.charge("ann", 1, Number.NaN), invalid(/at/));
 });

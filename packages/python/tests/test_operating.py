@@ -14,7 +14,7 @@ def test_a_control_on_an_unused_key_is_a_warning(gate, caplog):
     with gate.guard("pay", lock="bank")():
         for key in ["bank", "pool", "bnak"]:
             gate.suspend(key)
-        gate.override("po\nol", 1)
+        gate.set_override("po\nol", 1)
     assert [record.tollgate["key"] for record in caplog.records] == ["bnak", "po\nol"]
     assert r'nothing is using its key; check the spelling (key "po\nol")' in caplog.text
     assert len(gate.controls()) == 4

@@ -12,9 +12,9 @@ NOON = datetime(2030, 5, 15, 12, tzinfo=UTC)
 
 def test_slots_are_capped_and_freed_once():
     throttle = tollgate.Throttle()
-    with throttle.slot(2) as first, throttle.slot(2):
+    with throttle.try_slot(2) as first, throttle.try_slot(2):
         with pytest.raises(tollgate.CapacityExceeded):
-            throttle.slot(2)
+            throttle.try_slot(2)
         first.release()
         first.release()
         assert throttle.in_flight == 1
@@ -41,7 +41,7 @@ def test_a_refused_admission_holds_and_costs_nothing():
 @pytest.mark.filterwarnings("ignore:.*multi-threaded")
 def test_a_forked_child_starts_with_nothing_in_flight():
     throttle = tollgate.Throttle()
-    with throttle.slot(1):
+    with throttle.try_slot(1):
         if (child := os.fork()) == 0:
             os._exit(throttle.in_flight)
         assert os.waitpid(child, 0)[1] == 0

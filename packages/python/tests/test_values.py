@@ -138,7 +138,7 @@ def entry_points(gate, clock):
         lambda a, b: gate.register_semaphore(a, limit=b),
         lambda a, b: guard(x=1, y=1).label(a).check(),
         lambda a, b: gate.suspend(a, lasting=b, why=a),
-        lambda a, b: gate.override(a, b),
+        lambda a, b: gate.set_override(a, b),
         lambda a, b: (gate.unsuspend(a), gate.drain("idle", wait=b)),
         lambda a, b: (gate.controls(a), gate.history(b)),
         lambda a, b: guard(x="paused", y=0).acquire().pause(a),

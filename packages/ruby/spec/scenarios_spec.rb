@@ -54,7 +54,7 @@ class Scenario
     case step[:do]
     when "acquire", "check", "issue", "due" then call(gate, step[:do], **arguments)
     when "await" then step[:step].value
-    when "override" then gate.override(step[:key], step[:limit], **arguments.except(:key, :limit))
+    when "set_override" then gate.set_override(step[:key], step[:limit], **arguments.except(:key, :limit))
     else ask(gate, step[:do], arguments)
     end
   end

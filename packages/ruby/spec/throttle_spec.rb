@@ -19,7 +19,7 @@ RSpec.describe Tollgate::Throttle do
   end
 
   it "takes the slot before the budget", :typed do
-    admit = ->(&work) { throttle.admit("ann", capacity: 1, limit: 1, now: 45, &work) }
+    admit = ->(&work) { throttle.admit("ann", capacity: 1, budget: 1, now: 45, &work) }
     admit.call { expect { admit.call { raise } }.to raise_error(Tollgate::CapacityExceeded) }
     expect { admit.call { raise } }.to raise_error(Tollgate::BudgetExceeded) { |e| expect(e.retry_after).to eq 15 }
     expect(throttle.in_flight).to eq 0

@@ -11,7 +11,7 @@ from tollgate._guard import Guard
 from tollgate._operator import OperatorMethods
 from tollgate._records import build
 from tollgate._waiting import Asked, async_twin, blocking, nothing
-from tollgate.fields import Duration, GuardFields, Slots, Windows
+from tollgate.fields import Duration, GuardFields, SemaphoreSettings, RateLimitSettings
 from tollgate.status import Line
 
 
@@ -77,14 +77,14 @@ class Gate(OperatorMethods):
         name = text(name, "a guard's name")
         return Guard(self, name, self._native.guard(name, encode(fields) if fields else None))
 
-    def register_rate_limit(self, name: str, /, **fields: Unpack[Windows]) -> None:
+    def register_rate_limit(self, name: str, /, **fields: Unpack[RateLimitSettings]) -> None:
         """Register a limit for guards to name, as in `limits="3/s"`. Its name is its key.
 
         Registering a name again changes it for later calls, and keeps what has been used.
         """
         self._native.register_rate_limit(text(name, "a rate limit's name"), encode(fields))
 
-    def register_semaphore(self, name: str, /, **fields: Unpack[Slots]) -> None:
+    def register_semaphore(self, name: str, /, **fields: Unpack[SemaphoreSettings]) -> None:
         """Register a semaphore for guards to name, as in `limit=5`. Its name is its key.
 
         Registering a name again changes it for later calls, and evicts nobody.

@@ -88,7 +88,7 @@ class OperatorMethods:
         return Asked(self._ask("drain", key=key, wait=wait), bool)
 
     @blocking
-    def override(
+    def set_override(
         self,
         key: str,
         limit: int | str,
@@ -103,7 +103,7 @@ class OperatorMethods:
         With `raise_` it is a floor instead. The other arguments are as for `suspend`.
         """
         order = {"limit": limit, "raise": raise_, "lasting": lasting, "why": why, "by": by}
-        return Asked(self._ask("override", key=key, **order), _read_control)
+        return Asked(self._ask("set_override", key=key, **order), _read_control)
 
     @blocking
     def clear_override(self, key: str) -> Asked[bool]:
@@ -143,7 +143,7 @@ class OperatorMethods:
     suspend_async = async_twin(suspend)
     unsuspend_async = async_twin(unsuspend)
     drain_async = async_twin(drain)
-    override_async = async_twin(override)
+    set_override_async = async_twin(set_override)
     clear_override_async = async_twin(clear_override)
     clear_cool_down_async = async_twin(clear_cool_down)
     controls_async = async_twin(controls)

@@ -55,7 +55,7 @@ class Throttle:
         """How many slots are taken."""
         return self._native.in_flight()
 
-    def slot(self, limit: int | None) -> Slot:
+    def try_slot(self, limit: int | None) -> Slot:
         """Take a slot if fewer than `limit` are in flight, or raise `CapacityExceeded`.
 
         None is no cap, and 0 refuses everything.

@@ -24,8 +24,8 @@ __all__ = [
     "RateLimit",
     "RuleKind",
     "Semaphore",
-    "Slots",
-    "Windows",
+    "SemaphoreSettings",
+    "RateLimitSettings",
 ]
 
 Duration: TypeAlias = float | timedelta | str
@@ -52,7 +52,7 @@ class Lock(TypedDict, total=False):
     wait: Duration
 
 
-class Slots(TypedDict, total=False):
+class SemaphoreSettings(TypedDict, total=False):
     """Holders whose weights add up to at most the `limit`."""
 
     limit: Count
@@ -62,7 +62,7 @@ class Slots(TypedDict, total=False):
     observe: bool
 
 
-class Semaphore(Slots, total=False):
+class Semaphore(SemaphoreSettings, total=False):
     """A `key` with a limit of its own, or the `name` of a registered semaphore."""
 
     key: str
@@ -70,7 +70,7 @@ class Semaphore(Slots, total=False):
     weight: Count
 
 
-class Windows(TypedDict, total=False):
+class RateLimitSettings(TypedDict, total=False):
     """A rate's windows: `limits` such as `"3/s, 100/min"`, or one `limit` and `period`."""
 
     limits: str | Mapping[str, Count]
@@ -83,7 +83,7 @@ class Windows(TypedDict, total=False):
     observe: bool
 
 
-class RateLimit(Windows, total=False):
+class RateLimit(RateLimitSettings, total=False):
     """A `key` with windows of its own, or the `name` of a registered limit."""
 
     key: str

@@ -36,7 +36,7 @@ class Holder:
     """One lease."""
 
     id: str
-    """Names this lease and no later one, as for `tollgate release --holder`."""
+    """Names this lease and no later one, as for `tollgate release --holder-id`."""
     label: str
     """`guard@host:pid`, with the caller's label after a space."""
     caller_label: str | None

@@ -36,8 +36,8 @@ module Tollgate
 
     # Puts a ceiling on every caller's limit: a semaphore's, as 5, or a rate's, as "50/min".
     # With `raise` it is a floor instead.
-    def override(key, limit, raise: false, lasting: nil, why: nil, by: nil)
-      Control.read(ask(:override, key:, limit:, raise:, lasting:, why:, by:))
+    def set_override(key, limit, raise: false, lasting: nil, why: nil, by: nil)
+      Control.read(ask(:set_override, key:, limit:, raise:, lasting:, why:, by:))
     end
 
     # Lifts a key's overrides, and says whether it had any.

@@ -10,7 +10,7 @@ module Tollgate
 
   Holder = Record.define(:id, :label, :caller_label, :owner, :age, :time_left, :weight, :fence, :shared, :revoked)
   Waiter = Record.define(:label, :caller_label, :age, :blocked, :waits_for)
-  SlotUsage = Record.define(:in_use, :limit)
+  Slots = Record.define(:in_use, :limit)
   WindowStatus = Record.define(:every, :limit, :capacity, :remaining, :reset_after, algorithm: Symbol)
   Usage = Record.define(:cool_down, windows: [WindowStatus])
   Bucket = Record.define(:bucket, :done, :retained, :paused)
@@ -20,9 +20,9 @@ module Tollgate
   LatestStatus = Record.define(:unserved, :pending, :newest, :debouncing, :paused)
   KeyStatus = Record.define(:key, :holder_count, :waiter_count,
                             rule: Symbol, holders: [Holder], waiters: [Waiter],
-                            semaphore: SlotUsage, rate_limit: Usage, period: Bucket,
+                            semaphore: Slots, rate_limit: Usage, period: Bucket,
                             ordered_lock: Line, once: OnceStatus, latest: LatestStatus)
-  Observed = Record.define(:key, :would_refuse, rule: Symbol, semaphore: SlotUsage, rate_limit: Usage)
+  Observed = Record.define(:key, :would_refuse, rule: Symbol, semaphore: Slots, rate_limit: Usage)
   Status = Record.define(:store, :namespace, :next, controls: [Control], keys: [KeyStatus], observed: [Observed])
 
   HistoryEntry = Record.define(:name, :length, :keys, :bucket, :holder, :label, :exit_code, :note,

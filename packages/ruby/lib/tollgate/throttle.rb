@@ -31,12 +31,12 @@ module Tollgate
     # What `actor` has been charged in this minute.
     def charged_to(actor, now: nil) = native.charged_to(name_of(actor), time(now))
 
-    # Takes one of `capacity` slots, charges `actor` and runs the block, or else raises
-    # {CapacityExceeded} or {BudgetExceeded}. A refused call holds no slot and is charged nothing.
-    def admit(actor, capacity:, limit:, now: nil, &work)
+    # Takes one of `capacity` slots, charges one of `actor`'s `budget` and runs the block, or else
+    # raises {CapacityExceeded} or {BudgetExceeded}. A refused call holds no slot and is charged nothing.
+    def admit(actor, capacity:, budget:, now: nil, &work)
       raise InvalidInput, "admit needs a block" unless work
 
-      budget = Values.whole_number(limit, "limit")
+      budget = Values.whole_number(budget, "budget")
       Waiting.masked { hold(native.admit(cap(capacity), name_of(actor), budget, time(now)), &work) }
     end
 
