@@ -2,12 +2,15 @@
 
 import { acquire, checkedOptions, checkedSignal } from "./call.js";
 import { noOthers, optionalFunction, record } from "./encode.js";
+import { InvalidInput } from "./errors.js";
 import type { Duration } from "./fields.js";
 import type { Guard } from "./guard.js";
 import { HeldResponse, type Settle } from "./held-response.js";
 import { type Answered, answered, type InputsOf, requestInputs } from "./http.js";
 import type { Permit } from "./permit.js";
 import { ask } from "./waiting.js";
+
+export type { InputsOf, Settle };
 
 /** A request that has not been sent. */
 export interface OutgoingRequest {
@@ -44,8 +47,12 @@ const BUILT_IN_INPUTS: Record<string, (request: OutgoingRequest) => string> = {
 const permits = new WeakMap<Response, Permit>();
 
 /** Gives the permit that a response of `guardedFetch` was fetched under. */
-export function permitOf(response: Response): Permit | undefined {
-  return permits.get(response);
+export function permitOf(response: Response): Permit {
+  const permit = permits.get(response);
+  if (!permit) {
+    throw new InvalidInput("this response did not come from a guardedFetch");
+  }
+  return permit;
 }
 
 /** It makes no `Request`, which would take over a body that is a stream. */

@@ -21,7 +21,8 @@ export interface ObjectionFields {
   message: string;
   /** A word to branch on, such as `lock_held` or `rate_limited`. */
   reason: string;
-  rule?: RuleKind | "pause";
+  /** It is `guard` when a suspended guard has no enforced rule to name. */
+  rule?: RuleKind | "pause" | "guard";
   /** That rule's key. */
   key?: string;
   /** A holder that is in the way, as `guard@host:pid`, with its label after a space. */

@@ -6,7 +6,6 @@ import { checked } from "./errors.js";
 import { native } from "./native.js";
 
 export interface TicketFields {
-  text: string;
   /** The key of its ordered lock or `latest`. */
   key: string;
   /** Its number in line, which restarts at 1 each time the line drains. */
@@ -14,7 +13,6 @@ export interface TicketFields {
 }
 
 export interface PausedFields {
-  text: string;
   /** The name of the run's guard. */
   guard: string;
   /** The ticket whose turn the run keeps. */
@@ -23,10 +21,12 @@ export interface PausedFields {
 
 /** Checks a ticket, and gives what it says of itself. */
 export function readTicket(ticket: string): TicketFields {
-  return decode(checked(native.readTicket(text(ticket, "ticket"))));
+  const { key, number } = decode<TicketFields>(checked(native.readTicket(text(ticket, "ticket"))));
+  return { key, number };
 }
 
 /** Checks a paused run, and gives what it says of itself. */
 export function readPaused(paused: string): PausedFields {
-  return decode(checked(native.readPaused(text(paused, "paused"))));
+  const { guard, ticket } = decode<PausedFields>(checked(native.readPaused(text(paused, "paused"))));
+  return { guard, ticket };
 }

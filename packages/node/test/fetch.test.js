@@ -33,6 +33,7 @@ test("a request is charged its estimate, and settled from its response", async (
   const send = guardedFetch(gate.guard("llm", { rateLimit: TOKENS }), settling);
   const response = await send(`${url}/usage`);
   assert.equal(permitOf(response).windows[0].remaining, 600);
+  assert.throws(() => permitOf(new Response()), { name: "InvalidInput" });
   assert.deepEqual([await response.json(), await remaining(gate)], [{ tokens: 70 }, 930]);
 
   const reader = (await send(`${url}/stream`)).body.getReader();

@@ -23,6 +23,7 @@ const FILES = {
     const outcome = await guard.run({ id: 1 } as Order, async () => 5, { wait: 100 });
     export const value: number = outcome.skipped ? 0 : outcome.value;
     export const wait = (error: unknown): number | undefined => error instanceof Refused ? error.retryAfter : 0;
+    export const isOfTheGuard = (error: Refused): boolean => error.rule === "guard";
     export const parts = [guardMiddleware(guard), guardedFetch(guard) satisfies typeof fetch];
     // @ts-expect-error
     guard.check({ id: true });

@@ -125,9 +125,9 @@ test("a result is bytes, and tokens say what they are", async () => {
   const { gate } = manual();
   const guard = gate.guard("g", { once: { key: "k", retain: "1h" }, orderedLock: "line" });
   const ticket = await guard.issue();
-  assert.deepEqual(tollgate.readTicket(` ${ticket}\n`), { text: ticket, key: "line", number: 1 });
+  assert.deepEqual(tollgate.readTicket(` ${ticket}\n`), { key: "line", number: 1 });
   const { value: paused } = await guard.run((permit) => permit.pause("1h"), { ticket });
-  assert.deepEqual(tollgate.readPaused(paused), { text: paused, guard: "g", ticket });
+  assert.deepEqual(tollgate.readPaused(paused), { guard: "g", ticket });
   await gate.resume(paused).run((permit) => permit.setResult(Uint8Array.of(0, 255)));
   const { skipped } = await guard.run(assert.fail, { ticket: await guard.issue() });
   assert.deepEqual(skipped.result, Buffer.of(0, 255));

@@ -59,5 +59,6 @@ module Tollgate
     Events.log
   end)
 
-  private_constant :Native, :Events, :Values, :Waiting, :Ending, :Call, :Record, :Declaration, :ClassGuard, :Jobs
+  private_constant :Native, :Events, :Values, :Waiting, :Ending, :Call, :Record, :Declaration, :ClassGuard, :Jobs,
+                   :OperatorMethods
 end

@@ -54,8 +54,8 @@ RSpec.describe "what the gem takes and gives" do
     once = gate.guard("g", once: { key: "k", retain: 60 }, ordered_lock: "line")
     ticket = once.issue
     paused = once.run(ticket:) { |permit| permit.pause(60) }
-    expect([Tollgate.read_ticket(ticket).to_a, Tollgate.read_paused(paused).to_a])
-      .to eq [[ticket, "line", 1], [paused, "g", ticket]]
+    expect(Tollgate.read_ticket(ticket)).to have_attributes(key: "line", number: 1)
+    expect(Tollgate.read_paused(paused)).to have_attributes(guard: "g", ticket:)
     gate.resume(paused).run { |permit| permit.result = "\0\xff".b }
     expect { once.run(ticket: once.issue) { raise } }.to raise_error(Tollgate::Skipped) do |e|
       expect(Marshal.load(Marshal.dump(e))).to have_attributes(reason: :once_done, result: "\0\xff".b)

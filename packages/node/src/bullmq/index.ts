@@ -2,4 +2,4 @@
 
 export { ticketOf } from "./envelope.js";
 export { EnqueueInDoubt, JobRejected } from "./errors.js";
-export { type AddOptions, GuardedJobs, type Handler, type JobPolicy } from "./jobs.js";
+export { type AddOptions, GuardedJobs, type Handler, type JobPolicy, type JobQueue } from "./jobs.js";

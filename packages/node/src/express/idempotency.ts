@@ -23,7 +23,7 @@ import {
 } from "./protocol.js";
 import { bodyOf } from "./request-body.js";
 
-type Caller = Input | string[] | undefined;
+export type Caller = Input | string[] | undefined;
 
 export interface IdempotencyOptions<Request> {
   /** Says whose request it is, as by an account's id. Each caller has its own keys. */

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class WindowLimit:
     """One limit of a rate's override."""
 
@@ -13,7 +13,7 @@ class WindowLimit:
     limit: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Control:
     """A suspension or an override that is in force."""
 

@@ -10,7 +10,7 @@ from tollgate._records import build, seconds
 from tollgate._tokens import Ticket
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Window:
     """One window of a rate limit, as it stood at a verdict."""
 
@@ -25,7 +25,7 @@ class Window:
     """The seconds until nothing that has been used so far counts any more."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Verdict:
     """What a call would get now. It is true if the call would be admitted.
 
@@ -62,7 +62,7 @@ class ObservedRefusal(Verdict):
         return True
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Finish:
     """How the end of a permit went."""
 
@@ -78,12 +78,12 @@ def read_windows(windows: Iterable[dict[str, Any]]) -> tuple[Window, ...]:
     """Read windows without `build`, which is too slow for each refusal of a rate."""
     return tuple(
         Window(
-            each["key"],
-            each["every"],
-            each["algorithm"],
-            each["limit"],
-            each["remaining"],
-            each["reset_after_ms"] / 1000,
+            key=each["key"],
+            every=each["every"],
+            algorithm=each["algorithm"],
+            limit=each["limit"],
+            remaining=each["remaining"],
+            reset_after=each["reset_after_ms"] / 1000,
         )
         for each in windows
     )

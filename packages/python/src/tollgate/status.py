@@ -31,7 +31,7 @@ __all__ = [
 ]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Holder:
     """One lease."""
 
@@ -50,7 +50,7 @@ class Holder:
     """Whether an operator has released it, and its holder has yet to stop."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Waiter:
     """A call that stands in a key's line."""
 
@@ -63,7 +63,7 @@ class Waiter:
     """That other key, if it is known."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Slots:
     """A semaphore's use, against the limit of its latest caller."""
 
@@ -71,7 +71,7 @@ class Slots:
     limit: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class WindowStatus:
     """One window of a rate limit."""
 
@@ -84,7 +84,7 @@ class WindowStatus:
     reset_after: float
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Usage:
     """A rate limit's windows, and what is left of its cool-down."""
 
@@ -92,7 +92,7 @@ class Usage:
     cool_down: float | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Bucket:
     """A period's bucket that is running, paused or done."""
 
@@ -104,7 +104,7 @@ class Bucket:
     """What is left of its run's pause."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class QueuedTicket:
     """A ticket that has not ended."""
 
@@ -119,7 +119,7 @@ class QueuedTicket:
     """How long until it is to come back."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Line:
     """An ordered lock's tickets, and those whose failure has failed the chain."""
 
@@ -128,7 +128,7 @@ class Line:
     failed: tuple[Ticket, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class OnceStatus:
     """Whether a key has had its success."""
 
@@ -139,7 +139,7 @@ class OnceStatus:
     """What is left of its run's pause."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class LatestStatus:
     """Whether a key's requests have had their success."""
 
@@ -155,7 +155,7 @@ class LatestStatus:
     """What is left of its run's pause."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class KeyStatus:
     """One rule's state for one key. Of the last six fields, only that rule's is set."""
 
@@ -173,7 +173,7 @@ class KeyStatus:
     latest: LatestStatus | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Observed:
     """What an observed rule has counted for one key."""
 
@@ -185,7 +185,7 @@ class Observed:
     rate_limit: Usage | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Status:
     """The controls of a namespace, and its keys in order."""
 
@@ -199,7 +199,7 @@ class Status:
     """The cursor of the next page, if there is one."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class HistoryEntry:
     """One run in a history."""
 
@@ -218,7 +218,7 @@ class HistoryEntry:
     note: str | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Due:
     """The latest bucket of a period whose success is due by now."""
 

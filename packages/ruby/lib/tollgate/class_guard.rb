@@ -14,6 +14,10 @@ module Tollgate
       end
     end
 
+    # Not `Call::OPTIONS`: an option that is added later works only with braces, or it would break each
+    # class that has an input of its name.
+    AMBIGUOUS_KEYWORDS = %i[wait priority ticket fingerprint owner label on_wait].freeze
+
     def initialize(gate, name, rules, options)
       @blocks = []
       fields = rules.to_h { |rule, its_fields| [rule, with_templates(rule, its_fields)] }
@@ -36,7 +40,7 @@ module Tollgate
 
     # Only the blocks know which inputs there are, so a guess could drop an option or change a key.
     def options_among(keywords)
-      option = Call::OPTIONS.find { |name| keywords.key?(name) } or return []
+      option = AMBIGUOUS_KEYWORDS.find { |name| keywords.key?(name) } or return []
       raise InvalidInput, "#{option}: could be an input or an option, so put the inputs in braces, " \
                           "as in guarded({ id: 7 }, #{option}: …)"
     end

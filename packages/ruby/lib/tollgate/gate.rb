@@ -59,8 +59,8 @@ module Tollgate
 
     # Gives a guard with no inputs that takes up a paused run: its locks and slots again, and no more.
     def resume(paused)
-      fields = Tollgate.read_paused(paused)
-      Guard.new(self, fields.guard, @native.resume(fields.text))
+      paused = Values.text(paused, "paused")
+      Guard.new(self, Tollgate.read_paused(paused).guard, @native.resume(paused))
     end
 
     # Checks that the store answers.

@@ -23,10 +23,13 @@ module Tollgate
       kind == Time ? Time.iso8601(value) : kind.build(value)
     end
 
+    # @api private
     def read(json) = json && build(Record.parse(json))
 
+    # @api private
     def read_each(json) = Record.convert(Record.parse(json), [self])
 
+    # @api private
     def build(data)
       record = allocate
       @fields.each do |name, in_milliseconds, kind|

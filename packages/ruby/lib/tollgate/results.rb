@@ -6,8 +6,8 @@ require "tollgate/status"
 module Tollgate
   Window = Record.define(:key, :every, :limit, :remaining, :reset_after, algorithm: Symbol)
   Finish = Record.define(:recorded, :store_error, lease_lost: Symbol)
-  TicketFields = Record.define(:text, :key, :number)
-  PausedFields = Record.define(:text, :guard, :ticket)
+  TicketFields = Record.define(:key, :number)
+  PausedFields = Record.define(:guard, :ticket)
 
   Verdict = Record.define(:message, :key, :holder, :bucket, :retry_after, :place, :ticket, :result, :result_too_large,
                           verdict: Symbol, reason: Symbol, rule: Symbol,
@@ -15,6 +15,7 @@ module Tollgate
 
   # What a call would get now. Unless it would be admitted, it says which rule objects and why.
   class Verdict
+    # @api private
     def self.build(data)
       windows = data.fetch(:windows, [])
       window = data[:window_index]&.then { |index| windows[index] }
