@@ -12,9 +12,9 @@ use parking_lot::Mutex;
 /// A descriptor for an event loop, which is readable when any of its operations should be polled.
 ///
 /// A forked child must make its own, or it would read the parent's wake-ups.
-pub struct Bell(Arc<Wire>);
+pub struct Bell(Arc<BellWire>);
 
-struct Wire {
+struct BellWire {
     reader: UnixStream,
     writer: UnixStream,
     /// Not sent through the socket, whose buffer could fill and block the gate's thread.
@@ -22,7 +22,7 @@ struct Wire {
 }
 
 struct Rope {
-    wire: Arc<Wire>,
+    wire: Arc<BellWire>,
     number: u64,
 }
 
@@ -32,7 +32,7 @@ impl Bell {
         let (reader, writer) = UnixStream::pair()?;
         reader.set_nonblocking(true)?;
         writer.set_nonblocking(true)?;
-        Ok(Bell(Arc::new(Wire {
+        Ok(Bell(Arc::new(BellWire {
             reader,
             writer,
             rung: Mutex::default(),

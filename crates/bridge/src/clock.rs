@@ -3,13 +3,12 @@
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::Deserialize;
-use tollgate::ManualClock;
 
 use crate::Failure;
 use crate::data::{self, Instant, Length};
 
 /// It moves only when it is told to.
-pub struct Clock(pub(crate) ManualClock);
+pub struct ManualClock(pub(crate) tollgate::ManualClock);
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -19,13 +18,13 @@ enum Move {
     Set(Instant),
 }
 
-impl Default for Clock {
-    fn default() -> Clock {
-        Clock(ManualClock::new(SystemTime::now()))
+impl Default for ManualClock {
+    fn default() -> ManualClock {
+        ManualClock(tollgate::ManualClock::new(SystemTime::now()))
     }
 }
 
-impl Clock {
+impl ManualClock {
     /// In seconds since 1970.
     pub fn now(&self) -> f64 {
         let since = self.0.now().duration_since(UNIX_EPOCH);

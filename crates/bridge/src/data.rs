@@ -23,31 +23,34 @@ pub(crate) fn read<T: DeserializeOwned>(json: &str) -> Result<T, Failure> {
 /// The fields of a guard or a named limit. They keep their order, and a null one is left out.
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
-pub(crate) enum Fields {
+pub(crate) enum PolicyFields {
     Flag(bool),
     Number(Number),
     Text(String),
-    List(Vec<Option<Fields>>),
-    Table(IndexMap<String, Option<Fields>>),
+    List(Vec<Option<PolicyFields>>),
+    Table(IndexMap<String, Option<PolicyFields>>),
 }
 
-impl Fields {
-    pub fn read(json: &str) -> Result<Fields, Failure> {
-        let mut fields: Fields = serde_json::from_str(json).map_err(Failure::invalid)?;
+impl PolicyFields {
+    pub fn read(json: &str) -> Result<PolicyFields, Failure> {
+        let mut fields: PolicyFields = serde_json::from_str(json).map_err(Failure::invalid)?;
         fields.drop_null_items();
         Ok(fields)
     }
 
     fn drop_null_items(&mut self) {
         match self {
-            Fields::List(items) => {
+            PolicyFields::List(items) => {
                 items.retain(Option::is_some);
-                items.iter_mut().flatten().for_each(Fields::drop_null_items);
+                items
+                    .iter_mut()
+                    .flatten()
+                    .for_each(PolicyFields::drop_null_items);
             }
-            Fields::Table(table) => table
+            PolicyFields::Table(table) => table
                 .values_mut()
                 .flatten()
-                .for_each(Fields::drop_null_items),
+                .for_each(PolicyFields::drop_null_items),
             _ => {}
         }
     }

@@ -7,7 +7,7 @@ use tollgate_http::adapter::Ending;
 
 use crate::operation::NOTHING;
 use crate::own_ticket::OwnTicket;
-use crate::{Gate, Reply};
+use crate::{Gate, HostReply};
 
 /// A permit that has been taken from its host, to be ended.
 pub(crate) struct Taken {
@@ -17,7 +17,7 @@ pub(crate) struct Taken {
 
 impl Taken {
     /// Work that was interrupted should not then wait out an outage, as other endings do.
-    pub async fn give_back(self, gate: Gate) -> Reply {
+    pub async fn give_back(self, gate: Gate) -> HostReply {
         tokio::select! {
             biased;
             _ = self.inner.retry() => {}

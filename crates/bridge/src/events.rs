@@ -23,7 +23,7 @@ static WANTS_DEBUG: AtomicBool = AtomicBool::new(false);
 pub fn listen() {
     // Made here, since a fork could catch a gate's thread in the middle of making it.
     KEPT.here();
-    let _ = tracing::subscriber::set_global_default(Keeper);
+    let _ = tracing::subscriber::set_global_default(EventCollector);
 }
 
 /// Says whether to keep debug events too, of which there is one for each verdict and ending.
@@ -42,9 +42,9 @@ pub fn take() -> Option<Value> {
 }
 
 #[derive(Default)]
-struct Fields(Map<String, Value>);
+struct EventFields(Map<String, Value>);
 
-impl Fields {
+impl EventFields {
     fn after(&self, message: &str) -> String {
         let given = self.0.iter().filter(|(_, value)| *value != "");
         let details = Vec::from_iter(given.map(|(name, value)| match value {
@@ -59,7 +59,7 @@ impl Fields {
     }
 }
 
-impl Visit for Fields {
+impl Visit for EventFields {
     fn record_str(&mut self, field: &Field, value: &str) {
         self.0.insert(field.name().to_owned(), value.into());
     }
@@ -77,9 +77,9 @@ impl Visit for Fields {
     }
 }
 
-struct Keeper;
+struct EventCollector;
 
-impl Subscriber for Keeper {
+impl Subscriber for EventCollector {
     fn register_callsite(&self, site: &'static Metadata<'static>) -> Interest {
         match site.is_event() && site.target().starts_with("tollgate") {
             true => Interest::sometimes(),
@@ -92,7 +92,7 @@ impl Subscriber for Keeper {
     }
 
     fn event(&self, event: &Event<'_>) {
-        let mut fields = Fields::default();
+        let mut fields = EventFields::default();
         event.record(&mut fields);
         let message = fields.0.remove("message");
         let at = SystemTime::now().duration_since(UNIX_EPOCH);

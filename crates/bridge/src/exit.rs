@@ -23,20 +23,20 @@ type Flush = Pin<Box<dyn Future<Output = ()> + Send>>;
 
 /// With the thread that it came from.
 type ByThread<T> = (ThreadId, T);
-type Listed = BTreeMap<Place, ByThread<Weak<dyn Abandon>>>;
+type ExitList = BTreeMap<ExitRank, ByThread<Weak<dyn Abandon>>>;
 
-static LISTED: PerProcess<Mutex<Listed>> = PerProcess::new();
+static LISTED: PerProcess<Mutex<ExitList>> = PerProcess::new();
 static FLUSHES: PerProcess<Mutex<Vec<ByThread<Flush>>>> = PerProcess::new();
 
 /// The order of dropping. Waits go first, or one could win the lock that a permit has just freed.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Stage {
+pub(crate) enum ExitStage {
     Operations,
     Permits,
     Gates,
 }
 
-type Place = (Stage, u64);
+type ExitRank = (ExitStage, u64);
 
 trait Abandon: Send + Sync {
     fn abandon(&self);
@@ -52,12 +52,12 @@ impl<T: Send> Abandon for Mutex<Option<T>> {
 /// A value that is dropped at exit, if it has been neither dropped nor taken by then.
 pub(crate) struct UntilExit<T> {
     value: Arc<Mutex<Option<T>>>,
-    place: Option<Place>,
+    place: Option<ExitRank>,
 }
 
 impl<T: Send + 'static> UntilExit<T> {
     /// With no stage it is not listed, which is quicker for a value that holds nothing.
-    pub fn new(value: T, stage: Option<Stage>) -> UntilExit<T> {
+    pub fn new(value: T, stage: Option<ExitStage>) -> UntilExit<T> {
         static SERIAL: AtomicU64 = AtomicU64::new(0);
         let value = Arc::new(Mutex::new(Some(value)));
         let place = stage.map(|stage| (stage, SERIAL.fetch_add(1, Relaxed)));
@@ -124,7 +124,7 @@ fn give_back(is_leaving: impl Fn(ThreadId) -> bool) {
     drop(listed);
     // A forked child's gates are listed where they were made. All else there is its parent's.
     for mut listed in LISTED.inherited().filter_map(Mutex::try_lock) {
-        leaving.extend(listed.extract_if((Stage::Gates, 0).., |_, _| true));
+        leaving.extend(listed.extract_if((ExitStage::Gates, 0).., |_, _| true));
     }
     for value in leaving.iter().filter_map(|(_, (_, value))| value.upgrade()) {
         value.abandon();

@@ -5,9 +5,7 @@ use std::fmt::{self, Display};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use serde_json::{Value, json};
-use tollgate::{
-    Error, InvalidInput, LeaseLost, Objection, RuleKind, StoreError, Throttled,
-};
+use tollgate::{Error, InvalidInput, LeaseLost, Objection, RuleKind, StoreError, Throttled};
 
 use crate::verdict::objection_data;
 

@@ -8,10 +8,10 @@ use serde::Deserialize;
 use tollgate::status::Due;
 use tollgate::{Policy, PolicySearch, RuleKind};
 
-use crate::data::{self, Fields, Length};
-use crate::exit::{FlushOnDrop, Stage, UntilExit};
+use crate::data::{self, Length, PolicyFields};
+use crate::exit::{ExitStage, FlushOnDrop, UntilExit};
 use crate::operation::start;
-use crate::{Clock, Failure, Guard, Reply, operator};
+use crate::{Failure, Guard, HostReply, ManualClock, operator};
 
 const NOTHING_DUE: &str =
     "there is nothing to check: no guard of this gate has a period with a `due` and no inputs";
@@ -22,25 +22,25 @@ pub struct Gate(Arc<Handle>);
 
 struct Handle {
     gate: tollgate::Gate,
-    shared: Arc<Shared>,
+    shared: Arc<SharedByScopes>,
 }
 
 /// What a gate has in common with its scopes.
-struct Shared {
+struct SharedByScopes {
     policy: Mutex<Policy>,
     _flush: UntilExit<FlushOnDrop>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Settings {
+struct GateSettings {
     store: Option<String>,
     namespace: Option<String>,
     policy: Option<PathBuf>,
     store_timeout: Option<Length>,
 }
 
-impl Settings {
+impl GateSettings {
     fn into_policy(self, may_search: bool) -> Result<Policy, Failure> {
         let mut search = PolicySearch::default();
         (search.file, search.store) = (self.policy, self.store);
@@ -57,8 +57,8 @@ impl Gate {
     /// Makes a gate from `{"store", "namespace", "policy", "store_timeout"}`, without connecting.
     ///
     /// With neither a store nor a clock, it finds what is missing as the command does.
-    pub fn new(settings: &str, clock: Option<&Clock>) -> Result<Gate, Failure> {
-        let settings: Settings = data::read(settings)?;
+    pub fn new(settings: &str, clock: Option<&ManualClock>) -> Result<Gate, Failure> {
+        let settings: GateSettings = data::read(settings)?;
         let is_shared = |url: &str| !url.trim().eq_ignore_ascii_case("memory:");
         if clock.is_some() && settings.store.as_deref().is_some_and(is_shared) {
             let message = "clock: a shared store has its own, so give \"memory:\" or no store";
@@ -69,9 +69,9 @@ impl Gate {
             Some(clock) => policy.memory_gate_with_clock(&clock.0)?,
             None => policy.gate()?,
         };
-        let shared = Arc::new(Shared {
+        let shared = Arc::new(SharedByScopes {
             policy: Mutex::new(policy),
-            _flush: UntilExit::new(FlushOnDrop(gate.clone()), Some(Stage::Gates)),
+            _flush: UntilExit::new(FlushOnDrop(gate.clone()), Some(ExitStage::Gates)),
         });
         Ok(Gate(Arc::new(Handle { gate, shared })))
     }
@@ -98,14 +98,14 @@ impl Gate {
     /// Adds or replaces a named limit, from the fields of a policy's `[rate_limits.NAME]`.
     pub fn register_rate_limit(&self, name: &str, fields: &str) -> Result<(), Failure> {
         let mut policy = self.0.shared.policy.lock();
-        let limit = policy.add_rate_limit(name, Fields::read(fields)?)?;
+        let limit = policy.add_rate_limit(name, PolicyFields::read(fields)?)?;
         Ok(self.inner().register_rate_limit(name, limit.clone())?)
     }
 
     /// Adds or replaces a named semaphore, from the fields of a policy's `[semaphores.NAME]`.
     pub fn register_semaphore(&self, name: &str, fields: &str) -> Result<(), Failure> {
         let mut policy = self.0.shared.policy.lock();
-        let semaphore = policy.add_semaphore(name, Fields::read(fields)?)?;
+        let semaphore = policy.add_semaphore(name, PolicyFields::read(fields)?)?;
         Ok(self.inner().register_semaphore(name, semaphore.clone())?)
     }
 
@@ -136,7 +136,7 @@ impl Gate {
     pub fn guard(&self, name: &str, fields: Option<&str>) -> Result<Guard, Failure> {
         let mut policy = self.0.shared.policy.lock();
         let guard = match fields {
-            Some(fields) => policy.add_guard(name, Fields::read(fields)?)?.clone(),
+            Some(fields) => policy.add_guard(name, PolicyFields::read(fields)?)?.clone(),
             None => policy.guard(name)?.clone(),
         };
         Ok(Guard::new(self, guard, policy.inputs_of(name)?))
@@ -148,7 +148,7 @@ impl Gate {
     }
 
     /// Calls one of the gate's other methods, as in `{"cool_down": {"key": "k", "length": 5}}`.
-    pub fn ask(&self, request: &str) -> Reply {
+    pub fn ask(&self, request: &str) -> HostReply {
         start(operator::carry_out(self.clone(), data::read(request)?))
     }
 }

@@ -9,13 +9,13 @@ use tollgate::{Admission, Call, Error, Inputs, Objection, Paused, RuleKind, Tick
 use tollgate_http::adapter::Cooling;
 
 use crate::data::{self, Binary, Length, Wait};
-use crate::nesting::{Nesting, Origin};
+use crate::nesting::{Nesting, PermitOrigin};
 use crate::operation::{start, start_dialogue};
 use crate::own_ticket::OwnTicket;
-use crate::permit::Terms;
+use crate::permit::PermitTerms;
 use crate::verdict::{refusal_data, verdict_data};
 use crate::web::CoolDownLengths;
-use crate::{Answer, Failure, Gate, Permit, Reply};
+use crate::{Failure, Gate, HostAnswer, HostReply, Permit};
 
 /// What a host calls.
 pub struct Guard {
@@ -32,7 +32,7 @@ enum Source {
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Options {
+struct CallOptions {
     wait: Option<Wait>,
     priority: Option<Length>,
     ticket: Option<Ticket>,
@@ -106,7 +106,7 @@ impl Guard {
         rules.any(|rule| rule.kind() == kind)
     }
 
-    fn call(&self, inputs: &Inputs, options: &Options) -> (Call, Option<Cooling>) {
+    fn call(&self, inputs: &Inputs, options: &CallOptions) -> (Call, Option<Cooling>) {
         let gate = self.gate.inner();
         let (mut call, cooling) = match (&self.source, &options.cool_downs) {
             (Source::Paused(paused), _) => (gate.resume(paused), None),
@@ -139,7 +139,7 @@ impl Guard {
 
     /// Fails if `options` would make every call invalid, so that a host can say so early.
     pub fn check_options(options: &str) -> Result<(), Failure> {
-        data::read::<Options>(options).map(drop)
+        data::read::<CallOptions>(options).map(drop)
     }
 
     /// Fails if `inputs` are not the guard's own, so that a host can say so before it enqueues.
@@ -149,8 +149,8 @@ impl Guard {
 
     /// Gives a permit. Its options are `{"wait", "priority", "ticket", "own_ticket", "fingerprint",
     /// "owner", "label", "reports", "cool_downs"}`.
-    pub fn acquire(&self, inputs: &Inputs, options: Option<&str>) -> Reply {
-        let options: Options = options.map(data::read).transpose()?.unwrap_or_default();
+    pub fn acquire(&self, inputs: &Inputs, options: Option<&str>) -> HostReply {
+        let options: CallOptions = options.map(data::read).transpose()?.unwrap_or_default();
         let (call, cooling) = self.call(inputs, &options);
         start_call(call, self.terms(inputs, &options, cooling), &options, None)
     }
@@ -163,19 +163,24 @@ impl Guard {
         parents: &[&Permit],
         inputs: Inputs,
         options: Option<&str>,
-    ) -> Reply {
-        let options: Options = options.map(data::read).transpose()?.unwrap_or_default();
+    ) -> HostReply {
+        let options: CallOptions = options.map(data::read).transpose()?.unwrap_or_default();
         let (call, cooling) = self.call(&inputs, &options);
         let mut terms = self.terms(&inputs, &options, cooling);
         if let (Source::Rules(guard), true) = (&self.source, self.needs_ending) {
             let guard = guard.clone();
-            terms.origin = Some(Box::new(Origin { guard, inputs }));
+            terms.origin = Some(Box::new(PermitOrigin { guard, inputs }));
         }
         let nesting = Nesting::new(&self.gate, terms.origin.as_deref(), parents);
         start_call(call, terms, &options, nesting)
     }
 
-    fn terms(&self, inputs: &Inputs, options: &Options, cooling: Option<Cooling>) -> Terms {
+    fn terms(
+        &self,
+        inputs: &Inputs,
+        options: &CallOptions,
+        cooling: Option<Cooling>,
+    ) -> PermitTerms {
         let own_ticket = match &self.source {
             Source::Rules(guard) if options.own_ticket && options.ticket.is_none() => {
                 let own_ticket = || Box::new(OwnTicket::new(self.gate.inner(), guard, inputs));
@@ -183,7 +188,7 @@ impl Guard {
             }
             _ => None,
         };
-        Terms {
+        PermitTerms {
             gate: self.gate.clone(),
             needs_ending: self.needs_ending,
             is_resumed: matches!(self.source, Source::Paused(_)),
@@ -194,26 +199,31 @@ impl Guard {
     }
 
     /// Gives the verdict that a call would get now.
-    pub fn check(&self, inputs: &Inputs, options: Option<&str>) -> Reply {
-        let options: Options = options.map(data::read).transpose()?.unwrap_or_default();
+    pub fn check(&self, inputs: &Inputs, options: Option<&str>) -> HostReply {
+        let options: CallOptions = options.map(data::read).transpose()?.unwrap_or_default();
         let (call, _) = self.call(inputs, &options);
-        start(async move { Ok(Answer::Data(verdict_data(&call.check().await?))) })
+        start(async move { Ok(HostAnswer::Data(verdict_data(&call.check().await?))) })
     }
 
     /// Gives the next ticket of its ordered lock or latest.
-    pub fn issue(&self, inputs: &Inputs) -> Reply {
+    pub fn issue(&self, inputs: &Inputs) -> HostReply {
         let ticket = self.gate.inner().issue(self.rules()?, inputs);
-        start(async move { Ok(Answer::Data(json!(ticket.await?))) })
+        start(async move { Ok(HostAnswer::Data(json!(ticket.await?))) })
     }
 
     /// Gives the latest bucket of its period that is due by now, or null if it has no `due`.
-    pub fn due(&self, inputs: &Inputs) -> Reply {
+    pub fn due(&self, inputs: &Inputs) -> HostReply {
         let due = self.gate.inner().due(self.rules()?, inputs);
-        start(async move { Ok(Answer::Data(json!(due.await?))) })
+        start(async move { Ok(HostAnswer::Data(json!(due.await?))) })
     }
 }
 
-fn start_call(call: Call, terms: Terms, options: &Options, nesting: Option<Nesting>) -> Reply {
+fn start_call(
+    call: Call,
+    terms: PermitTerms,
+    options: &CallOptions,
+    nesting: Option<Nesting>,
+) -> HostReply {
     match (nesting, options.reports) {
         (None, false) => start(admit(call, terms)),
         (None, true) => {
@@ -226,24 +236,24 @@ fn start_call(call: Call, terms: Terms, options: &Options, nesting: Option<Nesti
     }
 }
 
-async fn admit(call: Call, mut terms: Terms) -> Reply {
+async fn admit(call: Call, mut terms: PermitTerms) -> HostReply {
     let admission = match &mut terms.own_ticket {
         // Boxed, so that other calls do not pay for moving it about.
         Some(own_ticket) => Box::pin(own_ticket.acquire(call)).await,
         None => call.acquire().await,
     };
     match admission? {
-        Admission::Admitted(permit) => Ok(Answer::Permit(Permit::new(permit, terms))),
+        Admission::Admitted(permit) => Ok(HostAnswer::Permit(Permit::new(permit, terms))),
         Admission::Skipped(objection) => Err(Failure::Skipped(objection)),
     }
 }
 
 async fn admit_nested(
     call: Call,
-    terms: Terms,
+    terms: PermitTerms,
     nesting: Nesting,
-    host: Option<Sender<Answer>>,
-) -> Reply {
+    host: Option<Sender<HostAnswer>>,
+) -> HostReply {
     let nesting = Arc::new(nesting);
     let (watched, (tell, mut stuck)) = (nesting.clone(), mpsc::channel(1));
     let call = call.on_wait(move |why| match &host {
@@ -263,7 +273,7 @@ async fn admit_nested(
     }
 }
 
-fn report(host: &Sender<Answer>, why: &Objection) {
+fn report(host: &Sender<HostAnswer>, why: &Objection) {
     // A host that has not read the last report does not need this one.
-    let _ = host.try_send(Answer::Data(refusal_data(why)));
+    let _ = host.try_send(HostAnswer::Data(refusal_data(why)));
 }

@@ -9,9 +9,9 @@ use tollgate_http::adapter;
 
 use crate::data::{self, Binary, Length, Wait};
 use crate::operation::start;
-use crate::permit::Terms;
+use crate::permit::PermitTerms;
 use crate::web::{Head, header_map, latin1_bytes, name_of, response_data};
-use crate::{Answer, Failure, Gate, Permit, Reply};
+use crate::{Failure, Gate, HostAnswer, HostReply, Permit};
 
 /// Decides which requests are run. A request's head is `{"method", "target", "headers"}`.
 pub struct Idempotency {
@@ -21,7 +21,7 @@ pub struct Idempotency {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Settings {
+struct IdempotencySettings {
     retain: Length,
     wait: Option<Wait>,
     required: bool,
@@ -72,7 +72,7 @@ impl Idempotency {
 
     /// The settings are `{"retain", "wait", "required", "max_body"}`.
     pub fn new(gate: &Gate, settings: &str) -> Result<Idempotency, Failure> {
-        let settings: Settings = data::read(settings)?;
+        let settings: IdempotencySettings = data::read(settings)?;
         let mut inner = adapter::Idempotency::new(gate.inner(), settings.retain.0)?;
         inner.wait = settings.wait.map_or(inner.wait, |Wait(wait)| wait);
         inner.max_body = settings.max_body.unwrap_or(inner.max_body);
@@ -87,17 +87,19 @@ impl Idempotency {
     }
 
     /// Gives the request's key, or null if it goes straight to its handler, or else its response.
-    pub fn key_of(&self, head: &str) -> Reply {
-        Ok(Answer::Data(match self.inner.key_of(&read_head(head)?) {
-            Ok(key) => json!(key),
-            Err(response) => response_data(&response),
-        }))
+    pub fn key_of(&self, head: &str) -> HostReply {
+        Ok(HostAnswer::Data(
+            match self.inner.key_of(&read_head(head)?) {
+                Ok(key) => json!(key),
+                Err(response) => response_data(&response),
+            },
+        ))
     }
 
     /// Gives a permit to run the handler, or else the response. An unknown caller is empty.
-    pub fn admit(&self, caller: String, key: String, head: &str, body: Vec<u8>) -> Reply {
+    pub fn admit(&self, caller: String, key: String, head: &str, body: Vec<u8>) -> HostReply {
         let (inner, head) = (self.inner.clone(), read_head(head)?);
-        let terms = Terms {
+        let terms = PermitTerms {
             gate: self.gate.clone(),
             needs_ending: true,
             is_resumed: false,
@@ -107,8 +109,8 @@ impl Idempotency {
         };
         start(async move {
             Ok(match inner.admit(&caller, &key, &head, &body).await {
-                Ok(permit) => Answer::Permit(Permit::new(permit, terms)),
-                Err(response) => Answer::Data(response_data(&response)),
+                Ok(permit) => HostAnswer::Permit(Permit::new(permit, terms)),
+                Err(response) => HostAnswer::Data(response_data(&response)),
             })
         })
     }
@@ -124,11 +126,11 @@ pub(crate) struct Served {
 
 impl Served {
     /// Gives how the permit is to end.
-    pub fn keep(self, run: &Context) -> Reply {
+    pub fn keep(self, run: &Context) -> HostReply {
         let (status, headers) = self.head.into_parts();
         let body = self.body.as_ref().map(|Binary(body)| &body[..]);
         let ending = adapter::Idempotency::keep(run, status, &headers, body);
-        Ok(Answer::Data(json!(name_of(ending))))
+        Ok(HostAnswer::Data(json!(name_of(ending))))
     }
 }
 

@@ -12,9 +12,9 @@ use tollgate_jobs::{EnqueueError, JobPolicy, Run};
 
 use crate::data::{self, Length};
 use crate::fate::{PUT_BACK_FOR, fate_data};
-use crate::nesting::Origin;
+use crate::nesting::PermitOrigin;
 use crate::operation::{Dialogue, start_dialogue};
-use crate::{Answer, Failure, Gate, Guard, Permit, Reply};
+use crate::{Failure, Gate, Guard, HostAnswer, HostReply, Permit};
 
 /// The jobs of one guard. Cloning is cheap.
 #[derive(Clone)]
@@ -28,7 +28,7 @@ pub struct Jobs {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Settings {
+struct JobSettings {
     /// Null is never, and an absent one is the default.
     #[serde(default, deserialize_with = "present")]
     max_snoozes: Option<Option<u32>>,
@@ -75,7 +75,7 @@ struct Report {
 }
 
 impl Report {
-    async fn ask_for(host: &mut Dialogue, question: Answer) -> Report {
+    async fn ask_for(host: &mut Dialogue, question: HostAnswer) -> Report {
         data::read(&host.ask(question).await).unwrap_or_else(|failure| Report {
             error: Some(failure.to_string()),
             ..Report::default()
@@ -102,7 +102,7 @@ impl Report {
 impl Jobs {
     /// The settings are `{"max_snoozes", "snooze", "wait_in_place"}`.
     pub fn new(guard: &Guard, settings: &str) -> Result<Jobs, Failure> {
-        let settings: Settings = data::read(settings)?;
+        let settings: JobSettings = data::read(settings)?;
         let silent: Arc<Mutex<Vec<Ticket>>> = Arc::default();
         let noted = silent.clone();
         let mut policy = JobPolicy::new().on_silent(move |it| noted.lock().push(it.clone()));
@@ -127,7 +127,7 @@ impl Jobs {
     ///
     /// The last answer is `{"ticket", "in_doubt"}`: the job's ticket if it has one, and whether
     /// that is still in line after a failed push. The options are `{"delay", "ticket", "paused"}`.
-    pub fn enqueue(&self, inputs: Inputs, options: &str) -> Reply {
+    pub fn enqueue(&self, inputs: Inputs, options: &str) -> HostReply {
         let (jobs, options): (_, Enqueueing) = (self.clone(), data::read(options)?);
         let given = match (&options.ticket, &options.paused) {
             (Some(_), Some(_)) => Err(Failure::invalid("give a ticket or a paused run, not both"))?,
@@ -137,7 +137,7 @@ impl Jobs {
         let delay = options.delay.map_or(Duration::ZERO, |Length(delay)| delay);
         start_dialogue(async move |mut host| {
             let push = async |envelope: Envelope| {
-                let question = Answer::Data(envelope.to_json());
+                let question = HostAnswer::Data(envelope.to_json());
                 Report::ask_for(&mut host, question).await.result()
             };
             let (ticket, is_in_doubt) = match given {
@@ -151,7 +151,7 @@ impl Jobs {
                 },
             };
             let data = json!({ "ticket": ticket, "in_doubt": is_in_doubt });
-            Ok(Answer::Data(data))
+            Ok(HostAnswer::Data(data))
         })
     }
 
@@ -198,7 +198,7 @@ impl Jobs {
     /// `{"error", "back_off", "wants_retry"}`. `inputs` is an error if the job's arguments do not
     /// give them, and `report` is such a response if the job's own code raised it. A fate that has
     /// an `envelope` replaces the job's.
-    pub fn deliver(&self, inputs: Result<Inputs, String>, arrival: &str) -> Reply {
+    pub fn deliver(&self, inputs: Result<Inputs, String>, arrival: &str) -> HostReply {
         let (jobs, arrival): (_, Arrival) = (self.clone(), data::read(arrival)?);
         let envelope = Option::<Envelope>::deserialize(&arrival.envelope);
         start_dialogue(async move |host| {
@@ -231,7 +231,7 @@ impl Jobs {
             };
             let mut data = fate_data(fate, arrival.envelope, is_put_back);
             data["silent"] = json!(std::mem::take(&mut *jobs.silent.lock()));
-            Ok(Answer::Data(data))
+            Ok(HostAnswer::Data(data))
         })
     }
 }
@@ -259,8 +259,8 @@ impl Delivery for Handler<'_> {
 
     async fn work(&mut self, run: Run) -> Result<(), BoxError> {
         let (guard, inputs) = (self.jobs.guard.clone(), self.inputs.clone());
-        let permit = Permit::of_job(self.jobs.gate.clone(), run, Origin { guard, inputs });
-        let permit = Answer::Permit(permit);
+        let permit = Permit::of_job(self.jobs.gate.clone(), run, PermitOrigin { guard, inputs });
+        let permit = HostAnswer::Permit(permit);
         let report = Report::ask_for(&mut self.host, permit).await;
         (*self.is_put_back, self.back_off) = (report.is_put_back(), report.back_off());
         report.result()

@@ -1,8 +1,8 @@
 //! What tollgate's language packages share: everything that is not a language's idiom.
 //!
-//! A *host* is the interpreter that a package runs in. It passes JSON in, and gets an [`Answer`] or
-//! a [`Failure`] back. What cannot be answered at once is an [`Operation`], which the host polls on
-//! its own threads and waits for in its own way. So no Rust thread ever enters the interpreter.
+//! A *host* is the interpreter that a package runs in. It passes JSON in, and gets a [`HostAnswer`]
+//! or a [`Failure`] back. What cannot be answered at once is an [`Operation`], which the host polls
+//! on its own threads and waits for in its own way. So no Rust thread ever enters the interpreter.
 //!
 //! A host must not fork while another of its threads is inside the bridge. An interpreter's global
 //! lock sees to that.
@@ -32,13 +32,13 @@ mod verdict;
 pub mod web;
 
 pub use bell::{Bell, thread_waker};
-pub use clock::Clock;
+pub use clock::ManualClock;
 pub use failure::{Failure, catching};
 pub use gate::Gate;
 pub use guard::Guard;
 pub use idempotency::Idempotency;
 pub use jobs::Jobs;
-pub use operation::{Answer, Operation, Reply};
+pub use operation::{HostAnswer, HostReply, Operation};
 pub use permit::Permit;
 pub use throttle::Throttle;
 pub use tollgate::{Inputs, Slot};

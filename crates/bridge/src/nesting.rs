@@ -7,12 +7,12 @@ use tollgate::{Context, Inputs, Objection, Reason, Rule, RuleKind};
 use crate::{Gate, Permit};
 
 /// The call that a permit was given for.
-pub(crate) struct Origin {
+pub(crate) struct PermitOrigin {
     pub guard: tollgate::Guard<Inputs>,
     pub inputs: Inputs,
 }
 
-impl Origin {
+impl PermitOrigin {
     fn rules(&self) -> Vec<(String, Rule)> {
         // Bad inputs never get as far as waiting.
         self.guard.rules_for(&self.inputs).unwrap_or_default()
@@ -31,22 +31,22 @@ pub(crate) struct Nesting {
     parents: Vec<Parent>,
 }
 
-struct Slots {
+struct SlotsWanted {
     weight: u64,
     limit: u64,
 }
 
 impl Nesting {
     /// There is none unless one of `parents` still holds keys of this gate.
-    pub fn new(gate: &Gate, own: Option<&Origin>, parents: &[&Permit]) -> Option<Nesting> {
+    pub fn new(gate: &Gate, own: Option<&PermitOrigin>, parents: &[&Permit]) -> Option<Nesting> {
         let holding = parents.iter().filter_map(|permit| permit.hold_on(gate));
         let parents = Vec::from_iter(holding.map(|(context, origin)| Parent {
             context: context.clone(),
-            rules: origin.map(Origin::rules).unwrap_or_default(),
+            rules: origin.map(PermitOrigin::rules).unwrap_or_default(),
         }));
         (!parents.is_empty()).then(|| Nesting {
             gate: gate.inner().clone(),
-            own_rules: own.map(Origin::rules).unwrap_or_default(),
+            own_rules: own.map(PermitOrigin::rules).unwrap_or_default(),
             parents,
         })
     }
@@ -77,7 +77,7 @@ impl Nesting {
     }
 
     /// What these rules take of one semaphore.
-    fn slots(&self, rules: &[(String, Rule)], key: &str) -> Option<Slots> {
+    fn slots(&self, rules: &[(String, Rule)], key: &str) -> Option<SlotsWanted> {
         let mut on_the_key = rules.iter().filter(|(its_key, _)| its_key == key);
         on_the_key.find_map(|(_, rule)| {
             let (semaphore, weight, is_observed) = match rule {
@@ -89,7 +89,7 @@ impl Nesting {
                 _ => return None,
             };
             let is_observed = is_observed.unwrap_or(semaphore.get_observe());
-            (!is_observed).then(|| Slots {
+            (!is_observed).then(|| SlotsWanted {
                 weight: weight.unwrap_or(semaphore.get_weight()),
                 limit: semaphore.limit(),
             })

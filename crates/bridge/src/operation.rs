@@ -6,11 +6,11 @@ use std::task::{Context, Poll, Waker};
 use serde_json::Value;
 use tokio::sync::mpsc::{self, Receiver, Sender};
 
-use crate::exit::{Stage, UntilExit};
+use crate::exit::{ExitStage, UntilExit};
 use crate::{Failure, Permit, catching};
 
 /// What the bridge gives a host.
-pub enum Answer {
+pub enum HostAnswer {
     /// Plain data, with each duration in milliseconds under a name that ends in `_ms`.
     Data(Value),
     /// The right to run.
@@ -20,11 +20,11 @@ pub enum Answer {
 }
 
 /// An answer, or what to raise.
-pub type Reply = Result<Answer, Failure>;
+pub type HostReply = Result<HostAnswer, Failure>;
 
-pub(crate) const NOTHING: Reply = Ok(Answer::Data(Value::Null));
+pub(crate) const NOTHING: HostReply = Ok(HostAnswer::Data(Value::Null));
 
-type Work = Pin<Box<dyn Future<Output = Reply> + Send>>;
+type Work = Pin<Box<dyn Future<Output = HostReply> + Send>>;
 
 /// A request under way. Dropping it cancels it, as dropping the library's future does.
 ///
@@ -37,19 +37,19 @@ struct Running {
 }
 
 struct HostEnd {
-    hears: Receiver<Answer>,
+    hears: Receiver<HostAnswer>,
     says: Sender<String>,
 }
 
 /// How an operation's work speaks with its host on the way.
 pub(crate) struct Dialogue {
-    pub says: Sender<Answer>,
+    pub says: Sender<HostAnswer>,
     hears: Receiver<String>,
 }
 
 impl Dialogue {
     /// Gives the host an answer that is not the last, and waits for its [`Operation::respond`].
-    pub async fn ask(&mut self, question: Answer) -> String {
+    pub async fn ask(&mut self, question: HostAnswer) -> String {
         // The host's end lives for as long as this work does.
         let _ = self.says.send(question).await;
         self.hears.recv().await.unwrap_or_default()
@@ -57,14 +57,14 @@ impl Dialogue {
 }
 
 /// Starts `work`, and gives its reply if it has one at once.
-pub(crate) fn start(work: impl Future<Output = Reply> + Send + 'static) -> Reply {
+pub(crate) fn start(work: impl Future<Output = HostReply> + Send + 'static) -> HostReply {
     begin(Box::pin(work), None)
 }
 
 /// As [`start`], for work that has answers to give before its last.
-pub(crate) fn start_dialogue<F>(work: impl FnOnce(Dialogue) -> F) -> Reply
+pub(crate) fn start_dialogue<F>(work: impl FnOnce(Dialogue) -> F) -> HostReply
 where
-    F: Future<Output = Reply> + Send + 'static,
+    F: Future<Output = HostReply> + Send + 'static,
 {
     let ((says, host_hears), (host_says, hears)) = (mpsc::channel(1), mpsc::channel(1));
     let host = HostEnd {
@@ -74,22 +74,22 @@ where
     begin(Box::pin(work(Dialogue { says, hears })), Some(host))
 }
 
-fn begin(mut work: Work, host: Option<HostEnd>) -> Reply {
+fn begin(mut work: Work, host: Option<HostEnd>) -> HostReply {
     if let Poll::Ready(reply) = poll_work(&mut work, &mut Context::from_waker(Waker::noop())) {
         return reply;
     }
-    let running = UntilExit::new(Running { work, host }, Some(Stage::Operations));
-    Ok(Answer::Pending(Operation(running)))
+    let running = UntilExit::new(Running { work, host }, Some(ExitStage::Operations));
+    Ok(HostAnswer::Pending(Operation(running)))
 }
 
-fn poll_work(work: &mut Work, context: &mut Context<'_>) -> Poll<Reply> {
+fn poll_work(work: &mut Work, context: &mut Context<'_>) -> Poll<HostReply> {
     let polled = catching(|| Ok(work.as_mut().poll(context)));
     polled.unwrap_or_else(|bug| Poll::Ready(Err(bug)))
 }
 
 impl Operation {
     /// Gives the next reply, or has `waker` told when there may be one. It never blocks.
-    pub fn poll(&self, waker: &Waker) -> Poll<Reply> {
+    pub fn poll(&self, waker: &Waker) -> Poll<HostReply> {
         let mut context = Context::from_waker(waker);
         let mut slot = self.0.lock();
         let Some(Running { work, host }) = &mut *slot else {

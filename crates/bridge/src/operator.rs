@@ -6,12 +6,12 @@ use tollgate::{Paused, RuleKind, Ticket};
 
 use crate::controls::{CoolDownOrder, OverrideOrder, SuspendOrder, UnsuspendOrder};
 use crate::data::{Length, Wait};
-use crate::{Answer, Gate, Reply};
+use crate::{Gate, HostAnswer, HostReply};
 
 /// Each is the library's method of that name, or else the command's.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
-pub(crate) enum Request {
+pub(crate) enum GateMethod {
     Ping {},
     Close {},
     CoolDown(CoolDownOrder),
@@ -75,37 +75,37 @@ pub(crate) enum Request {
     Overdue {},
 }
 
-pub(crate) async fn carry_out(handle: Gate, request: Request) -> Reply {
+pub(crate) async fn carry_out(handle: Gate, method: GateMethod) -> HostReply {
     let gate = handle.inner();
-    let data = match request {
-        Request::Ping {} => json!(gate.ping().await?),
-        Request::Close {} => json!(gate.clone().close().await?),
-        Request::CoolDown(order) => json!(order.carry_out(&handle).await?),
-        Request::Snooze { ticket, delay } => json!(gate.snooze(&ticket, delay.0).await?),
-        Request::Line { ticket } => json!(gate.line(&ticket).await?),
-        Request::Cancel { ticket } => json!(gate.cancel(&ticket).await?),
-        Request::CancelAsFailed { ticket } => json!(gate.cancel_as_failed(&ticket).await?),
-        Request::CancelPaused { paused } => json!(gate.cancel_paused(&paused).await?),
-        Request::Skip { ticket } => json!(gate.skip(&ticket).await?),
-        Request::Status { prefix } => json!(gate.status(&prefix).await?),
-        Request::StatusPage {
+    let data = match method {
+        GateMethod::Ping {} => json!(gate.ping().await?),
+        GateMethod::Close {} => json!(gate.clone().close().await?),
+        GateMethod::CoolDown(order) => json!(order.carry_out(&handle).await?),
+        GateMethod::Snooze { ticket, delay } => json!(gate.snooze(&ticket, delay.0).await?),
+        GateMethod::Line { ticket } => json!(gate.line(&ticket).await?),
+        GateMethod::Cancel { ticket } => json!(gate.cancel(&ticket).await?),
+        GateMethod::CancelAsFailed { ticket } => json!(gate.cancel_as_failed(&ticket).await?),
+        GateMethod::CancelPaused { paused } => json!(gate.cancel_paused(&paused).await?),
+        GateMethod::Skip { ticket } => json!(gate.skip(&ticket).await?),
+        GateMethod::Status { prefix } => json!(gate.status(&prefix).await?),
+        GateMethod::StatusPage {
             prefix,
             cursor,
             limit,
         } => json!(gate.status_page(&prefix, cursor.as_deref(), limit).await?),
-        Request::Release { key } => json!(gate.release(&key).await?),
-        Request::ForceRelease { key } => json!(gate.force_release(&key).await?),
-        Request::Reset { rule, key } => json!(gate.reset(rule, &key).await?),
-        Request::Suspend(order) => json!(order.carry_out(&handle).await?),
-        Request::Unsuspend(order) => json!(order.carry_out(&handle).await?),
-        Request::SetOverride(order) => json!(order.carry_out(&handle).await?),
-        Request::ClearOverride { key } => json!(gate.clear_override(&key).await?),
-        Request::ClearCoolDown { key } => json!(gate.clear_cool_down(&key).await?),
-        Request::Controls { prefix } => json!(gate.controls(&prefix).await?),
-        Request::Drain { key, wait } => json!(gate.drain(&key, wait.0).await?),
-        Request::History { name: Some(name) } => json!(gate.history(&name).await?),
-        Request::History { name: None } => json!(gate.histories().await?),
-        Request::Overdue {} => json!(handle.overdue().await?),
+        GateMethod::Release { key } => json!(gate.release(&key).await?),
+        GateMethod::ForceRelease { key } => json!(gate.force_release(&key).await?),
+        GateMethod::Reset { rule, key } => json!(gate.reset(rule, &key).await?),
+        GateMethod::Suspend(order) => json!(order.carry_out(&handle).await?),
+        GateMethod::Unsuspend(order) => json!(order.carry_out(&handle).await?),
+        GateMethod::SetOverride(order) => json!(order.carry_out(&handle).await?),
+        GateMethod::ClearOverride { key } => json!(gate.clear_override(&key).await?),
+        GateMethod::ClearCoolDown { key } => json!(gate.clear_cool_down(&key).await?),
+        GateMethod::Controls { prefix } => json!(gate.controls(&prefix).await?),
+        GateMethod::Drain { key, wait } => json!(gate.drain(&key, wait.0).await?),
+        GateMethod::History { name: Some(name) } => json!(gate.history(&name).await?),
+        GateMethod::History { name: None } => json!(gate.histories().await?),
+        GateMethod::Overdue {} => json!(handle.overdue().await?),
     };
-    Ok(Answer::Data(data))
+    Ok(HostAnswer::Data(data))
 }

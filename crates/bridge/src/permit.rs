@@ -12,33 +12,33 @@ use tollgate_jobs::{PauseError, Run};
 
 use crate::data::{self, Binary, Length};
 use crate::ending::Taken;
-use crate::exit::{Stage, UntilExit};
+use crate::exit::{ExitStage, UntilExit};
 use crate::failure::cause_of;
 use crate::idempotency::Served;
-use crate::nesting::Origin;
+use crate::nesting::PermitOrigin;
 use crate::operation::{NOTHING, start};
 use crate::own_ticket::OwnTicket;
 use crate::verdict::refusal_data;
 use crate::web::Head;
-use crate::{Answer, Failure, Gate, Reply};
+use crate::{Failure, Gate, HostAnswer, HostReply};
 
 const ENDED: &str = "the permit has already ended";
 
 /// The right to run. Dropping it counts as a retry.
 pub struct Permit {
-    hold: Hold,
+    basis: PermitBasis,
     /// Made when it is first needed, since for a lone rate that costs as much as the call did.
     context: OnceLock<Context>,
     has_ended: AtomicBool,
     is_resumed: bool,
     cooling: Option<Box<Cooling>>,
-    origin: Option<Box<Origin>>,
+    origin: Option<Box<PermitOrigin>>,
     own_ticket: Option<UntilExit<Box<OwnTicket>>>,
     /// Last, so that the gate is flushed after the permit has been dropped.
     gate: Gate,
 }
 
-enum Hold {
+enum PermitBasis {
     Leases(UntilExit<tollgate::Permit>),
     /// Of rate limits alone and no history, whose ending the store need not hear of.
     Charge(UntilExit<tollgate::Permit>),
@@ -48,7 +48,7 @@ enum Hold {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
-enum Request {
+enum PermitMethod {
     Succeed {},
     Fail {},
     Retry {},
@@ -78,43 +78,43 @@ enum Request {
 }
 
 /// What a permit's call knows of it beforehand.
-pub(crate) struct Terms {
+pub(crate) struct PermitTerms {
     pub gate: Gate,
     /// Whether the store must hear how it ends, for its leases or its history.
     pub needs_ending: bool,
     pub is_resumed: bool,
     pub cooling: Option<Box<Cooling>>,
     /// Kept only if calls may be nested in it.
-    pub origin: Option<Box<Origin>>,
+    pub origin: Option<Box<PermitOrigin>>,
     pub own_ticket: Option<Box<OwnTicket>>,
 }
 
 impl Permit {
-    pub(crate) fn new(permit: tollgate::Permit, terms: Terms) -> Permit {
+    pub(crate) fn new(permit: tollgate::Permit, terms: PermitTerms) -> Permit {
         let context = OnceLock::new();
-        let hold = if terms.needs_ending {
+        let basis = if terms.needs_ending {
             context.get_or_init(|| permit.context());
-            Hold::Leases(UntilExit::new(permit, Some(Stage::Permits)))
+            PermitBasis::Leases(UntilExit::new(permit, Some(ExitStage::Permits)))
         } else {
-            Hold::Charge(UntilExit::new(permit, None))
+            PermitBasis::Charge(UntilExit::new(permit, None))
         };
         Permit {
-            hold,
+            basis,
             context,
             has_ended: AtomicBool::new(false),
             is_resumed: terms.is_resumed,
             cooling: terms.cooling,
             origin: terms.origin,
-            own_ticket: (terms.own_ticket).map(|it| UntilExit::new(it, Some(Stage::Permits))),
+            own_ticket: (terms.own_ticket).map(|it| UntilExit::new(it, Some(ExitStage::Permits))),
             gate: terms.gate,
         }
     }
 
-    pub(crate) fn of_job(gate: Gate, run: Run, origin: Origin) -> Permit {
+    pub(crate) fn of_job(gate: Gate, run: Run, origin: PermitOrigin) -> Permit {
         Permit {
             context: OnceLock::from(Context::clone(&run)),
             is_resumed: run.is_resumed(),
-            hold: Hold::Job(Box::new(run)),
+            basis: PermitBasis::Job(Box::new(run)),
             has_ended: AtomicBool::new(false),
             cooling: None,
             origin: Some(Box::new(origin)),
@@ -125,7 +125,7 @@ impl Permit {
 
     fn context(&self) -> &Context {
         self.context.get_or_init(|| {
-            let Hold::Charge(permit) = &self.hold else {
+            let PermitBasis::Charge(permit) = &self.basis else {
                 unreachable!("the others have their context from the start");
             };
             let permit = permit.lock();
@@ -134,8 +134,9 @@ impl Permit {
     }
 
     /// What is known of its hold, if it has one on the keys of this gate.
-    pub(crate) fn hold_on(&self, gate: &Gate) -> Option<(&Context, Option<&Origin>)> {
-        let is_holding = !matches!(self.hold, Hold::Charge(_)) && !self.has_ended.load(Relaxed);
+    pub(crate) fn hold_on(&self, gate: &Gate) -> Option<(&Context, Option<&PermitOrigin>)> {
+        let is_holding =
+            !matches!(self.basis, PermitBasis::Charge(_)) && !self.has_ended.load(Relaxed);
         let counts = is_holding && self.gate.has_the_keys_of(gate);
         counts.then(|| (self.context(), self.origin.as_deref()))
     }
@@ -160,7 +161,7 @@ impl Permit {
 
     /// Whether the hold has ended early.
     pub fn is_lost(&self) -> bool {
-        !matches!(self.hold, Hold::Charge(_)) && self.context().is_lost()
+        !matches!(self.basis, PermitBasis::Charge(_)) && self.context().is_lost()
     }
 
     /// The seconds until the store may admit somebody else, unless the lease is renewed.
@@ -182,8 +183,8 @@ impl Permit {
     }
 
     /// Fails when the work should be stopped for a lost lease. It gives null if that cannot happen.
-    pub fn watch(&self) -> Reply {
-        if matches!(self.hold, Hold::Charge(_)) {
+    pub fn watch(&self) -> HostReply {
+        if matches!(self.basis, PermitBasis::Charge(_)) {
             return NOTHING;
         }
         let context = self.context().clone();
@@ -194,8 +195,8 @@ impl Permit {
     ///
     /// A success is recorded even after a lost lease. It then fails, so that nobody overlooks that
     /// another run may have overlapped it, unless the guard says to continue.
-    pub fn conclude(&self, ending: Ending) -> Reply {
-        if matches!(self.hold, Hold::Charge(_)) {
+    pub fn conclude(&self, ending: Ending) -> HostReply {
+        if matches!(self.basis, PermitBasis::Charge(_)) {
             self.has_ended.store(true, Relaxed);
             return NOTHING;
         }
@@ -215,36 +216,38 @@ impl Permit {
     }
 
     /// Calls one of its other methods, as in `{"settle": {"key": "k", "actual": 5}}`.
-    pub fn ask(&self, request: &str) -> Reply {
+    pub fn ask(&self, request: &str) -> HostReply {
         let context = self.context().clone();
         match data::read(request)? {
-            Request::Succeed {} => self.end(Ending::Success),
-            Request::Fail {} => self.end(Ending::Failure),
-            Request::Retry {} => self.end(Ending::Retry),
-            Request::Pause { max } => self.pause(max),
-            Request::Settle { key, actual } => {
-                start(async move { Ok(Answer::Data(json!(context.settle(&key, actual).await?))) })
+            PermitMethod::Succeed {} => self.end(Ending::Success),
+            PermitMethod::Fail {} => self.end(Ending::Failure),
+            PermitMethod::Retry {} => self.end(Ending::Retry),
+            PermitMethod::Pause { max } => self.pause(max),
+            PermitMethod::Settle { key, actual } => {
+                start(
+                    async move { Ok(HostAnswer::Data(json!(context.settle(&key, actual).await?))) },
+                )
             }
-            Request::FenceOf { key } => Ok(Answer::Data(json!(context.fence_of(&key)))),
-            Request::SetNote { note } => {
+            PermitMethod::FenceOf { key } => Ok(HostAnswer::Data(json!(context.fence_of(&key)))),
+            PermitMethod::SetNote { note } => {
                 context.set_note(&note)?;
                 NOTHING
             }
-            Request::SetExitCode { code } => {
+            PermitMethod::SetExitCode { code } => {
                 context.set_exit_code(code);
                 NOTHING
             }
-            Request::SetResult { result } => {
+            PermitMethod::SetResult { result } => {
                 context.set_result(result.0);
                 NOTHING
             }
-            Request::Served(response) => response.keep(&context),
-            Request::Answered(head) => start(head.answer(context, self.cooling.clone())),
+            PermitMethod::Served(response) => response.keep(&context),
+            PermitMethod::Answered(head) => start(head.answer(context, self.cooling.clone())),
         }
     }
 
     fn take(&self) -> Result<Taken, Failure> {
-        let (Hold::Leases(permit) | Hold::Charge(permit)) = &self.hold else {
+        let (PermitBasis::Leases(permit) | PermitBasis::Charge(permit)) = &self.basis else {
             let message = "a job's permit ends with the job, so return or raise instead";
             return Err(Failure::invalid(message));
         };
@@ -258,11 +261,11 @@ impl Permit {
         })
     }
 
-    fn end(&self, ending: Ending) -> Reply {
+    fn end(&self, ending: Ending) -> HostReply {
         let permit = self.take()?;
         start(async move {
             let finish = permit.finish(ending).await;
-            Ok(Answer::Data(json!({
+            Ok(HostAnswer::Data(json!({
                 "recorded": finish.is_recorded(),
                 "store_error": finish.store_error().map(ToString::to_string),
                 "lease_lost": finish.lease_lost().map(cause_of),
@@ -270,15 +273,15 @@ impl Permit {
         })
     }
 
-    fn pause(&self, Length(max): Length) -> Reply {
-        let Hold::Job(run) = &self.hold else {
+    fn pause(&self, Length(max): Length) -> HostReply {
+        let PermitBasis::Job(run) = &self.basis else {
             let permit = self.take()?;
-            return start(async move { Ok(Answer::Data(json!(permit.pause(max).await?))) });
+            return start(async move { Ok(HostAnswer::Data(json!(permit.pause(max).await?))) });
         };
         let run = run.clone();
         start(async move {
             match run.pause(max).await {
-                Ok(paused) => Ok(Answer::Data(json!(paused))),
+                Ok(paused) => Ok(HostAnswer::Data(json!(paused))),
                 Err(PauseError::Gate(error)) => Err(error.into()),
                 Err(error) => Err(Failure::invalid(error)),
             }

@@ -12,7 +12,7 @@ use tollgate_http::adapter::{CoolDowns, Cooling, Ending, write_rate_limit_header
 use tollgate_http::{ClientIp, ErrorResponse, RequestKey};
 
 use crate::data::Length;
-use crate::{Answer, Failure, Reply};
+use crate::{Failure, HostAnswer, HostReply};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -46,7 +46,7 @@ impl Head {
 
     /// Cools down if an upstream server asks for it. Gives how the permit is to end, and the
     /// rate-limit headers that a server is to set.
-    pub async fn answer(self, permit: Context, cooling: Option<Box<Cooling>>) -> Reply {
+    pub async fn answer(self, permit: Context, cooling: Option<Box<Cooling>>) -> HostReply {
         let (status, mut headers) = self.into_parts();
         match cooling {
             Some(cooling) => cooling.heed(&permit, status, &headers).await,
@@ -56,7 +56,7 @@ impl Head {
         let limits = headers.iter();
         let limits = limits.filter(|(name, _)| name.as_str().starts_with("ratelimit-"));
         let data = json!({ "ending": ending, "headers": pairs(limits) });
-        Ok(Answer::Data(data))
+        Ok(HostAnswer::Data(data))
     }
 }
 

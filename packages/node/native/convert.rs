@@ -3,7 +3,7 @@
 
 use napi::bindgen_prelude::{Either, Either4};
 use napi_derive::napi;
-use tollgate_bridge::{self as bridge, Answer, Inputs, catching, events, tokens, web};
+use tollgate_bridge::{self as bridge, HostAnswer, Inputs, catching, events, tokens, web};
 
 use crate::permit::Permit;
 use crate::waiting::Operation;
@@ -41,11 +41,11 @@ pub fn checked<T>(work: impl FnOnce() -> Result<T, bridge::Failure>) -> Checked<
     catching(work).map_or_else(|inner| Either::B(Failure { inner }), Either::A)
 }
 
-pub fn give(work: impl FnOnce() -> bridge::Reply) -> Reply {
+pub fn give(work: impl FnOnce() -> bridge::HostReply) -> Reply {
     match catching(work) {
-        Ok(Answer::Data(data)) => Either4::A(data.to_string()),
-        Ok(Answer::Permit(inner)) => Either4::B(Permit::from(inner)),
-        Ok(Answer::Pending(inner)) => Either4::C(Operation::from(inner)),
+        Ok(HostAnswer::Data(data)) => Either4::A(data.to_string()),
+        Ok(HostAnswer::Permit(inner)) => Either4::B(Permit::from(inner)),
+        Ok(HostAnswer::Pending(inner)) => Either4::C(Operation::from(inner)),
         Err(inner) => Either4::D(Failure { inner }),
     }
 }
@@ -66,12 +66,12 @@ pub fn want_debug(is_wanted: bool) {
 
 #[napi]
 pub fn read_ticket(text: String) -> Reply {
-    give(|| tokens::ticket(&text).map(Answer::Data))
+    give(|| tokens::ticket(&text).map(HostAnswer::Data))
 }
 
 #[napi]
 pub fn read_paused(text: String) -> Reply {
-    give(|| tokens::paused(&text).map(Answer::Data))
+    give(|| tokens::paused(&text).map(HostAnswer::Data))
 }
 
 #[napi]

@@ -139,7 +139,7 @@ impl Jobs {
 #[napi]
 #[derive(Default)]
 pub struct Clock {
-    inner: bridge::Clock,
+    inner: bridge::ManualClock,
 }
 
 #[napi]

@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyInt, PyList, PyString};
 use serde_json::Value;
-use tollgate_bridge::{self as bridge, Answer, Inputs, Reply, events, tokens, web};
+use tollgate_bridge::{self as bridge, HostAnswer, HostReply, Inputs, events, tokens, web};
 
 use crate::permit::Permit;
 use crate::waiting::Operation;
@@ -24,7 +24,7 @@ impl Failure {
 
     fn response<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
         let response = web::response_to(&self.0).unwrap_or_default();
-        give(py, Ok(Answer::Data(response)))
+        give(py, Ok(HostAnswer::Data(response)))
     }
 }
 
@@ -47,11 +47,11 @@ pub fn checked<T>(py: Python<'_>, result: Result<T, bridge::Failure>) -> PyResul
 }
 
 #[inline]
-pub fn give(py: Python<'_>, reply: Reply) -> PyResult<Object<'_>> {
+pub fn give(py: Python<'_>, reply: HostReply) -> PyResult<Object<'_>> {
     match checked(py, reply)? {
-        Answer::Data(data) => from_json(py, &data),
-        Answer::Permit(permit) => Permit(permit).into_bound_py_any(py),
-        Answer::Pending(operation) => Operation(operation).into_bound_py_any(py),
+        HostAnswer::Data(data) => from_json(py, &data),
+        HostAnswer::Permit(permit) => Permit(permit).into_bound_py_any(py),
+        HostAnswer::Pending(operation) => Operation(operation).into_bound_py_any(py),
     }
 }
 
@@ -127,12 +127,12 @@ pub fn log_events(py: Python<'_>) -> PyResult<()> {
 
 #[pyfunction]
 pub fn read_ticket<'py>(py: Python<'py>, text: &str) -> PyResult<Object<'py>> {
-    give(py, tokens::ticket(text).map(Answer::Data))
+    give(py, tokens::ticket(text).map(HostAnswer::Data))
 }
 
 #[pyfunction]
 pub fn read_paused<'py>(py: Python<'py>, text: &str) -> PyResult<Object<'py>> {
-    give(py, tokens::paused(text).map(Answer::Data))
+    give(py, tokens::paused(text).map(HostAnswer::Data))
 }
 
 #[pyfunction]

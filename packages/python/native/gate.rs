@@ -124,13 +124,13 @@ impl Jobs {
 }
 
 #[pyclass(frozen, module = "tollgate._native")]
-pub struct Clock(bridge::Clock);
+pub struct Clock(bridge::ManualClock);
 
 #[pymethods]
 impl Clock {
     #[new]
     fn new() -> Clock {
-        Clock(bridge::Clock::default())
+        Clock(bridge::ManualClock::default())
     }
 
     fn now(&self) -> f64 {

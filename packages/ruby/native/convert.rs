@@ -2,7 +2,7 @@
 
 use magnus::value::ReprValue;
 use magnus::{Error, Exception, IntoValue, RModule, Ruby, Value};
-use tollgate_bridge::{self as bridge, Answer, catching, events, tokens, web};
+use tollgate_bridge::{self as bridge, HostAnswer, catching, events, tokens, web};
 
 use crate::permit::Permit;
 use crate::waiting::Operation;
@@ -38,13 +38,13 @@ pub fn checked<T>(work: impl FnOnce() -> Result<T, bridge::Failure>) -> Result<T
     })
 }
 
-pub fn give(work: impl FnOnce() -> bridge::Reply) -> Reply {
+pub fn give(work: impl FnOnce() -> bridge::HostReply) -> Reply {
     let ruby = ruby();
     Ok(match checked(work)? {
-        Answer::Data(data) if data.is_null() => ruby.qnil().as_value(),
-        Answer::Data(data) => data.to_string().into_value_with(&ruby),
-        Answer::Permit(permit) => Permit(permit).into_value_with(&ruby),
-        Answer::Pending(operation) => Operation(operation).into_value_with(&ruby),
+        HostAnswer::Data(data) if data.is_null() => ruby.qnil().as_value(),
+        HostAnswer::Data(data) => data.to_string().into_value_with(&ruby),
+        HostAnswer::Permit(permit) => Permit(permit).into_value_with(&ruby),
+        HostAnswer::Pending(operation) => Operation(operation).into_value_with(&ruby),
     })
 }
 
@@ -61,11 +61,11 @@ fn want_debug(is_wanted: bool) {
 }
 
 fn read_ticket(text: String) -> Reply {
-    give(|| tokens::ticket(&text).map(Answer::Data))
+    give(|| tokens::ticket(&text).map(HostAnswer::Data))
 }
 
 fn read_paused(text: String) -> Reply {
-    give(|| tokens::paused(&text).map(Answer::Data))
+    give(|| tokens::paused(&text).map(HostAnswer::Data))
 }
 
 fn client_key(address: String) -> String {

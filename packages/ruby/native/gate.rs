@@ -116,10 +116,10 @@ impl Jobs {
 }
 
 #[magnus::wrap(class = "Tollgate::Native::Clock", free_immediately)]
-struct Clock(bridge::Clock);
+struct Clock(bridge::ManualClock);
 
 fn clock() -> Clock {
-    Clock(bridge::Clock::default())
+    Clock(bridge::ManualClock::default())
 }
 
 impl Clock {

@@ -5,7 +5,7 @@ use std::task::Poll;
 use std::thread::{self, JoinHandle};
 
 use serde_json::{Value, json};
-use tollgate_bridge::{Answer, Ending, Failure, Gate, Inputs, Permit, Reply, thread_waker};
+use tollgate_bridge::{Ending, Failure, Gate, HostAnswer, HostReply, Inputs, Permit, thread_waker};
 use tollgate_testkit::wait_until;
 
 use crate::Step;
@@ -20,7 +20,7 @@ struct Host {
     gate: Gate,
     kept: HashMap<String, Value>,
     permits: Vec<Permit>,
-    started: Vec<Option<JoinHandle<Reply>>>,
+    started: Vec<Option<JoinHandle<HostReply>>>,
 }
 
 pub fn run(gate: Gate, steps: Vec<Step>) {
@@ -41,8 +41,8 @@ pub fn run(gate: Gate, steps: Vec<Step>) {
     }
 }
 
-fn wait(reply: Reply) -> Reply {
-    let Ok(Answer::Pending(operation)) = reply else {
+fn wait(reply: HostReply) -> HostReply {
+    let Ok(HostAnswer::Pending(operation)) = reply else {
         return reply;
     };
     loop {
@@ -97,16 +97,16 @@ impl Host {
             return Ok(json!(self.started.len() - 1));
         }
         match wait(reply)? {
-            Answer::Data(data) => Ok(data),
-            Answer::Permit(permit) => {
+            HostAnswer::Data(data) => Ok(data),
+            HostAnswer::Permit(permit) => {
                 self.permits.push(permit);
                 Ok(json!(self.permits.len() - 1))
             }
-            Answer::Pending(_) => unreachable!("it has been waited for"),
+            HostAnswer::Pending(_) => unreachable!("it has been waited for"),
         }
     }
 
-    fn start(&mut self, step: &Value) -> Reply {
+    fn start(&mut self, step: &Value) -> HostReply {
         let gate = match step.get("scope") {
             Some(scope) => self.gate.scoped(&text(scope))?,
             None => self.gate.clone(),
@@ -128,11 +128,11 @@ impl Host {
             }
             _ => return gate.ask(&request),
         }
-        Ok(Answer::Data(Value::Null))
+        Ok(HostAnswer::Data(Value::Null))
     }
 }
 
-fn call(gate: &Gate, step: &Value) -> Reply {
+fn call(gate: &Gate, step: &Value) -> HostReply {
     let guard = match step.get("paused") {
         Some(paused) => gate.resume(&text(paused))?,
         None => gate.guard(&text(&step["guard"]), None)?,
@@ -150,7 +150,7 @@ fn call(gate: &Gate, step: &Value) -> Reply {
     }
 }
 
-fn ask_permit(permit: &Permit, step: &Value, request: &str) -> Reply {
+fn ask_permit(permit: &Permit, step: &Value, request: &str) -> HostReply {
     if step["do"] == "leave" {
         permit.begin()?;
     }
@@ -163,7 +163,7 @@ fn ask_permit(permit: &Permit, step: &Value, request: &str) -> Reply {
             facts["fence"] = json!(permit.fence());
             facts["lost"] = json!(permit.is_lost());
             facts["time_left"] = json!(permit.time_left());
-            Ok(Answer::Data(facts))
+            Ok(HostAnswer::Data(facts))
         }
         _ => permit.ask(request),
     }
