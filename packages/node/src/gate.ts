@@ -3,7 +3,7 @@
 import { ManualClock } from "./clock.js";
 import { encode, record, text, withFields, wrongType } from "./encode.js";
 import { checked } from "./errors.js";
-import type { Duration, GuardFields, SemaphoreSettings, RateLimitSettings } from "./fields.js";
+import type { Duration, GuardFields, RateLimitSettings, SemaphoreSettings } from "./fields.js";
 import { Guard } from "./guard.js";
 import { native } from "./native.js";
 import { OperatorMethods } from "./operator.js";

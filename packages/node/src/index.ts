@@ -36,10 +36,10 @@ export type {
   OrderedLock,
   Period,
   RateLimit,
+  RateLimitSettings,
   RuleKind,
   Semaphore,
   SemaphoreSettings,
-  RateLimitSettings,
 } from "./fields.js";
 export { Gate, type GateOptions } from "./gate.js";
 export { Guard, type Outcome } from "./guard.js";

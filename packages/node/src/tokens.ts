@@ -27,6 +27,8 @@ export function readTicket(ticket: string): TicketFields {
 
 /** Checks a paused run, and gives what it says of itself. */
 export function readPaused(paused: string): PausedFields {
-  const { guard, ticket } = decode<PausedFields>(checked(native.readPaused(text(paused, "paused"))));
+  const { guard, ticket } = decode<PausedFields>(
+    checked(native.readPaused(text(paused, "paused"))),
+  );
   return { guard, ticket };
 }

@@ -2,4 +2,10 @@
 
 export { ticketOf } from "./envelope.js";
 export { EnqueueInDoubt, JobRejected } from "./errors.js";
-export { type AddOptions, GuardedJobs, type Handler, type JobPolicy, type JobQueue } from "./jobs.js";
+export {
+  type AddOptions,
+  GuardedJobs,
+  type Handler,
+  type JobPolicy,
+  type JobQueue,
+} from "./jobs.js";

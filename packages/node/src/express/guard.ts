@@ -39,7 +39,10 @@ const BUILT_IN_INPUTS: Record<string, (request: IncomingMessage) => string | und
 
 /** An address from a proxy's header too, or an IPv6 client has a quota for each of its own. */
 function withClientKey(inputs: Pairs): Pairs {
-  return inputs.map(([name, value]) => [name, name === "client_ip" ? native.clientKey(value) : value]);
+  return inputs.map(([name, value]) => [
+    name,
+    name === "client_ip" ? native.clientKey(value) : value,
+  ]);
 }
 
 /**

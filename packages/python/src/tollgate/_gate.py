@@ -11,7 +11,7 @@ from tollgate._guard import Guard
 from tollgate._operator import OperatorMethods
 from tollgate._records import build
 from tollgate._waiting import Asked, async_twin, blocking, nothing
-from tollgate.fields import Duration, GuardFields, SemaphoreSettings, RateLimitSettings
+from tollgate.fields import Duration, GuardFields, RateLimitSettings, SemaphoreSettings
 from tollgate.status import Line
 
 

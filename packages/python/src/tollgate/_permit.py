@@ -12,7 +12,14 @@ from tollgate._base_errors import InvalidInput
 from tollgate._data import binary, request
 from tollgate._errors import ending_of
 from tollgate._records import build
-from tollgate._results import Finish, ObservedRefusal, Verdict, Window, objection_fields, read_windows
+from tollgate._results import (
+    Finish,
+    ObservedRefusal,
+    Verdict,
+    Window,
+    objection_fields,
+    read_windows,
+)
 from tollgate._tokens import Paused
 from tollgate._waiting import Asked, async_twin, blocking, nothing, wait
 from tollgate.fields import Duration

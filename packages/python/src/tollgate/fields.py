@@ -22,10 +22,10 @@ __all__ = [
     "OrderedLock",
     "Period",
     "RateLimit",
+    "RateLimitSettings",
     "RuleKind",
     "Semaphore",
     "SemaphoreSettings",
-    "RateLimitSettings",
 ]
 
 Duration: TypeAlias = float | timedelta | str
