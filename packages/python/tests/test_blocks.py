@@ -85,7 +85,9 @@ def test_a_refusal_says_when_to_come_back(gate, clock):
     with pytest.raises(tollgate.Refused) as refusal, api():
         pass
     assert refusal.value.retry_after == 39.5
-    assert refusal.value.window == tollgate.Window("api", "minute", "fixed", 1, 0, 39.5)
+    assert refusal.value.window == tollgate.Window(
+        key="api", every="minute", algorithm="fixed", limit=1, remaining=0, reset_after=39.5
+    )
 
 
 def test_a_permit_that_is_dropped_is_a_retry(turn):
