@@ -5,6 +5,8 @@ import { checked } from "./errors.js";
 import type { Duration } from "./fields.js";
 import { type Clock, native } from "./native.js";
 
+export type Move = { advance: Duration } | { jump: Duration } | { set: number };
+
 /**
  * A clock that moves only when it is told to, for `new Gate({ clock })`.
  *
@@ -26,17 +28,21 @@ export class ManualClock {
   }
 
   /** Lets time pass. Leases are renewed and waits end on the way, each at its own instant. */
-  advance(by: Duration): void {
-    checked(this.native.makeMove(encode({ advance: by })));
+  advance(length: Duration): void {
+    this.#move({ advance: length });
   }
 
   /** Lets time pass as if the process were frozen, so that leases can be lost. */
-  jump(by: Duration): void {
-    checked(this.native.makeMove(encode({ jump: by })));
+  jump(length: Duration): void {
+    this.#move({ jump: length });
   }
 
   /** Changes the date, in either direction, with no time passing. */
   set(now: Date | number): void {
-    checked(this.native.makeMove(encode({ set: unixSeconds(now, "now") })));
+    this.#move({ set: unixSeconds(now, "now") });
+  }
+
+  #move(move: Move): void {
+    checked(this.native.makeMove(encode(move)));
   }
 }

@@ -7,7 +7,11 @@
 /** Milliseconds, or text such as `"5m"`. A wait may be `"forever"` or `Infinity`. */
 export type Duration = number | string;
 
-/** Every field and argument that is a `Duration`, since the bridge takes a number as seconds. */
+/**
+ * Every field and argument that is a `Duration`, since the bridge takes a number as seconds.
+ *
+ * A test compares it with the types.
+ */
 export const DURATIONS: ReadonlySet<string> = new Set([
   ...["ttl", "leaseTtl", "wait", "period", "every", "retain", "due", "poisonPillTimeout"],
   ...["debounce", "maxDelay", "maxHold", "priority", "storeTimeout"],

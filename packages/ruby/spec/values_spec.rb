@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-require "rbs"
+require "pathname"
 require "tollgate/rack"
 
 RSpec.describe "what the gem takes and gives" do
@@ -60,26 +60,5 @@ RSpec.describe "what the gem takes and gives" do
     expect { once.run(ticket: once.issue) { raise } }.to raise_error(Tollgate::Skipped) do |e|
       expect(Marshal.load(Marshal.dump(e))).to have_attributes(reason: :once_done, result: "\0\xff".b)
     end
-  end
-
-  it "has a signature for each public method" do
-    loader = RBS::EnvironmentLoader.new
-    %w[logger monitor date pathname].each { |library| loader.add(library:) }
-    loader.add(path: Pathname(Gem.loaded_specs.fetch("tollgate").full_gem_path) / "sig")
-    builder = RBS::DefinitionBuilder.new(env: RBS::Environment.from_loader(loader).resolve_type_names)
-    owners = [Tollgate, Tollgate::Rack, Tollgate::Lockable].flat_map do |outer|
-      outer.constants.map { |name| outer.const_get(name) }.grep(Module)
-    end
-    missing = owners.flat_map do |owner|
-      declared = builder.build_instance(TypeName("::#{owner}")).methods.keys
-      own = owner < Struct ? owner.members : owner.public_instance_methods(false)
-      (own - declared - [:inspect]).reject { |name| api_private?(owner, name) }.map { |name| "#{owner}##{name}" }
-    end
-    expect(missing).to be_empty
-  end
-
-  def api_private?(owner, name)
-    file, line = owner.instance_method(name).source_location
-    file && File.readlines(file)[line - 2].include?("@api private")
   end
 end

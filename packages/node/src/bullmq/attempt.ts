@@ -2,6 +2,7 @@
 
 import { Backoffs, type Job, RateLimitError, UnrecoverableError } from "bullmq";
 import { Retry } from "../errors.js";
+import type { Duration } from "../fields.js";
 
 /** With these a handler says that it has put its job back itself. */
 const MOVED = ["DelayedError", "WaitingError", "WaitingChildrenError"];
@@ -12,7 +13,7 @@ export type Attempt<Result> = { value: Result } | { error: unknown };
 export interface Report {
   error?: string;
   /** If BullMQ will run the job again. */
-  backOff?: number;
+  backOff?: Duration;
   wantsRetry?: boolean;
 }
 

@@ -19,11 +19,15 @@ _WITHOUT_A_BODY = (204, 304)
 class Request:
     """The head of a request, from which to take a guard's inputs."""
 
+    scope: Mapping[str, Any]
+    """ASGI's own, where earlier middleware may have put the `user`."""
+    method: str
+    path: str
+
     def __init__(self, scope: Mapping[str, Any]) -> None:
         self.scope = scope
-        """ASGI's own, where earlier middleware may have put the `user`."""
-        self.method: str = scope["method"]
-        self.path: str = scope["path"]
+        self.method = scope["method"]
+        self.path = scope["path"]
 
     @functools.cached_property
     def headers(self) -> Mapping[str, str]:

@@ -10,6 +10,7 @@ module Tollgate
     # The application gets the permit from `Tollgate.current_permit`.
     class GuardMiddleware
       BUILT_IN_INPUTS = %i[client_ip method path].freeze
+      private_constant :BUILT_IN_INPUTS
 
       # @param inputs Gives the guard's inputs from a request, other than `client_ip`, `method` and `path`.
       # @param only Says which requests are guarded. The others go straight through.
