@@ -14,6 +14,8 @@
 //!     .layer(ThrottleLayer::new(ClientIp::new()).per_minute(100));
 //! ```
 
+// For the bridge, which is built with this exact version.
+#[doc(hidden)]
 pub mod adapter;
 mod body;
 mod buffered;

@@ -113,6 +113,7 @@ pub trait Delivery: Send {
     /// Whether dropping `work`'s future stops the handler, as it does not one on another thread.
     ///
     /// If not, the handler's own result counts even after a lost lease.
+    #[doc(hidden)]
     fn stops_when_dropped(&self) -> bool {
         true
     }

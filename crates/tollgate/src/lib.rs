@@ -57,6 +57,7 @@ mod simulation;
 mod suite;
 mod testing;
 
+#[doc(hidden)]
 pub use base::parse;
 pub use base::{
     Algorithm, Every, InvalidInput, LeaseLost, ManualClock, OnLost, Reason, RuleKind, StoreError,

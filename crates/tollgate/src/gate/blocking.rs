@@ -19,7 +19,7 @@ use std::time::{Duration, SystemTime};
 
 use pollster::block_on;
 
-use crate::base::{InvalidInput, LeaseLost, ManualClock, OnLost, RuleKind, StoreError};
+use crate::base::{InvalidInput, LeaseLost, ManualClock, RuleKind, StoreError};
 use crate::gate::Admission;
 use crate::guard::{Guard, Override, RateLimit, Rule, Semaphore, Suspension};
 use crate::token::{Paused, Ticket};
@@ -126,7 +126,6 @@ impl Gate {
         fn set_override(self: &Self, limit: Override) -> Result<Control, Error>;
         fn clear_override(self: &Self, key: &str) -> Result<bool, Error>;
         fn controls(self: &Self, prefix: &str) -> Result<Vec<Control>, Error>;
-        fn is_in_use(self: &Self, key: &str) -> Result<bool, Error>;
         fn drain(self: &Self, key: &str, wait: Duration) -> Result<bool, Error>;
         fn history(self: &Self, name: &str) -> Result<Vec<HistoryEntry>, Error>;
         fn histories(self: &Self) -> Result<Vec<HistoryEntry>, Error>;
@@ -200,7 +199,6 @@ impl Context {
         fn is_degraded(self: &Self) -> bool;
         fn is_lost(self: &Self) -> bool;
         fn is_lost_to_outage(self: &Self) -> bool;
-        fn on_lost(self: &Self) -> OnLost;
         fn time_left(self: &Self) -> Option<Duration>;
     }
 

@@ -82,6 +82,7 @@ impl Context {
     }
 
     /// What the guard says is to happen to the work if the hold ends early.
+    #[doc(hidden)]
     pub fn on_lost(&self) -> OnLost {
         self.0.admitted.granted.plan.conduct.on_lost
     }

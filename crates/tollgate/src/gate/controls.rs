@@ -153,6 +153,7 @@ impl Gate {
     /// usage, a ticket or a marker. A control on a key that has nothing is often a typing mistake.
     ///
     /// Cancelling costs nothing.
+    #[doc(hidden)]
     pub async fn is_in_use(&self, key: &str) -> Result<bool, Error> {
         limits::check_key("a key", key)?;
         let kinds = LEASED.into_iter().chain([Kind::Rate]);

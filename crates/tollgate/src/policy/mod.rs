@@ -143,6 +143,7 @@ impl Policy {
     }
 
     /// The file that it was loaded from.
+    #[doc(hidden)]
     pub fn file(&self) -> Option<&Path> {
         self.file.as_deref()
     }
@@ -173,13 +174,6 @@ impl Policy {
     #[must_use]
     pub fn with_namespace(mut self, namespace: impl Into<String>) -> Policy {
         self.namespace = Some(namespace.into());
-        self
-    }
-
-    /// Replaces the file's `store_timeout`.
-    #[must_use]
-    pub fn with_store_timeout(mut self, store_timeout: Duration) -> Policy {
-        self.store_timeout = Some(store_timeout);
         self
     }
 

@@ -60,6 +60,7 @@ impl PolicySearch {
     }
 
     /// As [`PolicySearch::find`] from the fields alone: no environment, default file or default store.
+    #[doc(hidden)]
     pub fn load(self) -> Result<Policy, InvalidInput> {
         let mut policy = self.file.map(Policy::load).transpose()?.unwrap_or_default();
         policy.store = self.store.or(policy.store);

@@ -51,14 +51,6 @@ impl<E> Error<E> {
         self.objection()?.retry_after()
     }
 
-    /// The work's own error, if that is what this is.
-    pub fn work_error(&self) -> Option<&E> {
-        match self {
-            Error::Work { error, .. } => Some(error),
-            _ => None,
-        }
-    }
-
     /// Takes the work's own error out, or else gives the gate's.
     pub fn into_work_error(self) -> Result<E, Error> {
         match self {

@@ -19,14 +19,13 @@ fn the_works_error_comes_out_whole_and_the_gates_stays_apart() {
     let fail = |_| Err::<(), _>(io::Error::other(std::fmt::Error));
     let [failed, refused] = [(); 2].map(|()| gate.call(&guard, &()).run(fail).unwrap_err());
 
-    assert!(failed.work_error().is_some() && failed.retry_after().is_none());
+    assert_eq!(failed.retry_after(), None);
     let failed = failed
         .flatten::<AnyError>()
         .downcast::<io::Error>()
         .unwrap();
     assert!(failed.get_ref().unwrap().is::<std::fmt::Error>());
 
-    assert!(refused.work_error().is_none());
     let refused: Error<String> = refused.into_work_error().unwrap_err().widen();
     assert_eq!(refused.retry_after(), Some(Duration::from_secs(60)));
 }
