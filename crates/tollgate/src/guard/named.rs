@@ -3,24 +3,19 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use serde::Deserialize;
-
+use super::Rule;
 use super::rule::{Checked, settings};
-use super::{Rule, reading};
 use crate::base::{InvalidInput, Micros, Mutex, RuleKind, Text, fork, invalid, limits};
 use crate::protocol::KeyedRule;
 
 /// A use of the rate limit that is [registered](crate::Gate::register_rate_limit) under a name.
 ///
 /// The name is its key, and it is looked up at each call.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 #[must_use]
 pub struct NamedRateLimit {
     name: String,
-    #[serde(default, deserialize_with = "reading::count")]
     pub(crate) cost: Option<u64>,
-    #[serde(default, deserialize_with = "reading::wait")]
     wait: Option<Duration>,
     observe: Option<bool>,
 }
@@ -65,14 +60,11 @@ impl NamedRateLimit {
 /// A use of the semaphore that is [registered](crate::Gate::register_semaphore) under a name.
 ///
 /// The name is its key, and it is looked up at each call.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 #[must_use]
 pub struct NamedSemaphore {
     name: String,
-    #[serde(default, deserialize_with = "reading::count")]
     pub(crate) weight: Option<u64>,
-    #[serde(default, deserialize_with = "reading::wait")]
     wait: Option<Duration>,
     observe: Option<bool>,
 }

@@ -1,7 +1,6 @@
 //! Reading a rule from a text, or through serde with a policy file's fields and values.
 
 use std::collections::BTreeMap;
-use std::convert::identity;
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
@@ -25,46 +24,27 @@ impl FromStr for RateLimit {
 /// Reads a text as [`FromStr`] does, or a table whose `limits` are written as in a policy file.
 impl<'de> Deserialize<'de> for RateLimit {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<RateLimit, D::Error> {
-        let expected = "a rate such as \"3/s,100/min\", or a table with that as its limits";
-        let reader = TextOrTable(expected, str::parse, |RateFields(limit)| limit);
-        from.deserialize_any(reader)
+        from.deserialize_any(TextOrTable)
     }
 }
 
-pub(super) fn named<'de, D, Named>(from: D) -> Result<Named, D::Error>
-where
-    D: Deserializer<'de>,
-    Named: Deserialize<'de> + From<String>,
-{
-    let expected = "a registered name, or a table with that as its name";
-    let from_name = |name: &str| Ok(name.to_owned().into());
-    from.deserialize_any(TextOrTable(expected, from_name, identity))
-}
+struct TextOrTable;
 
-/// What is expected, how to read a text, and how to convert a table.
-struct TextOrTable<Table, T>(&'static str, Parse<T>, fn(Table) -> T);
-
-type Parse<T> = fn(&str) -> Result<T, InvalidInput>;
-
-impl<'de, Table: Deserialize<'de>, T> Visitor<'de> for TextOrTable<Table, T> {
-    type Value = T;
+impl<'de> Visitor<'de> for TextOrTable {
+    type Value = RateLimit;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(self.0)
+        f.write_str("a rate such as \"3/s,100/min\", or a table with that as its limits")
     }
 
-    fn visit_str<E: Error>(self, text: &str) -> Result<T, E> {
-        self.1(text).map_err(E::custom)
+    fn visit_str<E: Error>(self, text: &str) -> Result<RateLimit, E> {
+        text.parse().map_err(E::custom)
     }
 
-    fn visit_map<M: MapAccess<'de>>(self, table: M) -> Result<T, M::Error> {
-        Table::deserialize(MapAccessDeserializer::new(table)).map(self.2)
+    fn visit_map<M: MapAccess<'de>>(self, table: M) -> Result<RateLimit, M::Error> {
+        RateTable::deserialize(MapAccessDeserializer::new(table))
     }
 }
-
-#[derive(serde::Deserialize)]
-#[serde(transparent)]
-struct RateFields(#[serde(with = "RateTable")] RateLimit);
 
 #[derive(serde::Deserialize)]
 #[serde(remote = "RateLimit", deny_unknown_fields)]
@@ -123,6 +103,8 @@ fn limits<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<(u64, Every)>, D::Er
     };
     windows.map_err(Error::custom)
 }
+
+type Parse<T> = fn(&str) -> Result<T, InvalidInput>;
 
 fn read<'de, D: Deserializer<'de>, T>(from: D, parse: Parse<T>) -> Result<T, D::Error> {
     parse(&Scalar::deserialize(from)?.into_text()).map_err(Error::custom)

@@ -12,8 +12,8 @@ use crate::protocol::{KeyedRule, LeaseTerms};
 /// One rule of a guard, without its key.
 ///
 /// It deserializes from a table under the name of its kind, such as `{"lock": {"ttl": "30s"}}`, with
-/// the names of its setters as fields. A rate limit may be just its text, as in `{"rate_limit": "3/s"}`,
-/// and a named one its name.
+/// the names of its setters as fields. A rate limit may be just its text, as in `{"rate_limit": "3/s"}`.
+/// A named rule does not deserialize, so make it from its name.
 #[derive(Debug, Clone, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -25,7 +25,8 @@ pub enum Rule {
     /// A rate limit with windows of its own.
     RateLimit(RateLimit),
     /// A rate limit that is registered on the gate.
-    NamedRateLimit(#[serde(deserialize_with = "super::reading::named")] NamedRateLimit),
+    #[serde(skip)]
+    NamedRateLimit(NamedRateLimit),
     /// A period.
     Period(Period),
     /// An ordered lock.
@@ -34,7 +35,8 @@ pub enum Rule {
     #[serde(skip)]
     Computed(RuleKind),
     /// A semaphore that is registered on the gate.
-    NamedSemaphore(#[serde(deserialize_with = "super::reading::named")] NamedSemaphore),
+    #[serde(skip)]
+    NamedSemaphore(NamedSemaphore),
     /// A once.
     Once(Once),
     /// A latest.

@@ -16,7 +16,7 @@ fn a_rule_is_read_from_text_or_through_serde() {
     let rate = RateLimit::new(3, Every::Second).and(100, Every::Minute);
     assert_eq!(" 3/s, 100 per Minute".parse(), Ok(rate.clone()));
     let (second, minute) = (Duration::from_secs(1), Duration::from_secs(60));
-    let rules: [(_, Rule); 10] = [
+    let rules: [(_, Rule); 8] = [
         (json!({"lock": {}}), Lock::new().into()),
         (
             json!({"lock": {"shared": true, "ttl": 1, "wait": "forever"}}),
@@ -36,14 +36,6 @@ fn a_rule_is_read_from_text_or_through_serde() {
             RateLimit::new(1_000, Every::Minute)
                 .and(3, Every::Second)
                 .into(),
-        ),
-        (
-            json!({"named_rate_limit": "api"}),
-            NamedRateLimit::new("api").into(),
-        ),
-        (
-            json!({"named_rate_limit": {"name": "api", "cost": 5}}),
-            NamedRateLimit::new("api").cost(5).into(),
         ),
         (
             json!({"period": {"every": "day", "zone": "Europe/Paris", "retain": "1m"}}),
@@ -66,6 +58,7 @@ fn a_rule_is_read_from_text_or_through_serde() {
 fn a_rule_that_cannot_be_read_names_the_cause() {
     for (data, cause) in [
         (json!({"lokc": {}}), "lokc"),
+        (json!({"named_rate_limit": "api"}), "unknown variant"),
         (json!({"lock": {"tll": "5s"}}), "tll"),
         (json!({"lock": {"ttl": "soon"}}), "soon"),
         (json!({"lock": {"ttl": [5]}}), "a text or a number"),
