@@ -1,7 +1,7 @@
 //! The periods of a policy that can be overdue.
 
 use super::{Inputs, Policy};
-use crate::gate::Gate;
+use crate::gate::{Gate, blocking};
 use crate::verdict::Error;
 use crate::verdict::status::Due;
 
@@ -15,5 +15,10 @@ impl Policy {
             all.extend(gate.due(&defined.guard, &Inputs::new()).await?);
         }
         Ok(all)
+    }
+
+    /// Blocks on [`Policy::due`].
+    pub fn blocking_due(&self, gate: &blocking::Gate) -> Result<Vec<Due>, Error> {
+        pollster::block_on(self.due(&gate.clone().into()))
     }
 }

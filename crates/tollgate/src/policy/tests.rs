@@ -377,3 +377,20 @@ fn prefetch_is_inherited_and_needs_fixed_windows_however_they_are_given() {
         );
     }
 }
+
+#[test]
+fn a_blocking_gate_in_another_namespace_finds_the_policys_overdue_periods() {
+    let text = "namespace = 'shop'\n\
+                [guards.backup]\n\
+                period = { key = 'backup', every = 'day', due = '6h' }";
+    let policy = text.parse::<Policy>().unwrap().with_namespace("lab");
+    let noon = std::time::UNIX_EPOCH + Duration::from_secs(12 * 3_600);
+    let gate = policy.memory_gate_with_clock(&ManualClock::new(noon));
+    let gate = crate::blocking::Gate::from(gate.unwrap());
+    assert_eq!(gate.namespace(), "lab");
+    assert!(policy.blocking_due(&gate).unwrap()[0].overdue);
+
+    let backup = gate.call(policy.guard("backup").unwrap(), &Inputs::new());
+    backup.run(|_| Ok::<_, InvalidInput>(())).unwrap();
+    assert!(!policy.blocking_due(&gate).unwrap()[0].overdue);
+}
