@@ -13,12 +13,12 @@ pub enum LeasedRule {
     Semaphore,
 }
 
-/// Without a `rule` it is of both, and without a `holder` of all. Gives the number of leases.
+/// Without a `rule` it is of both, and without a `holder_id` of all. Gives the number of leases.
 pub async fn release(
     gate: &Gate,
     key: &str,
     rule: Option<LeasedRule>,
-    holder: Option<&str>,
+    holder_id: Option<&str>,
     force: bool,
 ) -> Result<u64, Error> {
     let rules: &[RuleKind] = match rule {
@@ -29,7 +29,7 @@ pub async fn release(
     let mut leases = 0;
     for rule in rules {
         leases += gate
-            .release_exactly(*rule, key, holder.map(str::trim), force)
+            .release_exactly(*rule, key, holder_id.map(str::trim), force)
             .await?;
     }
     Ok(leases)

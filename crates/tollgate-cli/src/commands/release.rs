@@ -11,7 +11,7 @@ Examples:
     tollgate release deploy
 
   Stop the holder that status showed with this id, and no successor of it:
-    tollgate release deploy --rule lock --holder 5d1c0a7be3f2a41000000000
+    tollgate release deploy --rule lock --holder-id 5d1c0a7be3f2a41000000000.651dc0a3f1e40
 
   Free the lock of a machine that is known to be gone:
     tollgate release deploy --force
@@ -31,7 +31,7 @@ pub struct Args {
 
     /// Only the holder that has this id in status
     #[arg(long, value_name = "ID")]
-    holder: Option<String>,
+    holder_id: Option<String>,
 
     /// Free it at once, although its holders may still be running
     #[arg(long)]
@@ -42,7 +42,7 @@ pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
     let Args {
         key,
         rule,
-        holder,
+        holder_id,
         force,
     } = args;
     let gate = settings.gate()?;
@@ -50,7 +50,7 @@ pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
         &gate,
         &key,
         rule,
-        holder.as_deref(),
+        holder_id.as_deref(),
         force,
     ))?;
     let what = match rule {
@@ -60,7 +60,7 @@ pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
     };
     let leases = if count == 1 { "lease" } else { "leases" };
     output::print_line(&match count {
-        0 if holder.is_some() => {
+        0 if holder_id.is_some() => {
             format!("no holder of a {what} on {key:?} has that id now, so nothing was released")
         }
         0 => format!("nobody holds a {what} on {key:?}"),

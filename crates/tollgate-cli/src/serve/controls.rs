@@ -36,13 +36,13 @@ fn target(key: Option<String>, guard: Option<String>) -> Result<Target, Problem>
 const HAS_CHANGED: &str = "that control has been set, replaced or ended since it was shown";
 
 /// When the control that the sender saw was set, as status gives it.
-struct SeenAt(SystemTime);
+struct IfSetAt(SystemTime);
 
-impl<'de> Deserialize<'de> for SeenAt {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<SeenAt, D::Error> {
+impl<'de> Deserialize<'de> for IfSetAt {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<IfSetAt, D::Error> {
         let instant = String::deserialize(from)?.trim().parse::<jiff::Timestamp>();
         let instant = instant.and_then(SystemTime::try_from);
-        instant.map(SeenAt).map_err(D::Error::custom)
+        instant.map(IfSetAt).map_err(D::Error::custom)
     }
 }
 
@@ -51,13 +51,13 @@ async fn lift(
     gate: &Gate,
     targets: &[ControlTarget],
     name: &str,
-    seen_at: Option<SeenAt>,
+    if_set_at: Option<IfSetAt>,
 ) -> Result<bool, Problem> {
-    let (seen_at, mut found) = (seen_at.map(|it| it.0), false);
+    let (if_set_at, mut found) = (if_set_at.map(|it| it.0), false);
     for target in targets {
-        found |= gate.lift_as_seen(*target, name, seen_at).await?;
+        found |= gate.lift_as_seen(*target, name, if_set_at).await?;
     }
-    if !found && seen_at.is_some() {
+    if !found && if_set_at.is_some() {
         return Err(Problem::changed(HAS_CHANGED));
     }
     Ok(found)
@@ -78,7 +78,7 @@ pub struct Suspend {
     why: Option<String>,
     by: Option<String>,
     drain_ms: Option<u64>,
-    seen_at: Option<SeenAt>,
+    if_set_at: Option<IfSetAt>,
 }
 
 pub async fn suspend(caller: Caller<'_>, body: Suspend) -> Reply {
@@ -98,8 +98,8 @@ pub async fn suspend(caller: Caller<'_>, body: Suspend) -> Reply {
         suspension = suspension.why(why);
     }
     let suspension = suspension.by(author(&caller, body.by));
-    let control = match body.seen_at {
-        Some(SeenAt(at)) => service.gate.suspend_as_seen(suspension, at).await?,
+    let control = match body.if_set_at {
+        Some(IfSetAt(at)) => service.gate.suspend_as_seen(suspension, at).await?,
         None => Some(service.gate.suspend(suspension).await?),
     };
     let control = control.ok_or_else(|| Problem::changed(HAS_CHANGED))?;
@@ -130,18 +130,18 @@ async fn drain(service: &Service, key: &str, wait: Duration) -> bool {
 pub struct Unsuspend {
     key: Option<String>,
     guard: Option<String>,
-    seen_at: Option<SeenAt>,
+    if_set_at: Option<IfSetAt>,
 }
 
 pub async fn unsuspend(gate: &Gate, body: Unsuspend) -> Reply {
     let found = match target(body.key, body.guard)? {
         Target::Key(key) => {
-            let found = lift(gate, &[ControlTarget::Key], &key, body.seen_at).await?;
+            let found = lift(gate, &[ControlTarget::Key], &key, body.if_set_at).await?;
             tracing::info!(?key, found, "an operator unsuspended a key");
             found
         }
         Target::Guard(guard) => {
-            let found = lift(gate, &[ControlTarget::Guard], &guard, body.seen_at).await?;
+            let found = lift(gate, &[ControlTarget::Guard], &guard, body.if_set_at).await?;
             tracing::info!(?guard, found, "an operator unsuspended a guard");
             found
         }
@@ -159,7 +159,7 @@ pub struct SetOverride {
     for_ms: Option<u64>,
     why: Option<String>,
     by: Option<String>,
-    seen_at: Option<SeenAt>,
+    if_set_at: Option<IfSetAt>,
 }
 
 pub async fn set_override(caller: Caller<'_>, body: SetOverride) -> Reply {
@@ -180,8 +180,8 @@ pub async fn set_override(caller: Caller<'_>, body: SetOverride) -> Reply {
     }
     let order = order.by(author(&caller, body.by));
     let gate = &caller.service.gate;
-    let control = match body.seen_at {
-        Some(SeenAt(at)) => gate.override_as_seen(order, at).await?,
+    let control = match body.if_set_at {
+        Some(IfSetAt(at)) => gate.override_as_seen(order, at).await?,
         None => Some(gate.set_override(order).await?),
     };
     let control = control.ok_or_else(|| Problem::changed(HAS_CHANGED))?;
@@ -195,7 +195,7 @@ pub async fn set_override(caller: Caller<'_>, body: SetOverride) -> Reply {
 pub struct ClearOverride {
     key: String,
     rule: Option<OverriddenRule>,
-    seen_at: Option<SeenAt>,
+    if_set_at: Option<IfSetAt>,
 }
 
 #[derive(Deserialize)]
@@ -208,14 +208,18 @@ enum OverriddenRule {
 
 pub async fn clear_override(
     gate: &Gate,
-    ClearOverride { key, rule, seen_at }: ClearOverride,
+    ClearOverride {
+        key,
+        rule,
+        if_set_at,
+    }: ClearOverride,
 ) -> Reply {
     let targets: &[ControlTarget] = match rule {
         Some(OverriddenRule::Semaphore) => &[ControlTarget::Semaphore],
         Some(OverriddenRule::RateLimit) => &[ControlTarget::Rate],
         None => &[ControlTarget::Semaphore, ControlTarget::Rate],
     };
-    let found = lift(gate, targets, &key, seen_at).await?;
+    let found = lift(gate, targets, &key, if_set_at).await?;
     tracing::info!(?key, found, "an operator cleared an override");
     reply::json(&json!({ "found": found }))
 }

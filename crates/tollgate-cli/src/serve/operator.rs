@@ -14,7 +14,7 @@ use crate::operations::{self, LeasedRule, ResetRule, enforced_entry};
 pub struct Release {
     key: String,
     rule: Option<LeasedRule>,
-    holder: Option<String>,
+    holder_id: Option<String>,
     #[serde(default)]
     force: bool,
 }
@@ -23,19 +23,19 @@ pub async fn release(gate: &Gate, body: Release) -> Reply {
     let Release {
         key,
         rule,
-        holder,
+        holder_id,
         force,
     } = body;
-    let leases = operations::release(gate, &key, rule, holder.as_deref(), force).await?;
+    let leases = operations::release(gate, &key, rule, holder_id.as_deref(), force).await?;
     tracing::info!(
         ?key,
         ?rule,
-        ?holder,
+        ?holder_id,
         force,
         leases,
         "an operator released a key"
     );
-    if leases == 0 && holder.is_some() {
+    if leases == 0 && holder_id.is_some() {
         return Err(Problem::changed("that holder no longer has it"));
     }
     reply::json(&json!({ "leases": leases }))

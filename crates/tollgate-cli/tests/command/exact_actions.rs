@@ -21,8 +21,8 @@ fn release_can_name_its_rule_and_its_holder() {
     assert_eq!(slots["holder_count"], 2);
     let id = slots["holders"][0]["id"].as_str().unwrap();
     sandbox.sh("tollgate status").shows(&format!("id {id}"));
-    release(&format!("--holder ' {id} '")).shows("freed 1 lease");
-    release(&format!("--holder {id}")).shows("nothing was released");
+    release(&format!("--holder-id ' {id} '")).shows("freed 1 lease");
+    release(&format!("--holder-id {id}")).shows("nothing was released");
     let left = first_key(&sandbox, "db")["holders"].take();
     assert_eq!(left.as_array().unwrap().len(), 1);
     assert_eq!(left[0]["id"], slots["holders"][1]["id"]);

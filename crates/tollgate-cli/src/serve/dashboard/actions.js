@@ -12,10 +12,10 @@ import { count, duration, RULE_NAMES, visible } from "./words.js";
  *   path: string, body: object, fields?: ("force" | "limit" | "terms")[], done: string,
  *   limits?: Limits}} Action
  * @typedef {Partial<Record<"semaphore" | "rate_limit", string>>} Limits The rules that an override
- *   may be of, each with its `seen_at`.
+ *   may be of, each with its `if_set_at`.
  */
 
-/** As the `seen_at` of a control, it says that none was seen. */
+/** As the `if_set_at` of a control, it says that none was seen. */
 const NEVER = new Date(0).toISOString();
 
 const RESET_EFFECTS = {
@@ -66,7 +66,7 @@ export function releaseButton(key, holder) {
     target: `held by ${names} for ${duration(holder.age_ms)}`,
     effect: `It is told at its next renewal, and others get in once it stops or its lease ends. ${others}`,
     path: "release",
-    body: { key: key.key, rule: key.rule, holder: holder.id },
+    body: { key: key.key, rule: key.rule, holder_id: holder.id },
     fields: ["force"],
     done: `Released ${names} from ${nameOf(key)}.`,
   });
@@ -159,7 +159,7 @@ export function suspendButton(kind, name, current) {
     target: current ? `in place of the suspension by ${visible(current.by)}` : "",
     effect: "New calls are refused, in every process. Running work goes on.",
     path: "suspend",
-    body: { [kind]: name, seen_at: current?.set_at ?? NEVER },
+    body: { [kind]: name, if_set_at: current?.set_at ?? NEVER },
     done: `Suspended ${kind} ${visible(name)}.`,
   };
   const text = current ? "Change suspension" : "Suspend";
@@ -212,7 +212,7 @@ export function liftButton(control) {
     target: `${kind} by ${visible(by)}${why ? `: ${visible(why)}` : ""}`,
     effect: isOverride ? "Callers' own limits apply again." : "New calls are admitted again.",
     path: isOverride ? "override/clear" : "unsuspend",
-    body: isOverride ? { key, rule, seen_at: set_at } : { key, guard, seen_at: set_at },
+    body: isOverride ? { key, rule, if_set_at: set_at } : { key, guard, if_set_at: set_at },
     done: `Lifted the ${kind} of ${name}.`,
   });
 }

@@ -77,14 +77,14 @@ function text(id) {
  */
 function givenLimit(limits) {
   const isRate = /[/a-z]/i.test(text("limit"));
-  const seen_at = isRate ? limits.rate_limit : limits.semaphore;
-  if (!seen_at) {
+  const if_set_at = isRate ? limits.rate_limit : limits.semaphore;
+  if (!if_set_at) {
     const detail = isRate
       ? "this key is a semaphore, so give its slots, such as 5"
       : "this key is a rate, so give one, such as 50/min";
     throw new Problem({ reason: "invalid", detail });
   }
-  return { limit: text("limit"), raise: inputById("raise").checked, seen_at };
+  return { limit: text("limit"), raise: inputById("raise").checked, if_set_at };
 }
 
 /** @param {Action} action */

@@ -26,7 +26,7 @@ fn an_action_on_what_has_changed_is_a_conflict_and_does_nothing() {
     for (action, body) in [
         (
             "release",
-            json!({ "key": "k", "holder": "0", "force": true }),
+            json!({ "key": "k", "holder_id": "0", "force": true }),
         ),
         ("skip", json!({ "ticket": ticket, "if_state": "failed" })),
         (
@@ -37,15 +37,15 @@ fn an_action_on_what_has_changed_is_a_conflict_and_does_nothing() {
             "cool-down/clear",
             json!({ "key": "tokens", "if_version": "0" }),
         ),
-        ("suspend", json!({ "key": "other", "seen_at": earlier })),
-        ("unsuspend", json!({ "key": "other", "seen_at": earlier })),
+        ("suspend", json!({ "key": "other", "if_set_at": earlier })),
+        ("unsuspend", json!({ "key": "other", "if_set_at": earlier })),
         (
             "override",
-            json!({ "key": "other", "limit": 2, "seen_at": earlier }),
+            json!({ "key": "other", "limit": 2, "if_set_at": earlier }),
         ),
         (
             "override/clear",
-            json!({ "key": "other", "seen_at": earlier }),
+            json!({ "key": "other", "if_set_at": earlier }),
         ),
     ] {
         server.operate(action, body).problem(409, "changed");
@@ -59,7 +59,7 @@ fn a_later_lease_of_the_same_request_is_another_holder() {
     let request = with(lock("k"), "request_id", "r1");
     server.post("admit", request.clone()).ok();
     let shown = server.keys().remove(0);
-    let release = json!({ "key": "k", "holder": shown["holders"][0]["id"], "force": true });
+    let release = json!({ "key": "k", "holder_id": shown["holders"][0]["id"], "force": true });
     server.operate("release", release.clone()).ok();
     server.post("admit", request).ok();
 
@@ -91,7 +91,7 @@ fn a_condition_that_cannot_be_read_names_its_cause() {
         ),
         (
             "unsuspend",
-            json!({ "key": "k", "seen_at": "yesterday" }),
+            json!({ "key": "k", "if_set_at": "yesterday" }),
             "parse",
         ),
     ] {

@@ -55,7 +55,7 @@ pub struct KeyStatus {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Holder {
-    /// Names this lease and no later one, as for `tollgate release --holder`.
+    /// Names this lease and no later one, as for `tollgate release --holder-id`.
     pub id: String,
     /// Who holds it, as `guard@host:pid`, with the caller's label after a space.
     pub label: String,
