@@ -1,11 +1,9 @@
-//! What a fixture holds, and what must still be true of it.
+//! What release 0.1 stores, and what must still be true of it.
 
 use serde::{Deserialize, Serialize};
 
+use super::CROWD;
 use crate::suite::*;
-
-/// More rows than Redis keeps inside a key's record.
-const CROWD: usize = 12;
 
 const ALGORITHMS: [Algorithm; 3] = [Algorithm::Fixed, Algorithm::Sliding, Algorithm::Paced];
 
@@ -62,7 +60,6 @@ fn detach(process: &Process, ticket: &Ticket) -> DetachedPermit {
     admission.unwrap().permit().unwrap()
 }
 
-/// Puts every kind of state in the store, and then dies without giving anything back.
 pub(super) fn fill(world: &World) -> Tokens {
     let fail = |key, ticket| world.wait(world.admitted((&line(key), ticket)).fail());
 
