@@ -3,6 +3,7 @@
 mod contention;
 mod failover;
 mod faults;
+mod first_grants;
 mod hosted;
 mod neighbours;
 mod setup;

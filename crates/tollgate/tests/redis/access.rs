@@ -88,6 +88,13 @@ fn databases_are_apart() {
     assert_unusable(&on(99), "out of range");
 }
 
+/// As release 0.1 documents it. Servers that were set up then must go on working, so it never changes.
+const FIRST_ACL: &str = "
+    ACL SETUSER tollgate on >PASSWORD ~tollgate[:/]* ~{tollgate[}/]* &tollgate:wake:*
+      +evalsha +script|load +time +select +info +scan +subscribe +publish +wait +cluster|slots
+      +get +mget +set +exists +unlink +pexpireat +pexpiretime +persist
+      +hget +hmget +hset +hdel +zadd +zrem +zrange +zcount";
+
 /// The words of the manual's `ACL SETUSER`.
 fn documented_acl() -> Vec<&'static str> {
     let manual = include_str!("../../../../docs/redis.md");
@@ -131,11 +138,13 @@ fn use_every_command(url: &str) {
 }
 
 #[test]
-fn the_documented_acl_is_enough_on_a_single_node_and_on_cluster() {
+fn the_first_releases_acl_is_documented_and_enough_on_a_single_node_and_on_cluster() {
+    let acl = Vec::from_iter(FIRST_ACL.split_whitespace());
+    assert_eq!(documented_acl(), acl);
     let (single, cluster) = (Redis::start(), RedisCluster::start());
     let servers = || cluster.nodes.iter().chain([&single]);
     for server in servers() {
-        ok(server, &documented_acl());
+        ok(server, &acl);
     }
     for url in [single.url() + "/1", cluster.url()] {
         use_every_command(&url.replace("://", "://tollgate:PASSWORD@"));
