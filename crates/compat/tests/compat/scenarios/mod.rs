@@ -2,6 +2,7 @@
 
 mod lines;
 mod locks;
+mod new_requests;
 mod new_rules;
 mod operator;
 mod pauses;
