@@ -8,7 +8,7 @@ use crate::rule_flags::values;
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
-pub struct TargetFlags {
+pub struct SubjectFlags {
     /// The exact key, under any rule
     #[arg(value_parser = values::key)]
     key: Option<String>,
@@ -18,16 +18,17 @@ pub struct TargetFlags {
     guard: Option<String>,
 }
 
-pub enum Target {
+/// What a suspension is of.
+pub enum Subject {
     Key(String),
     Guard(String),
 }
 
-impl From<TargetFlags> for Target {
-    fn from(TargetFlags { key, guard }: TargetFlags) -> Target {
+impl From<SubjectFlags> for Subject {
+    fn from(SubjectFlags { key, guard }: SubjectFlags) -> Subject {
         match guard {
-            Some(name) => Target::Guard(name),
-            None => Target::Key(key.unwrap_or_default()),
+            Some(name) => Subject::Guard(name),
+            None => Subject::Key(key.unwrap_or_default()),
         }
     }
 }

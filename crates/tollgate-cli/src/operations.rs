@@ -1,10 +1,31 @@
-//! Releasing and resetting, as the command and the service both do it.
+//! An operator's actions, as the command and the service both take them.
 
 use serde::Deserialize;
 use tollgate::operating::Entry;
-use tollgate::{Error, Gate, RuleKind};
+use tollgate::{Error, Gate, Override, RuleKind, Suspension};
 
+use crate::control_flags::{Subject, Terms};
 use crate::report::Failure;
+
+pub fn suspension(subject: &Subject, terms: Terms) -> Suspension {
+    let suspension = match subject {
+        Subject::Key(key) => Suspension::key(key),
+        Subject::Guard(name) => Suspension::guard(name),
+    };
+    let suspension = suspension.why(terms.why.unwrap_or_default());
+    match terms.length {
+        Some(length) => suspension.lasting(length),
+        None => suspension,
+    }
+}
+
+pub fn override_with(limit: Override, raise: bool, terms: Terms) -> Override {
+    let limit = limit.raise(raise).why(terms.why.unwrap_or_default());
+    match terms.length {
+        Some(length) => limit.lasting(length),
+        None => limit,
+    }
+}
 
 #[derive(Debug, Clone, Copy, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
@@ -21,18 +42,12 @@ pub async fn release(
     holder_id: Option<&str>,
     force: bool,
 ) -> Result<u64, Error> {
-    let rules: &[RuleKind] = match rule {
-        Some(LeasedRule::Lock) => &[RuleKind::Lock],
-        Some(LeasedRule::Semaphore) => &[RuleKind::Semaphore],
-        None => &[RuleKind::Lock, RuleKind::Semaphore],
-    };
-    let mut leases = 0;
-    for rule in rules {
-        leases += gate
-            .release_exactly(*rule, key, holder_id.map(str::trim), force)
-            .await?;
-    }
-    Ok(leases)
+    let rule = rule.map(|rule| match rule {
+        LeasedRule::Lock => RuleKind::Lock,
+        LeasedRule::Semaphore => RuleKind::Semaphore,
+    });
+    gate.release_exactly(rule, key, holder_id.map(str::trim), force)
+        .await
 }
 
 /// What to reset. The service has status's names for the rules, and takes the command's too.
@@ -73,7 +88,7 @@ impl From<ResetRule> for RuleKind {
     }
 }
 
-pub struct Reset<'a> {
+pub struct ResetOrder<'a> {
     rule: RuleKind,
     key: &'a str,
     /// `None` is all that the key has under the rule.
@@ -81,13 +96,13 @@ pub struct Reset<'a> {
     version: Option<&'a str>,
 }
 
-impl<'a> Reset<'a> {
+impl<'a> ResetOrder<'a> {
     pub fn new(
         rule: RuleKind,
         key: &'a str,
         bucket: Option<&str>,
         version: Option<&'a str>,
-    ) -> Result<Reset<'a>, Failure> {
+    ) -> Result<ResetOrder<'a>, Failure> {
         let entries = match (rule, bucket, version) {
             (RuleKind::Period, Some(bucket), _) => Some(Entry::of_bucket(key, bucket.trim())?),
             (_, Some(_), _) => return Err(Failure::usage("only a period has buckets")),
@@ -96,11 +111,11 @@ impl<'a> Reset<'a> {
                     "a period's version is of one bucket, so name that too",
                 ));
             }
-            (.., Some(_)) => Some(enforced_entry(rule, key)?),
+            (.., Some(_)) => Some(vec![Entry::of_rule(rule, key)?]),
             (.., None) => None,
         };
         let version = version.map(str::trim);
-        Ok(Reset {
+        Ok(ResetOrder {
             rule,
             key,
             entries,
@@ -115,11 +130,4 @@ impl<'a> Reset<'a> {
             None => gate.reset(self.rule, self.key).await,
         }
     }
-}
-
-/// The record of a rule other than a period, as a list of one.
-pub fn enforced_entry(rule: RuleKind, key: &str) -> Result<Vec<Entry>, tollgate::InvalidInput> {
-    let mut entries = Entry::all_of(key)?;
-    entries.retain(|entry| entry.rule() == rule && !entry.is_observed());
-    Ok(entries)
 }

@@ -48,11 +48,15 @@ pub fn say(message: &str) {
 
 /// Prints a command's result. A reader that has seen enough, such as `head`, is no error.
 pub fn print(text: impl AsRef<[u8]>) -> Result<(), Failure> {
+    print_to_reader(text).map(drop)
+}
+
+/// As [`print`], and says whether the reader is still there.
+pub fn print_to_reader(text: impl AsRef<[u8]>) -> Result<bool, Failure> {
     match try_print(text) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Failure::io("cannot write to stdout", &error))
-        }
-        _ => Ok(()),
+        Ok(()) => Ok(true),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        Err(error) => Err(Failure::io("cannot write to stdout", &error)),
     }
 }
 
@@ -69,8 +73,11 @@ pub fn print_line(line: &str) -> Result<(), Failure> {
 
 /// Prints lines that may hold users' text.
 pub fn print_lines(lines: &[String]) -> Result<(), Failure> {
-    let escaped = lines.iter().map(|line| escape(line) + "\n");
-    print(escaped.collect::<String>())
+    print(escaped_lines(lines))
+}
+
+pub fn escaped_lines(lines: &[String]) -> String {
+    lines.iter().map(|line| escape(line) + "\n").collect()
 }
 
 pub fn print_json(value: &impl serde::Serialize) -> Result<(), Failure> {

@@ -85,6 +85,7 @@ pub mod operating {
     #[cfg(feature = "policy")]
     pub use crate::policy::RuleOutline;
     pub use crate::protocol::control::Target;
+    pub use crate::verdict::status::Versioned;
 }
 
 /// Setting the PostgreSQL store up by hand.

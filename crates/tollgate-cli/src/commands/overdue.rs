@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use serde::Serialize;
 use tollgate::status::Due;
 use tollgate::{Guard, Period, parse};
 
 use crate::report::{Failure, exit};
 use crate::rule_flags::values;
 use crate::settings::Settings;
+use crate::survey::{DueReport, NOTHING_DUE};
 use crate::{output, warnings};
 
 const EXAMPLES: &str = "\
@@ -46,24 +46,6 @@ pub struct Args {
     json: bool,
 }
 
-/// The service gives the same.
-#[derive(Serialize)]
-pub struct Findings {
-    overdue: bool,
-    periods: Vec<Due>,
-}
-
-impl Findings {
-    /// `None` if nothing was checked, which must not pass for health.
-    pub fn of(periods: Vec<Due>) -> Option<Findings> {
-        let overdue = periods.iter().any(|period| period.overdue);
-        (!periods.is_empty()).then_some(Findings { overdue, periods })
-    }
-}
-
-pub const NOTHING_DUE: &str =
-    "there is nothing to check: no guard of the policy has a period with a `due` and no inputs";
-
 pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
     let policy = settings.load()?;
     let gate = policy.gate()?;
@@ -74,7 +56,7 @@ pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
         }
         None => pollster::block_on(policy.due(&gate))?,
     };
-    let findings = Findings::of(periods).ok_or_else(|| {
+    let report = DueReport::of(periods).ok_or_else(|| {
         let cause = match policy.file() {
             Some(_) => NOTHING_DUE,
             None => "there is nothing to check, as there is no policy file",
@@ -83,13 +65,13 @@ pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
     })?;
 
     if args.json {
-        output::print_json(&findings)?;
+        output::print_json(&report)?;
     } else {
-        let periods = findings.periods.iter();
+        let periods = report.periods.iter();
         let shown = periods.filter(|period| period.overdue || !args.quiet);
         output::print_lines(&Vec::from_iter(shown.map(line)))?;
     }
-    Ok(if findings.overdue { exit::OVERDUE } else { 0 })
+    Ok(if report.overdue { exit::OVERDUE } else { 0 })
 }
 
 /// It is named after the key, as the history of such a run is.

@@ -7,7 +7,7 @@ use crate::control_flags::Terms;
 use crate::report::Failure;
 use crate::rule_flags::values;
 use crate::settings::Settings;
-use crate::{in_use, output};
+use crate::{in_use, operations, output};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -48,13 +48,7 @@ pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
     let (key, limit) = args.limit.rsplit_once('=').ok_or_else(|| {
         Failure::usage("give a key and a limit, as in KEY=5 or KEY=50/min, or give --clear")
     })?;
-    let mut order = Override::parse(key, limit)?.raise(args.raise);
-    if let Some(length) = args.terms.length {
-        order = order.lasting(length);
-    }
-    if let Some(why) = args.terms.why {
-        order = order.why(why);
-    }
+    let order = operations::override_with(Override::parse(key, limit)?, args.raise, args.terms);
 
     let policy = settings.load()?;
     let gate = policy.gate()?;

@@ -2,7 +2,7 @@
 
 use tollgate::RuleKind;
 
-use crate::operations::{Reset, ResetRule};
+use crate::operations::{ResetOrder, ResetRule};
 use crate::output;
 use crate::report::Failure;
 use crate::settings::Settings;
@@ -39,7 +39,7 @@ pub struct Args {
 
 pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
     let (rule, key) = (RuleKind::from(args.rule), &args.key);
-    let reset = Reset::new(
+    let reset = ResetOrder::new(
         rule,
         key,
         args.bucket.as_deref(),

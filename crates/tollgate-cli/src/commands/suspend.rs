@@ -3,12 +3,12 @@
 use std::io::{self, IsTerminal};
 use std::time::{Duration, Instant};
 
-use tollgate::{Gate, Suspension};
+use tollgate::Gate;
 
-use crate::control_flags::{Target, TargetFlags, Terms};
+use crate::control_flags::{Subject, SubjectFlags, Terms};
 use crate::report::{Failure, exit};
 use crate::settings::Settings;
-use crate::{in_use, output};
+use crate::{in_use, operations, output};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -24,7 +24,7 @@ Running work goes on, and waiters keep their order. `tollgate unsuspend` lifts i
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
-    target: TargetFlags,
+    subject: SubjectFlags,
 
     /// Then wait until the key has no lease left
     #[arg(long, conflicts_with = "guard")]
@@ -35,17 +35,8 @@ pub struct Args {
 }
 
 pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
-    let target = Target::from(args.target);
-    let mut suspension = match &target {
-        Target::Key(key) => Suspension::key(key),
-        Target::Guard(name) => Suspension::guard(name),
-    };
-    if let Some(length) = args.terms.length {
-        suspension = suspension.lasting(length);
-    }
-    if let Some(why) = args.terms.why {
-        suspension = suspension.why(why);
-    }
+    let subject = Subject::from(args.subject);
+    let suspension = operations::suspension(&subject, args.terms);
 
     let policy = settings.load()?;
     let gate = policy.gate()?;
@@ -53,17 +44,17 @@ pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
     let control = pollster::block_on(gate.suspend(suspension))?;
     output::print_line(&control.to_string())?;
 
-    match &target {
-        Target::Key(key) => {
+    match &subject {
+        Subject::Key(key) => {
             in_use::warn_unless(pollster::block_on(in_use::key(&gate, &policy, key)), key);
             if args.drain {
                 drain(&gate, key, control.time_left.map(|left| sent_at + left))?;
             }
         }
-        Target::Guard(name) if in_use::guard(&policy, name) == Some(false) => {
+        Subject::Guard(name) if in_use::guard(&policy, name) == Some(false) => {
             tracing::warn!("the policy has no guard {name:?}; check its spelling");
         }
-        Target::Guard(_) => {}
+        Subject::Guard(_) => {}
     }
     Ok(0)
 }

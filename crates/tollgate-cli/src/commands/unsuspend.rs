@@ -1,6 +1,6 @@
 //! `tollgate unsuspend`
 
-use crate::control_flags::{Target, TargetFlags};
+use crate::control_flags::{Subject, SubjectFlags};
 use crate::output;
 use crate::report::Failure;
 use crate::settings::Settings;
@@ -16,17 +16,17 @@ Waiters go on within two seconds, in their old order.";
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
-    target: TargetFlags,
+    subject: SubjectFlags,
 }
 
-pub fn main(Args { target }: Args, settings: Settings) -> Result<u8, Failure> {
+pub fn main(Args { subject }: Args, settings: Settings) -> Result<u8, Failure> {
     let gate = settings.gate()?;
-    let (name, lifted) = match Target::from(target) {
-        Target::Key(key) => (
+    let (name, lifted) = match Subject::from(subject) {
+        Subject::Key(key) => (
             format!("key {key:?}"),
             pollster::block_on(gate.unsuspend(&key)),
         ),
-        Target::Guard(name) => (
+        Subject::Guard(name) => (
             format!("guard {name:?}"),
             pollster::block_on(gate.unsuspend_guard(&name)),
         ),

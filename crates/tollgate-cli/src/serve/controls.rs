@@ -6,14 +6,15 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 use tokio::time::timeout;
-use tollgate::operating::Target as ControlTarget;
-use tollgate::{Gate, Override, Suspension};
+use tollgate::operating::{Entry, Target};
+use tollgate::{Gate, Override, RuleKind};
 
+use super::operator::KEY_HAS_CHANGED;
 use super::reply::{self, Problem, Reply};
 use super::request::Caller;
 use super::service::Service;
-use crate::control_flags::Target;
-use crate::in_use;
+use crate::control_flags::{Subject, Terms};
+use crate::{in_use, operations};
 
 /// How long a reply waits to learn whether its key is in use, which may take a scan of the store.
 const LONGEST_LOOK: Duration = Duration::from_secs(1);
@@ -25,10 +26,10 @@ async fn is_in_use(service: &Service, key: &str) -> Option<bool> {
     look.await.ok()?.ok()
 }
 
-fn target(key: Option<String>, guard: Option<String>) -> Result<Target, Problem> {
+fn subject(key: Option<String>, guard: Option<String>) -> Result<Subject, Problem> {
     match (key, guard) {
-        (Some(key), None) => Ok(Target::Key(key)),
-        (None, Some(name)) => Ok(Target::Guard(name)),
+        (Some(key), None) => Ok(Subject::Key(key)),
+        (None, Some(name)) => Ok(Subject::Guard(name)),
         _ => Err(Problem::invalid("give either key or guard")),
     }
 }
@@ -49,18 +50,21 @@ impl<'de> Deserialize<'de> for IfSetAt {
 /// Says whether it found any of them.
 async fn lift(
     gate: &Gate,
-    targets: &[ControlTarget],
+    targets: &[Target],
     name: &str,
     if_set_at: Option<IfSetAt>,
 ) -> Result<bool, Problem> {
-    let (if_set_at, mut found) = (if_set_at.map(|it| it.0), false);
-    for target in targets {
-        found |= gate.lift_as_seen(*target, name, if_set_at).await?;
-    }
+    let if_set_at = if_set_at.map(|it| it.0);
+    let found = gate.lift_as_seen(targets, name, if_set_at).await?;
     if !found && if_set_at.is_some() {
         return Err(Problem::changed(HAS_CHANGED));
     }
     Ok(found)
+}
+
+fn terms(for_ms: Option<u64>, why: Option<String>) -> Terms {
+    let length = for_ms.map(Duration::from_millis);
+    Terms { length, why }
 }
 
 /// The library's default would name the service's own process.
@@ -83,31 +87,22 @@ pub struct Suspend {
 
 pub async fn suspend(caller: Caller<'_>, body: Suspend) -> Reply {
     let service = caller.service;
-    let target = target(body.key, body.guard)?;
+    let subject = subject(body.key, body.guard)?;
     let drain_wait = body.drain_ms.map(Duration::from_millis);
     service.limits.check_wait("drain_ms", drain_wait)?;
-    let mut suspension = match &target {
-        Target::Key(key) => Suspension::key(key),
-        Target::Guard(name) if drain_wait.is_none() => Suspension::guard(name),
-        Target::Guard(_) => return Err(Problem::invalid("drain_ms needs a key, not a guard")),
-    };
-    if let Some(millis) = body.for_ms {
-        suspension = suspension.lasting(Duration::from_millis(millis));
+    if drain_wait.is_some() && matches!(subject, Subject::Guard(_)) {
+        return Err(Problem::invalid("drain_ms needs a key, not a guard"));
     }
-    if let Some(why) = body.why {
-        suspension = suspension.why(why);
-    }
-    let suspension = suspension.by(author(&caller, body.by));
-    let control = match body.if_set_at {
-        Some(IfSetAt(at)) => service.gate.suspend_as_seen(suspension, at).await?,
-        None => Some(service.gate.suspend(suspension).await?),
-    };
+    let order = operations::suspension(&subject, terms(body.for_ms, body.why));
+    let order = order.by(author(&caller, body.by));
+    let if_set_at = body.if_set_at.map(|it| it.0);
+    let control = service.gate.suspend_as_seen(order, if_set_at).await?;
     let control = control.ok_or_else(|| Problem::changed(HAS_CHANGED))?;
     tracing::info!("{control}");
 
-    let (in_use, drained) = match &target {
-        Target::Guard(name) => (in_use::guard(&service.policy(), name), None),
-        Target::Key(key) => {
+    let (in_use, drained) = match &subject {
+        Subject::Guard(name) => (in_use::guard(&service.policy(), name), None),
+        Subject::Key(key) => {
             // Once the suspension is over, an idle key promises nothing.
             let wait = drain_wait.map(|wait| wait.min(control.time_left.unwrap_or(wait)));
             let drain = async { Some(drain(service, key, wait?).await) };
@@ -134,14 +129,14 @@ pub struct Unsuspend {
 }
 
 pub async fn unsuspend(gate: &Gate, body: Unsuspend) -> Reply {
-    let found = match target(body.key, body.guard)? {
-        Target::Key(key) => {
-            let found = lift(gate, &[ControlTarget::Key], &key, body.if_set_at).await?;
+    let found = match subject(body.key, body.guard)? {
+        Subject::Key(key) => {
+            let found = lift(gate, &[Target::Key], &key, body.if_set_at).await?;
             tracing::info!(?key, found, "an operator unsuspended a key");
             found
         }
-        Target::Guard(guard) => {
-            let found = lift(gate, &[ControlTarget::Guard], &guard, body.if_set_at).await?;
+        Subject::Guard(guard) => {
+            let found = lift(gate, &[Target::Guard], &guard, body.if_set_at).await?;
             tracing::info!(?guard, found, "an operator unsuspended a guard");
             found
         }
@@ -163,7 +158,7 @@ pub struct SetOverride {
 }
 
 pub async fn set_override(caller: Caller<'_>, body: SetOverride) -> Reply {
-    let mut order = match (body.limit.as_u64(), body.limit.as_str()) {
+    let limit = match (body.limit.as_u64(), body.limit.as_str()) {
         (Some(slots), _) => Override::semaphore(&body.key, slots),
         (_, Some(text)) => Override::parse(&body.key, text)?,
         _ => {
@@ -171,19 +166,10 @@ pub async fn set_override(caller: Caller<'_>, body: SetOverride) -> Reply {
             return Err(Problem::invalid(detail));
         }
     };
-    order = order.raise(body.raise);
-    if let Some(millis) = body.for_ms {
-        order = order.lasting(Duration::from_millis(millis));
-    }
-    if let Some(why) = body.why {
-        order = order.why(why);
-    }
+    let order = operations::override_with(limit, body.raise, terms(body.for_ms, body.why));
     let order = order.by(author(&caller, body.by));
-    let gate = &caller.service.gate;
-    let control = match body.if_set_at {
-        Some(IfSetAt(at)) => gate.override_as_seen(order, at).await?,
-        None => Some(gate.set_override(order).await?),
-    };
+    let (gate, if_set_at) = (&caller.service.gate, body.if_set_at.map(|it| it.0));
+    let control = gate.override_as_seen(order, if_set_at).await?;
     let control = control.ok_or_else(|| Problem::changed(HAS_CHANGED))?;
     tracing::info!("{control}");
     let in_use = is_in_use(caller.service, &body.key).await;
@@ -214,10 +200,10 @@ pub async fn clear_override(
         if_set_at,
     }: ClearOverride,
 ) -> Reply {
-    let targets: &[ControlTarget] = match rule {
-        Some(OverriddenRule::Semaphore) => &[ControlTarget::Semaphore],
-        Some(OverriddenRule::RateLimit) => &[ControlTarget::Rate],
-        None => &[ControlTarget::Semaphore, ControlTarget::Rate],
+    let targets: &[Target] = match rule {
+        Some(OverriddenRule::Semaphore) => &[Target::Semaphore],
+        Some(OverriddenRule::RateLimit) => &[Target::Rate],
+        None => &Target::OVERRIDES,
     };
     let found = lift(gate, targets, &key, if_set_at).await?;
     tracing::info!(?key, found, "an operator cleared an override");
@@ -236,4 +222,27 @@ pub async fn cool_down(service: &Service, CoolDown { key, for_ms }: CoolDown) ->
     let length = Duration::from_millis(for_ms);
     service.gate.cool_down(&key, length).await?;
     reply::json(&json!({ "in_use": in_use }))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ClearCoolDown {
+    key: String,
+    if_version: Option<String>,
+}
+
+pub async fn clear_cool_down(
+    gate: &Gate,
+    ClearCoolDown { key, if_version }: ClearCoolDown,
+) -> Reply {
+    if let Some(version) = if_version {
+        let entry = [Entry::of_rule(RuleKind::RateLimit, &key)?];
+        let current = gate.read_entries(&entry, Entry::USUAL_ROWS).await?;
+        if current.iter().all(|it| it.version != version) {
+            return Err(Problem::changed(KEY_HAS_CHANGED));
+        }
+    }
+    let found = gate.clear_cool_down(&key).await?;
+    tracing::info!(?key, found, "an operator cleared a cool-down");
+    reply::json(&json!({ "found": found }))
 }

@@ -7,7 +7,7 @@ use tollgate::status::TicketState;
 use tollgate::{Gate, RuleKind, Ticket};
 
 use super::reply::{self, Problem, Reply};
-use crate::operations::{self, LeasedRule, ResetRule, enforced_entry};
+use crate::operations::{self, LeasedRule, ResetRule};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -71,11 +71,11 @@ pub async fn skip(gate: &Gate, Skip { ticket, if_state }: Skip) -> Reply {
 }
 
 async fn state_of(gate: &Gate, ticket: &Ticket) -> Result<Option<SeenState>, Problem> {
-    let entry = enforced_entry(ticket.rule(), ticket.key())?;
+    let entry = [Entry::of_rule(ticket.rule(), ticket.key())?];
     let Some(key) = gate.read_entries(&entry, Entry::MOST_ROWS).await?.pop() else {
         return Ok(None);
     };
-    Ok(match (key.ordered_lock, key.latest) {
+    Ok(match (&key.ordered_lock, &key.latest) {
         (Some(line), _) if line.failed.contains(ticket) => Some(SeenState::Failed),
         (Some(line), _) => {
             let queued = line.tickets.iter().find(|it| it.ticket == *ticket);
@@ -103,7 +103,7 @@ pub struct Reset {
 pub async fn reset(gate: &Gate, body: Reset) -> Reply {
     let (rule, key) = (RuleKind::from(body.rule), &body.key);
     let (bucket, version) = (body.bucket.as_deref(), body.if_version.as_deref());
-    let found = operations::Reset::new(rule, key, bucket, version)?
+    let found = operations::ResetOrder::new(rule, key, bucket, version)?
         .run(gate)
         .await?;
     tracing::info!(?rule, ?key, ?bucket, found, "an operator reset a key");
@@ -113,27 +113,4 @@ pub async fn reset(gate: &Gate, body: Reset) -> Reply {
     reply::json(&json!({ "found": found }))
 }
 
-const KEY_HAS_CHANGED: &str = "the key has changed since it was shown";
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ClearCoolDown {
-    key: String,
-    if_version: Option<String>,
-}
-
-pub async fn clear_cool_down(
-    gate: &Gate,
-    ClearCoolDown { key, if_version }: ClearCoolDown,
-) -> Reply {
-    if let Some(version) = if_version {
-        let entry = enforced_entry(RuleKind::RateLimit, &key)?;
-        let current = gate.read_entries(&entry, Entry::USUAL_ROWS).await?;
-        if current.iter().all(|it| it.version != version) {
-            return Err(Problem::changed(KEY_HAS_CHANGED));
-        }
-    }
-    let found = gate.clear_cool_down(&key).await?;
-    tracing::info!(?key, found, "an operator cleared a cool-down");
-    reply::json(&json!({ "found": found }))
-}
+pub const KEY_HAS_CHANGED: &str = "the key has changed since it was shown";

@@ -5,11 +5,11 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 use tollgate::Gate;
+use tollgate::operating::Entry;
 
 use super::reply::{self, Problem, Reply};
 use super::service::Service;
-use crate::commands::overdue::{Findings, NOTHING_DUE};
-use crate::survey::{Search, Versioned, holds_work_up};
+use crate::survey::{DueReport, Filter, NOTHING_DUE, Search};
 
 const LARGEST_LIMIT: usize = 1_000;
 
@@ -41,20 +41,18 @@ pub async fn status(service: &Service, query: Option<&str>) -> Reply {
     let page: StatusQuery = parse(query)?;
     let limit = limit(page.limit, 100)?;
     let cursor = page.cursor.as_deref().filter(|cursor| !cursor.is_empty());
-    let search = Search::new(&page.search, &service.policy())?;
-    let mut status = service
-        .gate
-        .status_page(&page.prefix, cursor, limit)
+    let filter = Filter {
+        search: Search::new(&page.search, &service.policy())?,
+        blocking: page.blocking,
+    };
+    let gate = &service.gate;
+    let (mut status, entries) = gate
+        .status_page_and_entries(&page.prefix, cursor, limit)
         .await?;
-    status.controls.retain(|it| search.finds_name(it.name()));
-    status
-        .keys
-        .retain(|it| search.finds_key(it) && (!page.blocking || holds_work_up(it)));
-    status
-        .observed
-        .retain(|it| !page.blocking && search.finds(it.rule, &it.key, ""));
+    status.controls.retain(|it| filter.keeps_control(it));
+    status.observed.retain(|it| filter.keeps_observed(it));
+    let keys = filter.keys(gate.read_entries(&entries, Entry::USUAL_ROWS).await?);
 
-    let keys = Vec::from_iter(status.keys.drain(..).map(Versioned::from));
     let mut page = json!(status);
     page["keys"] = json!(keys);
     reply::json(&page)
@@ -98,8 +96,8 @@ struct OverdueQuery {}
 
 pub async fn overdue(service: &Service, query: Option<&str>) -> Reply {
     let OverdueQuery {} = parse(query)?;
-    match Findings::of(service.policy().due(&service.gate).await?) {
-        Some(findings) => reply::json(&findings),
+    match DueReport::of(service.policy().due(&service.gate).await?) {
+        Some(report) => reply::json(&report),
         None => Err(Problem::new(
             StatusCode::NOT_FOUND,
             "nothing_due",

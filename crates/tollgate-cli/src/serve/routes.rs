@@ -213,7 +213,7 @@ async fn handle(
         Route::Unsuspend => controls::unsuspend(gate, json(&body)?).await,
         Route::Override => controls::set_override(caller, json(&body)?).await,
         Route::ClearOverride => controls::clear_override(gate, json(&body)?).await,
-        Route::ClearCoolDown => operator::clear_cool_down(gate, json(&body)?).await,
+        Route::ClearCoolDown => controls::clear_cool_down(gate, json(&body)?).await,
         Route::Release => operator::release(gate, json(&body)?).await,
         Route::Skip => operator::skip(gate, json(&body)?).await,
         Route::Reset => operator::reset(gate, json(&body)?).await,

@@ -1,35 +1,21 @@
 //! Making sense of a namespace's state, for `status` and the dashboard alike.
 
 mod diagnosis;
+mod filter;
+mod overdue;
 mod search;
 mod timeline;
 
-use serde::Serialize;
-use tollgate::operating::Entry;
-use tollgate::status::KeyStatus;
+use tollgate::operating::{Entry, Versioned};
 
 pub use diagnosis::{Diagnosis, Tone, Trouble, blocking_failures, holds_work_up};
+pub use filter::Filter;
+pub use overdue::{DueReport, NOTHING_DUE};
 pub use search::{Search, callers_of};
 pub use timeline::{BucketState, Moment, due_bucket, period_of, timeline, without_gaps};
 
 /// So many records are read together. A gate's other steps wait behind no more than that.
 const READ_AT_ONCE: usize = 500;
-
-/// A key's state as the command and the service give it.
-#[derive(Clone, Serialize)]
-pub struct Versioned {
-    #[serde(flatten)]
-    pub status: KeyStatus,
-    /// For an action that must do nothing if the key has changed since.
-    version: String,
-}
-
-impl From<KeyStatus> for Versioned {
-    fn from(status: KeyStatus) -> Versioned {
-        let version = status.version.clone();
-        Versioned { status, version }
-    }
-}
 
 /// Whether they are shown as one, as the buckets of a period are.
 pub fn are_one_row(a: &Entry, b: &Entry) -> bool {
@@ -37,7 +23,7 @@ pub fn are_one_row(a: &Entry, b: &Entry) -> bool {
 }
 
 /// Cuts sorted records into rows, in the same way.
-pub fn in_rows(keys: &[KeyStatus]) -> impl Iterator<Item = &[KeyStatus]> {
+pub fn in_rows(keys: &[Versioned]) -> impl Iterator<Item = &[Versioned]> {
     keys.chunk_by(|a, b| (a.rule, &a.key) == (b.rule, &b.key))
 }
 

@@ -5,11 +5,9 @@ use std::iter::successors;
 use std::time::SystemTime;
 
 use serde::Serialize;
-use tollgate::operating::{BucketSpan, RuleOutline};
-use tollgate::status::{HistoryEntry, KeyStatus, RunOutcome};
+use tollgate::operating::{BucketSpan, RuleOutline, Versioned};
+use tollgate::status::{HistoryEntry, RunOutcome};
 use tollgate::{Period, RuleKind};
-
-use super::Versioned;
 
 /// Only so many are named in one gap, which may be years of seconds.
 const LONGEST_GAP: usize = 100;
@@ -72,7 +70,7 @@ fn order(bucket: &str) -> (usize, String) {
 }
 
 /// The buckets that the store has, for a reader who may not have them all.
-pub fn without_gaps(records: Vec<KeyStatus>) -> Vec<Moment> {
+pub fn without_gaps(records: Vec<Versioned>) -> Vec<Moment> {
     let mut moments = BTreeMap::new();
     for record in records {
         let Some(period) = &record.period else {
@@ -88,7 +86,7 @@ pub fn without_gaps(records: Vec<KeyStatus>) -> Vec<Moment> {
             order(&period.bucket),
             Moment::new(period.bucket.clone(), state),
         );
-        moment.status = Some(record.into());
+        moment.status = Some(record);
         // A success outweighs a claim on the same bucket.
         if state == BucketState::Done || !moments.contains_key(&place) {
             moments.insert(place, moment);
@@ -100,7 +98,7 @@ pub fn without_gaps(records: Vec<KeyStatus>) -> Vec<Moment> {
 /// `records` are the key's newest, and `runs` tell of buckets that it has forgotten. Without its
 /// `period`, only a gap between two buckets shows.
 pub fn timeline(
-    records: Vec<KeyStatus>,
+    records: Vec<Versioned>,
     runs: &[&HistoryEntry],
     period: Option<&Period>,
     now: SystemTime,

@@ -153,13 +153,10 @@ impl Steered {
 }
 
 fn apply_override(rule: &mut KeyedRule, terms: &ControlTerms) {
-    let bounded = |own: i64, limit: i64| match terms.raise {
-        true if own > 0 => own.max(limit),
-        _ => own.min(limit),
-    };
     match rule {
         KeyedRule::Semaphore(semaphore) => {
-            semaphore.limit = bounded(semaphore.limit, terms.slots.unwrap_or(semaphore.limit));
+            let limit = terms.slots.unwrap_or(semaphore.limit);
+            semaphore.limit = terms.bound(semaphore.limit, limit);
         }
         KeyedRule::Rate(rate) => {
             let cost = rate.windows.iter().map(|it| it.cost).max().unwrap_or(0);
@@ -173,7 +170,7 @@ fn apply_override(rule: &mut KeyedRule, terms: &ControlTerms) {
                 }
                 for WindowRule { shape, .. } in rate.windows.iter_mut().filter(|it| has_length(it))
                 {
-                    shape.limit = bounded(shape.limit, limit);
+                    shape.limit = terms.bound(shape.limit, limit);
                     if !terms.raise {
                         // A larger burst would let more than the ceiling pass at once.
                         shape.burst = shape.burst.min(limit.max(1));

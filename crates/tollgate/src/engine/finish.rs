@@ -1,4 +1,4 @@
-//! Ending a permit of either kind.
+//! Settling and ending a permit of either kind.
 
 use std::sync::Arc;
 
@@ -17,6 +17,23 @@ enum Told {
 }
 
 impl Scope {
+    /// Corrects a cost under the enforced rate on `key`, and under the observed one.
+    pub async fn settle(&self, granted: &Granted, key: &str, actual: i64) -> Answered<()> {
+        let observed = granted
+            .observed_at
+            .and_then(|_| granted.observation().settlement(key, actual));
+        let observed = observed.map(|step| self.start_aside([step]));
+        if let Some(step) = granted.settlement(key, actual) {
+            self.ask(step).await?;
+        }
+        if let Some(settled) = observed.filter(|_| self.prepare().is_ok()) {
+            self.executor
+                .before(self.patience_ends_at(granted), settled)
+                .await;
+        }
+        Ok(())
+    }
+
     /// Stops the renewals and starts to tell the store, both at once. `holding` is there if the
     /// permit lives in this process. The value is `None` if it had ended in another way.
     pub fn finish(

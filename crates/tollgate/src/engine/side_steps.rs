@@ -12,7 +12,7 @@ use crate::protocol::{Ending, Granted, Step};
 
 impl Scope {
     /// When a caller stops waiting. It is before the first renewal of a new permit is due.
-    fn patience_ends_at(&self, granted: &Granted) -> Micros {
+    pub(super) fn patience_ends_at(&self, granted: &Granted) -> Micros {
         let sixth_of_ttl = granted.after_sixths(1, 0, 0);
         self.executor.now() + (self.store_timeout / 4).min(sixth_of_ttl)
     }
@@ -51,23 +51,6 @@ impl Scope {
                 .into_iter()
                 .flatten(),
         )
-    }
-
-    /// Corrects a cost under the enforced rate on `key`, and under the observed one.
-    pub async fn settle(&self, granted: &Granted, key: &str, actual: i64) -> Answered<()> {
-        let observed = granted
-            .observed_at
-            .and_then(|_| granted.observation().settlement(key, actual));
-        let observed = observed.map(|step| self.start_aside([step]));
-        if let Some(step) = granted.settlement(key, actual) {
-            self.ask(step).await?;
-        }
-        if let Some(settled) = observed.filter(|_| self.prepare().is_ok()) {
-            self.executor
-                .before(self.patience_ends_at(granted), settled)
-                .await;
-        }
-        Ok(())
     }
 
     /// Starts the steps at once. The future only waits for them, briefly.

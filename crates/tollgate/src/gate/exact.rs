@@ -5,8 +5,8 @@ use std::time::SystemTime;
 use super::{Entry, Gate};
 use crate::base::{MILLISECOND, Micros, RuleKind, invalid, limits};
 use crate::engine::Answered;
-use crate::guard::{Override, Suspension};
-use crate::protocol::{Answer, Kind, Name, Step, Target, View};
+use crate::guard::{CheckedControl, Override, Suspension, control_id};
+use crate::protocol::{Answer, Kind, KnownControl, Name, Step, Target, View};
 use crate::rules::PAGE;
 use crate::verdict::Error;
 use crate::verdict::status::{Control, lease_named, version_of};
@@ -15,45 +15,51 @@ use crate::verdict::status::{Control, lease_named, version_of};
 const MOST_LOOKS: usize = 8;
 
 /// People are shown an instant to the millisecond. The epoch says that they saw no control.
-fn end_of_millisecond(seen_at: SystemTime) -> Micros {
-    match limits::unix_micros(seen_at) {
-        ..=0 => 0,
-        instant => instant + MILLISECOND - 1,
+fn end_of_millisecond(seen_at: Option<SystemTime>) -> Micros {
+    match seen_at.map(limits::unix_micros) {
+        None => limits::FOREVER,
+        Some(..=0) => 0,
+        Some(instant) => instant + MILLISECOND - 1,
     }
 }
 
 #[doc(hidden)]
 impl Gate {
-    /// As [`Gate::release`], for one of the two rules, and only for the `holder` with this id if
-    /// one is given. An exclusive lock's holder loses the leases that it has re-entered too.
+    /// As [`Gate::release`], but only of the `rule` and of the holder with this id, if
+    /// they are given. An exclusive lock's holder loses the leases that it has re-entered too.
     pub async fn release_exactly(
         &self,
-        rule: RuleKind,
+        rule: Option<RuleKind>,
         key: &str,
-        holder: Option<&str>,
+        holder_id: Option<&str>,
         force: bool,
     ) -> Result<u64, Error> {
         limits::check_key("a key", key)?;
-        holder.map_or(Ok(()), |id| limits::check_key("a holder's id", id))?;
-        let kind = match rule {
-            RuleKind::Lock => Kind::Lock,
-            RuleKind::Semaphore => Kind::Semaphore,
-            _ => Err(invalid!("only a lock or a semaphore can be released"))?,
+        holder_id.map_or(Ok(()), |id| limits::check_key("a holder's id", id))?;
+        let kinds: &[Kind] = match rule {
+            None => &[Kind::Lock, Kind::Semaphore],
+            Some(RuleKind::Lock) => &[Kind::Lock],
+            Some(RuleKind::Semaphore) => &[Kind::Semaphore],
+            Some(_) => Err(invalid!("only a lock or a semaphore can be released"))?,
         };
-        let holder = match holder.map(lease_named) {
+        let holder = match holder_id.map(lease_named) {
             Some(None) => return Ok(0),
             lease => lease.flatten(),
         };
-        let step = Step::Release {
-            receipt: self.scope.here().new_id(),
-            name: kind.of(key),
-            force,
-            holder,
-        };
-        match self.ask(step).await?.answer {
-            Answer::Released(count) => Ok(count as u64),
-            answer => Err(answer.unexpected().into()),
+        let mut leases = 0;
+        for kind in kinds {
+            let step = Step::Release {
+                receipt: self.scope.here().new_id(),
+                name: kind.of(key),
+                force,
+                holder: holder.clone(),
+            };
+            match self.ask(step).await?.answer {
+                Answer::Released(count) => leases += count as u64,
+                answer => return Err(answer.unexpected().into()),
+            }
         }
+        Ok(leases)
     }
 
     /// Resets each of the `entries`, or with a `version` only the one that still has it. Says
@@ -119,38 +125,62 @@ impl Gate {
         Ok(self.ask(step).await?.answer == Answer::Found(true))
     }
 
-    /// As [`Gate::suspend`]. `None` unless what it replaces is what was set at `seen_at`.
+    /// As [`Gate::suspend`]. With a `seen_at`, `None` unless what it replaces was set then.
     pub async fn suspend_as_seen(
         &self,
         suspension: Suspension,
-        seen_at: SystemTime,
+        seen_at: Option<SystemTime>,
     ) -> Result<Option<Control>, Error> {
         let control = suspension.check(&self.scope.here().process)?;
-        Ok(self
-            .set_control(control, end_of_millisecond(seen_at))
-            .await?)
+        self.set_control(control, seen_at).await
     }
 
-    /// As [`Gate::set_override`]. `None` unless what it replaces is what was set at `seen_at`.
+    /// As [`Gate::set_override`]. With a `seen_at`, `None` unless what it replaces was set then.
     pub async fn override_as_seen(
         &self,
         limit: Override,
-        seen_at: SystemTime,
+        seen_at: Option<SystemTime>,
     ) -> Result<Option<Control>, Error> {
         let control = limit.check(&self.scope.here().process)?;
-        Ok(self
-            .set_control(control, end_of_millisecond(seen_at))
-            .await?)
+        self.set_control(control, seen_at).await
     }
 
-    /// Lifts one control, unless it was set after `seen_at`, and says whether it did.
+    async fn set_control(
+        &self,
+        control: CheckedControl,
+        seen_at: Option<SystemTime>,
+    ) -> Result<Option<Control>, Error> {
+        let step = Step::SetControl {
+            receipt: self.scope.here().new_id(),
+            id: control.id,
+            terms: control.terms.encode(),
+            length: control.length,
+            seen_at: end_of_millisecond(seen_at),
+        };
+        let reply = self.ask(step).await?;
+        let Answer::Controls(mut set) = reply.answer else {
+            return Err(reply.answer.unexpected().into());
+        };
+        let set = set.pop().map(KnownControl::read).transpose()?;
+        Ok(set.map(|control| Control::new(&control, reply.now)))
+    }
+
+    /// Lifts each target's control, unless it was set after `seen_at`. Says whether it lifted any.
     pub async fn lift_as_seen(
         &self,
-        target: Target,
+        targets: &[Target],
         name: &str,
         seen_at: Option<SystemTime>,
     ) -> Result<bool, Error> {
-        let seen_at = seen_at.map_or(limits::FOREVER, end_of_millisecond);
-        self.lift(target, name, seen_at).await
+        let mut found = false;
+        for target in targets {
+            let step = Step::LiftControl {
+                receipt: self.scope.here().new_id(),
+                id: control_id(*target, name)?,
+                seen_at: end_of_millisecond(seen_at),
+            };
+            found |= self.ask(step).await?.answer == Answer::Found(true);
+        }
+        Ok(found)
     }
 }

@@ -1,15 +1,13 @@
 //! What an operator does: look, release and reset.
 
 use super::Gate;
-use crate::base::{MAX_KEY_BYTES, RuleKind, invalid, limits};
-use crate::engine::Answered;
-use crate::protocol::{Answer, Listing, Name, Reply, Step};
-use crate::rules::PAGE;
-use crate::store::{Names, Scan};
+use super::reading::LARGEST_PAGE;
+use super::survey::{Entry, enforced_names, sorted_within};
+use crate::base::{RuleKind, invalid, limits};
+use crate::protocol::Listing;
+use crate::store::Names;
 use crate::verdict::Error;
-use crate::verdict::status::{KeyStatus, Observed, Status, split_bucket};
-
-pub(super) const LARGEST_PAGE: usize = 1_000;
+use crate::verdict::status::Status;
 
 /// It begins the cursor of a page of controls, and no store's own.
 const AMONG_CONTROLS: &str = "c";
@@ -42,6 +40,19 @@ impl Gate {
         cursor: Option<&str>,
         limit: usize,
     ) -> Result<Status, Error> {
+        let (mut status, entries) = self.status_page_and_entries(prefix, cursor, limit).await?;
+        status.keys = self.inspect_all(&enforced_names(&entries)).await?;
+        Ok(status)
+    }
+
+    /// As [`Gate::status_page`], with the entries to read in place of its `keys`.
+    #[doc(hidden)]
+    pub async fn status_page_and_entries(
+        &self,
+        prefix: &str,
+        cursor: Option<&str>,
+        limit: usize,
+    ) -> Result<(Status, Vec<Entry>), Error> {
         let mut status = Status {
             store: self.scope.store.describe(),
             namespace: self.scope.namespace.to_string(),
@@ -57,129 +68,16 @@ impl Gate {
             status.controls = controls;
             if let Some(next) = next {
                 status.next = Some(format!("{AMONG_CONTROLS}{next}"));
-                return Ok(status);
+                return Ok((status, Vec::new()));
             }
         }
 
-        let Names { mut names, next } = self.scan(Listing::Keys, prefix, among_keys, limit).await?;
-        let observed = Vec::from_iter(names.extract_if(.., |it| it.kind.observed_pair().is_some()));
-        status.keys = self.inspect_all(&names).await?;
-        status.keys.retain(|key| key.key.starts_with(prefix));
-        status.observed = self.inspect_observed(&observed).await?;
+        let Names { names, next } = self.scan(Listing::Keys, prefix, among_keys, limit).await?;
+        let entries = sorted_within(prefix, names);
+        status.observed = self.read_observed(&entries).await?;
         status.next = next;
         status.sort();
-        Ok(status)
-    }
-
-    /// One for each name, which is `None` if the store has no such record.
-    pub(super) async fn inspect_each(
-        &self,
-        names: &[Name],
-        rows: usize,
-    ) -> Answered<Vec<Option<KeyStatus>>> {
-        // A batch is sent before any of it is awaited, and each batch has the timeout to itself.
-        let mut keys = Vec::with_capacity(names.len());
-        for batch in names.chunks(self.scope.store.spare_turns(false)) {
-            let inspections = batch.iter().map(|name| self.inspect(name.clone(), rows));
-            for inspection in Vec::from_iter(inspections) {
-                keys.push(inspection.await?);
-            }
-        }
-        Ok(keys)
-    }
-
-    pub(super) async fn inspect_all(&self, names: &[Name]) -> Answered<Vec<KeyStatus>> {
-        Ok(self
-            .inspect_each(names, PAGE)
-            .await?
-            .into_iter()
-            .flatten()
-            .collect())
-    }
-
-    /// Each name is one of a rule's two records. The rule is listed with its state if it has any,
-    /// and otherwise with its refusals, so that it is on one page only.
-    pub(super) async fn inspect_observed(&self, names: &[Name]) -> Answered<Vec<Observed>> {
-        let mut records = Vec::new();
-        for name in names {
-            let kinds = name.kind.observed_pair().into_iter().flatten();
-            records.extend(kinds.map(|kind| kind.of(name.key.clone())));
-        }
-        let mut found = self.inspect_each(&records, PAGE).await?.into_iter();
-        let mut observed = Vec::new();
-        for (name, pair) in names.iter().zip(records.chunks(2)) {
-            let (state, refusals) = (found.next().flatten(), found.next().flatten());
-            if state.is_some() == (*name == pair[0]) {
-                observed.extend(Observed::new(state, refusals));
-            }
-        }
-        Ok(observed)
-    }
-
-    /// It is sent at once. `None` if the store has no such record.
-    pub(super) fn inspect(
-        &self,
-        name: Name,
-        rows: usize,
-    ) -> impl Future<Output = Answered<Option<KeyStatus>>> {
-        let reply = self.ask(Step::Inspect {
-            name: name.clone(),
-            rows,
-        });
-        async move {
-            let Reply { answer, now, .. } = reply.await?;
-            match answer {
-                Answer::Inspected(view) => Ok(view.map(|view| KeyStatus::new(&name, *view, now))),
-                answer => Err(answer.unexpected()),
-            }
-        }
-    }
-
-    pub(super) async fn scan(
-        &self,
-        listing: Listing,
-        prefix: &str,
-        cursor: Option<&str>,
-        limit: usize,
-    ) -> Result<Names, Error> {
-        if !prefix.is_empty() {
-            limits::check_key("a key's prefix", prefix)?;
-        }
-        if cursor.is_some_and(|cursor| cursor.len() > 2 * MAX_KEY_BYTES || cursor.contains('\0')) {
-            return Err(invalid!("the cursor is not one that status gave").into());
-        }
-        Ok(self.scan_page(listing, prefix, cursor, limit).await?)
-    }
-
-    async fn scan_page(
-        &self,
-        listing: Listing,
-        prefix: &str,
-        cursor: Option<&str>,
-        limit: usize,
-    ) -> Answered<Names> {
-        let scan = Scan {
-            namespace: self.scope.namespace.clone(),
-            listing,
-            prefix: prefix.into(),
-            cursor: cursor.map(str::to_owned),
-            limit: limit.clamp(1, LARGEST_PAGE),
-        };
-        self.scope.here().scan(scan).await
-    }
-
-    pub(super) async fn scan_all(&self, listing: Listing, prefix: &str) -> Answered<Vec<Name>> {
-        let (mut names, mut cursor) = (Vec::new(), None);
-        loop {
-            let page = self
-                .scan_page(listing, prefix, cursor.as_deref(), LARGEST_PAGE)
-                .await?;
-            names.extend(page.names);
-            cursor = page.next;
-            if cursor.is_none() {
-                return Ok(names);
-            }
-        }
+        Ok((status, entries))
     }
 
     /// Revokes the leases on the lock and the semaphore of `key`, and gives their number.
@@ -187,7 +85,7 @@ impl Gate {
     /// Each holder is told at its next renewal, and its lease is free once it stops or expires.
     /// If cancelled, the lock's may be revoked without the semaphore's.
     pub async fn release(&self, key: &str) -> Result<u64, Error> {
-        self.revoke(key, false).await
+        self.release_exactly(None, key, None, false).await
     }
 
     /// As [`Gate::release`], but the leases are free at once, while their holders may still be
@@ -195,15 +93,7 @@ impl Gate {
     ///
     /// If cancelled, the lock's may be freed without the semaphore's.
     pub async fn force_release(&self, key: &str) -> Result<u64, Error> {
-        self.revoke(key, true).await
-    }
-
-    async fn revoke(&self, key: &str, force: bool) -> Result<u64, Error> {
-        let locks = self
-            .release_exactly(RuleKind::Lock, key, None, force)
-            .await?;
-        let slots = self.release_exactly(RuleKind::Semaphore, key, None, force);
-        Ok(locks + slots.await?)
+        self.release_exactly(None, key, None, true).await
     }
 
     /// Forgets one rule's state for `key`, and says whether there was any.
@@ -231,12 +121,5 @@ impl Gate {
             found |= self.reset_record(name, None).await?;
         }
         Ok(found)
-    }
-
-    /// The claims and markers of a period's key.
-    pub(super) async fn buckets_of(&self, key: &str) -> Answered<Vec<Name>> {
-        let mut names = self.scan_all(Listing::Keys, &format!("{key}:")).await?;
-        names.retain(|name| split_bucket(name).0 == key);
-        Ok(names)
     }
 }

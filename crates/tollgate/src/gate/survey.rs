@@ -1,15 +1,17 @@
 //! Reading a large namespace: first the names of its records, which are small, and then any of them.
 
+use std::collections::HashMap;
 use std::time::SystemTime;
 
 use compact_str::format_compact;
 
 use super::Gate;
-use crate::base::{InvalidInput, RuleKind, invalid, limits, system_time};
-use crate::protocol::{Kind, Listing, Name};
+use super::reading::check_prefix;
+use crate::base::{InvalidInput, RuleKind, Text, invalid, limits, system_time};
+use crate::protocol::{Kind, Listing, Name, Target};
 use crate::rules::PAGE;
 use crate::verdict::Error;
-use crate::verdict::status::{KeyStatus, Observed, split_bucket};
+use crate::verdict::status::{KeyStatus, Observed, Versioned, split_bucket};
 
 /// The name of one record that `status` shows.
 #[doc(hidden)]
@@ -28,6 +30,13 @@ impl Entry {
         let kinds = Listing::Keys.kinds();
         let kinds = kinds.filter(|kind| kind.rule() != Some(RuleKind::Period));
         Ok(sorted(kinds.map(|kind| kind.of(key)).collect()))
+    }
+
+    /// The record of an enforced rule other than a period.
+    pub fn of_rule(rule: RuleKind, key: &str) -> Result<Entry, InvalidInput> {
+        let mut entries = Entry::all_of(key)?.into_iter();
+        let entry = entries.find(|entry| entry.rule() == rule && !entry.is_observed());
+        entry.ok_or_else(|| invalid!("a {rule} has no record that its key alone names"))
     }
 
     /// A run's claim on a bucket, and the marker of its success.
@@ -64,7 +73,7 @@ impl Entry {
     }
 
     pub fn may_have_holders(&self) -> bool {
-        self.0.kind.has_line() && self.0.kind != Kind::Rate
+        self.0.kind.has_leases()
     }
 
     fn order(&self) -> (&str, u8, Option<&str>, Kind) {
@@ -81,8 +90,24 @@ fn sorted(names: Vec<Name>) -> Vec<Entry> {
     entries
 }
 
-fn names_of(entries: &[Entry]) -> Vec<Name> {
-    entries.iter().map(|entry| entry.0.clone()).collect()
+/// A store goes by a record's name, in which a period's bucket may complete the `prefix`.
+pub(super) fn sorted_within(prefix: &str, mut names: Vec<Name>) -> Vec<Entry> {
+    names.retain(|name| split_bucket(name).0.starts_with(prefix));
+    sorted(names)
+}
+
+pub(super) fn enforced_names(entries: &[Entry]) -> Vec<Name> {
+    let enforced = entries.iter().filter(|entry| !entry.is_observed());
+    enforced.map(|entry| entry.0.clone()).collect()
+}
+
+/// The id of the control that would change the key's limits.
+fn override_id(key: &KeyStatus) -> Option<Text> {
+    match key.rule {
+        RuleKind::Semaphore => Some(Target::Semaphore.id(&key.key)),
+        RuleKind::RateLimit => Some(Target::Rate.id(&key.key)),
+        _ => None,
+    }
 }
 
 #[doc(hidden)]
@@ -104,30 +129,39 @@ impl Gate {
     }
 
     async fn list(&self, listing: Listing, prefix: &str) -> Result<Vec<Entry>, Error> {
-        if !prefix.is_empty() {
-            limits::check_key("a key's prefix", prefix)?;
-        }
-        let mut entries = sorted(self.scan_all(listing, prefix).await?);
-        entries.retain(|entry| entry.key().starts_with(prefix));
-        Ok(entries)
+        check_prefix(prefix)?;
+        Ok(sorted_within(prefix, self.scan_all(listing, prefix).await?))
     }
 
     /// The state of each enforced entry that exists, with up to that many `rows` in each list.
+    ///
+    /// Its limits are those of its latest call, under any override that is in force.
     pub async fn read_entries(
         &self,
         entries: &[Entry],
         rows: usize,
-    ) -> Result<Vec<KeyStatus>, Error> {
-        let mut names = names_of(entries);
-        names.retain(|name| name.kind.observed_pair().is_none());
-        let states = self.inspect_each(&names, rows.clamp(PAGE, Entry::MOST_ROWS));
-        Ok(states.await?.into_iter().flatten().collect())
+    ) -> Result<Vec<Versioned>, Error> {
+        let (names, rows) = (enforced_names(entries), rows.clamp(PAGE, Entry::MOST_ROWS));
+        let keys = self.inspect_each(&names, rows, Versioned::new).await?;
+        let mut keys = Vec::from_iter(keys.into_iter().flatten());
+
+        let ids = Vec::from_iter(keys.iter().filter_map(|key| override_id(key)));
+        let mut overrides = HashMap::new();
+        for (control, _) in self.controls_in_force(&ids).await? {
+            overrides.insert(control.id.clone(), control);
+        }
+        for Versioned { status, .. } in &mut keys {
+            if let Some(control) = override_id(status).and_then(|id| overrides.get(&id)) {
+                status.apply_override(&control.terms);
+            }
+        }
+        Ok(keys)
     }
 
     /// What each observed entry has counted.
     pub async fn read_observed(&self, entries: &[Entry]) -> Result<Vec<Observed>, Error> {
-        let mut names = names_of(entries);
-        names.retain(|name| name.kind.observed_pair().is_some());
+        let observed = entries.iter().filter(|entry| entry.is_observed());
+        let names = Vec::from_iter(observed.map(|entry| entry.0.clone()));
         Ok(self.inspect_observed(&names).await?)
     }
 

@@ -9,7 +9,7 @@ use crate::guard::Guard;
 use crate::protocol::{Answer, Cancel, Step};
 use crate::rules::PAGE;
 use crate::token::{Paused, Ticket};
-use crate::verdict::status::Line;
+use crate::verdict::status::{KeyStatus, Line};
 use crate::verdict::{Error, Objection};
 
 impl Gate {
@@ -73,7 +73,7 @@ impl Gate {
     /// Gives `None` if the store has no record of that line, or for a latest's request.
     /// Cancelling costs nothing.
     pub async fn line(&self, ticket: &Ticket) -> Result<Option<Line>, Error> {
-        let status = self.inspect(ticket.0.line(), PAGE).await?;
+        let status = self.inspect(ticket.0.line(), PAGE, KeyStatus::new).await?;
         Ok(status.and_then(|status| status.ordered_lock))
     }
 

@@ -31,6 +31,9 @@ pub enum Target {
 }
 
 impl Target {
+    /// A key may have one of each.
+    pub const OVERRIDES: [Target; 2] = [Target::Semaphore, Target::Rate];
+
     const ALL: [Target; 4] = [Target::Guard, Target::Key, Target::Semaphore, Target::Rate];
 
     /// It is part of the stored format.
@@ -120,6 +123,14 @@ pub(crate) struct ControlTerms {
 }
 
 impl ControlTerms {
+    /// What the override's `limit` makes of a caller's `own`. A floor leaves a 0 as it is.
+    pub fn bound(&self, own: i64, limit: i64) -> i64 {
+        match self.raise {
+            true if own > 0 => own.max(limit),
+            _ => own.min(limit),
+        }
+    }
+
     pub fn encode(&self) -> Vec<u8> {
         postcard::to_stdvec(self).expect("strings and numbers always serialize")
     }

@@ -89,6 +89,11 @@ impl Kind {
         self.rule().is_some() && self != Kind::Marker && self.observed_pair().is_none()
     }
 
+    /// Whether calls can hold it.
+    pub fn has_leases(self) -> bool {
+        self.has_line() && self != Kind::Rate
+    }
+
     /// Whether work can be held up at it although no call is waiting.
     pub fn has_tickets(self) -> bool {
         self.rule().is_some_and(RuleKind::has_tickets)

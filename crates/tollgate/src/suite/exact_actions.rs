@@ -1,10 +1,12 @@
 //! Actions that name their target, and the listings that an operator finds it in.
 
 use super::*;
-use crate::operating::{Entry, Target};
+use crate::operating::{Entry, Target, Versioned};
 
 fn release(world: &World, rule: RuleKind, holder: &str, force: bool) -> u64 {
-    let release = world.gate.release_exactly(rule, "k", Some(holder), force);
+    let release = world
+        .gate
+        .release_exactly(Some(rule), "k", Some(holder), force);
     world.wait(release).unwrap()
 }
 
@@ -58,7 +60,13 @@ fn a_release_of_one_holder_among_others_stops_that_one(world: &World) {
     }
 }
 
-fn reset_as_seen(world: &World, shown: &status::KeyStatus) -> bool {
+fn shown_keys(world: &World) -> Vec<Versioned> {
+    let entries = world.wait(world.gate.entries("k")).unwrap();
+    let keys = world.gate.read_entries(&entries, Entry::USUAL_ROWS);
+    world.wait(keys).unwrap()
+}
+
+fn reset_as_seen(world: &World, shown: &Versioned) -> bool {
     let entries = match &shown.period {
         Some(period) => Entry::of_bucket("k", &period.bucket),
         None => Entry::all_of("k"),
@@ -83,11 +91,11 @@ fn a_reset_does_nothing_to_what_came_after_it_was_shown(world: &World) {
     ];
     for change in changes {
         change();
-        let shown = world.status("k").remove(0);
+        let shown = shown_keys(world).remove(0);
         change();
         assert!(!reset_as_seen(world, &shown), "{shown:?}");
 
-        let shown = world.status("k").remove(0);
+        let shown = shown_keys(world).remove(0);
         // Time, and the renewals that it brings, are no change.
         world.advance(25);
         assert!(reset_as_seen(world, &shown), "{shown:?}");
@@ -98,7 +106,7 @@ fn a_reset_does_nothing_to_what_came_after_it_was_shown(world: &World) {
 fn a_reset_is_not_overtaken_between_its_look_and_its_step(world: &World) {
     let (line, other) = (OrderedLock::new().halt(true).on("k"), world.process());
     let [_first] = world.issue(&line);
-    let (shown, entries) = (world.status("k").remove(0), Entry::all_of("k").unwrap());
+    let (shown, entries) = (shown_keys(world).remove(0), Entry::all_of("k").unwrap());
     let entries = Vec::from_iter(entries.into_iter().filter(|it| it.rule() == shown.rule));
     world.link().reply_delay = secs(1) / 100;
     let reset = world.start(world.gate.reset_exactly(&entries, Some(&shown.version)));
@@ -115,7 +123,7 @@ fn a_reset_of_one_bucket_leaves_the_others_and_a_later_run(world: &World) {
     world.succeed(&guard);
     world.jump(DAY);
     world.succeed(&guard);
-    let today = world.status("k").remove(1);
+    let today = shown_keys(world).remove(1);
     assert!(reset_as_seen(world, &today));
     let rerun = world.admitted(&guard);
     assert!(!reset_as_seen(world, &today));
@@ -129,11 +137,11 @@ fn a_control_that_was_set_after_it_was_shown_is_neither_lifted_nor_replaced(worl
     let replace = |why: &str, seen_at| {
         let suspension = Suspension::key("k").why(why);
         world
-            .wait(world.gate.suspend_as_seen(suspension, seen_at))
+            .wait(world.gate.suspend_as_seen(suspension, Some(seen_at)))
             .unwrap()
     };
     let lift = |seen_at| {
-        let lifting = world.gate.lift_as_seen(Target::Key, "k", Some(seen_at));
+        let lifting = world.gate.lift_as_seen(&[Target::Key], "k", Some(seen_at));
         world.wait(lifting).unwrap()
     };
     let first = replace("first", std::time::UNIX_EPOCH).unwrap();
@@ -177,7 +185,7 @@ fn a_key_can_be_read_past_its_first_page(world: &World) {
     let whole = world.wait(world.gate.read_entries(&entries, 100)).unwrap();
     assert_eq!(whole[0].ordered_lock.as_ref().unwrap().tickets.len(), 42);
     assert_eq!((whole[1].holders.len(), whole[1].waiters.len()), (40, 41));
-    assert_eq!(whole[0].version, world.status("k")[0].version);
+    assert_eq!(whole[0].version, shown_keys(world)[0].version);
 }
 
 fn a_renewal_among_many_holders_is_no_change_and_a_new_holder_is(world: &World) {

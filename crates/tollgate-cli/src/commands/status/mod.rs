@@ -5,17 +5,15 @@
 mod facts;
 mod table;
 
-use std::io;
-
 use pollster::block_on;
 use serde::Serialize;
-use tollgate::operating::Entry;
-use tollgate::status::{Control, KeyStatus, Observed};
+use tollgate::operating::{Entry, Versioned};
+use tollgate::status::{Control, Observed};
 use tollgate::{Gate, Policy};
 
 use crate::report::Failure;
 use crate::settings::Settings;
-use crate::survey::{Search, Versioned, holds_work_up, in_parts, in_rows};
+use crate::survey::{Filter, Search, in_parts};
 use crate::{output, warnings};
 
 const EXAMPLES: &str = "\
@@ -59,17 +57,17 @@ impl<T: Into<Failure>> From<T> for Stop {
 }
 
 fn print(text: &str) -> Result<(), Stop> {
-    output::try_print(text).map_err(|error| match error.kind() {
-        io::ErrorKind::BrokenPipe => Stop::ReaderHasGone,
-        _ => Failure::io("cannot write to stdout", &error).into(),
-    })
+    match output::print_to_reader(text)? {
+        true => Ok(()),
+        false => Err(Stop::ReaderHasGone),
+    }
 }
 
 struct Listing {
     args: Args,
     policy: Policy,
     gate: Gate,
-    search: Search,
+    filter: Filter,
     controls: Vec<Control>,
     entries: Vec<Entry>,
 }
@@ -89,10 +87,13 @@ pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
 
 impl Listing {
     fn new(args: Args, policy: Policy) -> Result<Listing, Failure> {
-        let search = Search::new(args.search.as_deref().unwrap_or_default(), &policy)?;
+        let filter = Filter {
+            search: Search::new(args.search.as_deref().unwrap_or_default(), &policy)?,
+            blocking: args.blocking,
+        };
         let (gate, prefix) = (policy.gate()?, args.prefix.as_deref().unwrap_or_default());
         let mut controls = block_on(gate.controls(prefix))?;
-        controls.retain(|control| search.finds_name(control.name()));
+        controls.retain(|control| filter.keeps_control(control));
         let entries = match args.blocking {
             true => block_on(gate.entries_with_lines(prefix))?,
             false => block_on(gate.entries(prefix))?,
@@ -101,32 +102,29 @@ impl Listing {
             args,
             policy,
             gate,
-            search,
+            filter,
             controls,
             entries,
         })
     }
 
     /// Each part has all the records of each key that it has any of.
-    fn keys(&self) -> impl Iterator<Item = Result<Vec<KeyStatus>, Stop>> {
+    fn keys(&self) -> impl Iterator<Item = Result<Vec<Versioned>, Stop>> {
         // A search must show the caller that it has found, wherever that is in line.
-        let rows = match self.search.is_empty() {
+        let rows = match self.filter.search.is_empty() {
             true => Entry::USUAL_ROWS,
             false => Entry::MOST_ROWS,
         };
         in_parts(&self.entries).map(move |part| {
-            let mut keys = block_on(self.gate.read_entries(part, rows))?;
-            keys.retain(|key| !self.args.blocking || holds_work_up(key));
-            let rows = in_rows(&keys);
-            let found = rows.filter(|row| row.iter().any(|key| self.search.finds_key(key)));
-            Ok(found.flatten().cloned().collect())
+            let keys = block_on(self.gate.read_entries(part, rows))?;
+            Ok(self.filter.keys(keys))
         })
     }
 
     fn observed(&self) -> impl Iterator<Item = Result<Vec<Observed>, Stop>> {
         in_parts(&self.entries).map(|part| {
             let mut rules = block_on(self.gate.read_observed(part))?;
-            rules.retain(|it| self.search.finds(it.rule, &it.key, ""));
+            rules.retain(|it| self.filter.keeps_observed(it));
             Ok(rules)
         })
     }
@@ -136,8 +134,7 @@ impl Listing {
         let namespace = output::json(&self.gate.namespace());
         print(&format!(r#"{{"store":{store},"namespace":{namespace}"#))?;
         print_array("controls", [Ok(self.controls.iter())])?;
-        let versioned = |keys: Vec<KeyStatus>| keys.into_iter().map(Versioned::from);
-        print_array("keys", self.keys().map(|part| part.map(versioned)))?;
+        print_array("keys", self.keys())?;
         print_array("observed", self.observed())?;
         print("}\n")
     }

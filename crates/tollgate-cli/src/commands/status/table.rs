@@ -1,8 +1,7 @@
 //! The status as a page of text.
 
 use tollgate::RuleKind;
-use tollgate::operating::{Entry, RuleOutline};
-use tollgate::status::KeyStatus;
+use tollgate::operating::{Entry, RuleOutline, Versioned};
 
 use super::{Listing, Stop, facts, print};
 use crate::output::{self, duration};
@@ -33,11 +32,8 @@ impl Table {
     }
 
     fn flush(&mut self) -> Result<(), Stop> {
-        let escaped = self
-            .lines
-            .drain(..)
-            .map(|line| output::escape(&line) + "\n");
-        print(&escaped.collect::<String>())
+        let lines = std::mem::take(&mut self.lines);
+        print(&output::escaped_lines(&lines))
     }
 }
 
@@ -50,7 +46,7 @@ pub(super) fn print_page(listing: &Listing) -> Result<(), Stop> {
     let (outline, mut blocking) = (listing.policy.outline(), 0);
     for part in listing.keys() {
         for row in in_rows(&part?) {
-            blocking += usize::from(row.iter().any(holds_work_up));
+            blocking += usize::from(row.iter().any(|key| holds_work_up(key)));
             table.add(&row[0].key, row[0].rule, facts_of(row, listing, &outline));
         }
         table.flush()?;
@@ -87,7 +83,7 @@ fn heading(listing: &Listing) -> Vec<String> {
 }
 
 /// `row` is one record, or those of a period's buckets.
-fn facts_of(row: &[KeyStatus], listing: &Listing, outline: &[RuleOutline]) -> Vec<String> {
+fn facts_of(row: &[Versioned], listing: &Listing, outline: &[RuleOutline]) -> Vec<String> {
     if row[0].rule != RuleKind::Period {
         return facts::of_key(&row[0]);
     }

@@ -12,7 +12,6 @@ use tollgate::{Error, Gate, Policy, RuleKind};
 use super::Look;
 use super::rows::Row;
 use super::shared::Reading;
-use crate::operations::enforced_entry;
 use crate::serve::reply::Problem;
 use crate::survey::{Moment, Search, in_parts, period_of, timeline};
 
@@ -106,7 +105,7 @@ impl Reader<'_> {
     ) -> Result<GuardReport, Error> {
         let rules = Vec::from_iter(self.outline.iter().filter(|it| it.guard == name));
         let period = rules.iter().find(|it| it.rule == RuleKind::Period);
-        let buckets = match period.map(|it| &it.key) {
+        let mut buckets = match period.map(|it| &it.key) {
             Some(Some(key)) => self.buckets_of(key, &runs)?,
             // Its runs are of many keys, so a gap among them would mean nothing.
             Some(None) => Vec::new(),
@@ -118,6 +117,7 @@ impl Reader<'_> {
                 self.gate.store_time(),
             ),
         };
+        buckets.truncate(IN_STRIP);
         let rules = rules
             .into_iter()
             .map(|rule| self.rule_report(rule, &buckets));
@@ -127,7 +127,7 @@ impl Reader<'_> {
             rules: rules.collect::<Result<_, _>>()?,
             keeps_history,
             runs,
-            buckets: buckets.into_iter().take(IN_STRIP).collect(),
+            buckets,
         })
     }
 
@@ -145,10 +145,11 @@ impl Reader<'_> {
     fn rule_report(&self, rule: &RuleOutline, buckets: &[Moment]) -> Result<RuleReport, Error> {
         let row = match &rule.key {
             Some(key) if rule.rule == RuleKind::Period => {
-                Row::of_period(key, buckets.iter().take(IN_STRIP).cloned().collect())
+                // The guard's report has the buckets.
+                Row::of_period(key, buckets)
             }
             Some(key) if !rule.is_observed => {
-                let entry = enforced_entry(rule.rule, key)?;
+                let entry = [Entry::of_rule(rule.rule, key)?];
                 let records = block_on(self.gate.read_entries(&entry, Entry::USUAL_ROWS))?;
                 Row::of_records(&records)
             }
@@ -183,7 +184,7 @@ fn shown(look: &Look<'_>, report: &GuardReport, runs: usize) -> Value {
     report.runs.truncate(runs);
     let mut controls = Vec::from_iter(look.controls.on_guard(&report.name));
     for rule in &mut report.rules {
-        rule.row = rule.row.take().map(|row| look.under_controls(row));
+        rule.row = rule.row.take().map(|row| look.under_suspension(row));
         for control in rule.key.iter().flat_map(|key| look.controls.on_key(key)) {
             if !controls.contains(&control) {
                 controls.push(control);

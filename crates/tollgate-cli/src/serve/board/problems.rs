@@ -4,14 +4,13 @@ use std::cmp::Reverse;
 
 use pollster::block_on;
 use serde_json::{Value, json};
-use tollgate::operating::Entry;
-use tollgate::status::{Due, KeyStatus};
+use tollgate::operating::{Entry, Versioned};
+use tollgate::status::Due;
 use tollgate::{Error, Gate, RuleKind};
 
 use super::rows::Row;
 use super::shared::{Preview, Reading};
 use super::{Look, coverage};
-use crate::operations::enforced_entry;
 use crate::serve::reply::Problem;
 use crate::survey::{Diagnosis, Tone, Trouble, callers_of, holds_work_up, in_parts, in_rows};
 
@@ -41,18 +40,18 @@ pub struct Problems {
 
 impl Finding {
     /// `row` has the records of one rule's key.
-    fn new(row: &[KeyStatus]) -> Result<Finding, Error> {
+    fn new(row: &[Versioned]) -> Result<Finding, Error> {
         let mut entries = Vec::new();
         for key in row {
-            entries.extend(match &key.period {
-                Some(period) => Entry::of_bucket(&key.key, &period.bucket)?,
-                None => enforced_entry(key.rule, &key.key)?,
-            });
+            match &key.period {
+                Some(period) => entries.extend(Entry::of_bucket(&key.key, &period.bucket)?),
+                None => entries.push(Entry::of_rule(key.rule, &key.key)?),
+            }
         }
         let Diagnosis { tone, trouble, .. } = Diagnosis::of(&row[0]);
         Ok(Finding {
             entries,
-            callers: Vec::from_iter(row.iter().map(callers_of)).join("\n"),
+            callers: Vec::from_iter(row.iter().map(|key| callers_of(key))).join("\n"),
             tone,
             trouble,
             waiters: row.iter().map(|key| key.waiter_count).sum(),
@@ -66,13 +65,13 @@ impl Finding {
 
 fn findings_in(gate: &Gate, entries: &[Entry]) -> Result<Vec<Finding>, Error> {
     let mut keys = block_on(gate.read_entries(entries, Entry::USUAL_ROWS))?;
-    keys.retain(holds_work_up);
+    keys.retain(|key| holds_work_up(key));
     for key in &mut keys {
         // The index reads no rate's record, so a search finds its waiters only here.
         if key.rule == RuleKind::RateLimit && key.waiter_count > key.waiters.len() as u64 {
-            let entry = enforced_entry(key.rule, &key.key)?;
+            let entry = [Entry::of_rule(key.rule, &key.key)?];
             if let Some(whole) = block_on(gate.read_entries(&entry, Entry::MOST_ROWS))?.pop() {
-                key.waiters = whole.waiters;
+                key.status.waiters = whole.status.waiters;
             }
         }
     }

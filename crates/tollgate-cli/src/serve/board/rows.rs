@@ -1,15 +1,14 @@
 //! One rule's key as the page shows it, read afresh.
 
 use serde::Serialize;
-use tollgate::operating::{BucketSpan, Entry};
-use tollgate::status::{Control, KeyStatus};
-use tollgate::{Algorithm, RuleKind, Ticket};
+use tollgate::operating::{BucketSpan, Entry, Versioned};
+use tollgate::{RuleKind, Ticket};
 
 use super::Look;
 use crate::serve::reply::Problem;
 use crate::survey::{
-    BucketState, Diagnosis, Moment, Tone, Versioned, due_bucket, holds_work_up, in_rows, period_of,
-    timeline, without_gaps,
+    BucketState, Diagnosis, Moment, Tone, due_bucket, holds_work_up, in_rows, period_of, timeline,
+    without_gaps,
 };
 
 /// In a list. A key's own view has more.
@@ -30,24 +29,29 @@ pub struct Row {
 
 impl Row {
     /// `records` are those of one rule's key.
-    pub fn of_records(records: &[KeyStatus]) -> Option<Row> {
+    pub fn of_records(records: &[Versioned]) -> Option<Row> {
         let record = records.first()?;
         if record.rule == RuleKind::Period {
-            return Row::of_period(&record.key, without_gaps(records.to_vec()));
+            return Row::with_buckets(&record.key, without_gaps(records.to_vec()));
         }
         let failed = record.ordered_lock.iter().flat_map(|line| &line.failed);
         Some(Row {
             rule: record.rule,
             key: record.key.clone(),
             diagnosis: Diagnosis::of(record),
-            status: Some(record.clone().into()),
+            status: Some(record.clone()),
             buckets: Vec::new(),
             failed_numbers: failed.map(Ticket::number).collect(),
         })
     }
 
-    /// `None` if there are no `buckets`.
-    pub fn of_period(key: &str, buckets: Vec<Moment>) -> Option<Row> {
+    fn with_buckets(key: &str, buckets: Vec<Moment>) -> Option<Row> {
+        let row = Row::of_period(key, &buckets)?;
+        Some(Row { buckets, ..row })
+    }
+
+    /// What the `buckets` come to, without a list of them. `None` if there are none.
+    pub fn of_period(key: &str, buckets: &[Moment]) -> Option<Row> {
         let is_awaited = |it: &&Moment| it.status.iter().any(|it| holds_work_up(&it.status));
         let overdue = buckets.iter().find(|it| it.state == BucketState::Overdue);
         let awaited = buckets.iter().find(is_awaited);
@@ -74,7 +78,7 @@ impl Row {
             key: key.to_owned(),
             diagnosis,
             status: telling.status.clone(),
-            buckets,
+            buckets: Vec::new(),
             failed_numbers: Vec::new(),
         })
     }
@@ -89,7 +93,7 @@ impl Look<'_> {
     ) -> Result<Vec<Row>, Problem> {
         let records = self.gate.read_entries(entries, depth).await?;
         let rows = in_rows(&records).filter_map(Row::of_records);
-        Ok(rows.map(|row| self.under_controls(row)).collect())
+        Ok(rows.map(|row| self.under_suspension(row)).collect())
     }
 
     /// One row for a period, from the `most` newest of the buckets that it was `known` to have.
@@ -103,12 +107,13 @@ impl Look<'_> {
         let (period, now) = (period_of(&self.outline, key), self.gate.store_time());
         let mut entries = known[known.len().saturating_sub(most)..].to_vec();
         // These may have had their success since, and would pass for missed.
-        if let Some(current) = period.and_then(|period| BucketSpan::at(period, now)) {
-            entries.extend(Entry::of_bucket(key, &current.previous().name)?);
-            entries.extend(Entry::of_bucket(key, &current.name)?);
-        }
-        if let Some(due) = period.and_then(|period| due_bucket(period, now)) {
-            entries.extend(Entry::of_bucket(key, &due.name)?);
+        let current = period.and_then(|period| BucketSpan::at(period, now));
+        let previous = current.as_ref().map(BucketSpan::previous);
+        let due = period.and_then(|period| due_bucket(period, now));
+        for bucket in [previous, current, due].into_iter().flatten() {
+            let mut unlisted = Entry::of_bucket(key, &bucket.name)?;
+            unlisted.retain(|entry| !entries.contains(entry));
+            entries.extend(unlisted);
         }
         let records = self.gate.read_entries(&entries, depth).await?;
         // Any text may fit a pattern, so only a key that the policy names is expected to have run.
@@ -119,43 +124,13 @@ impl Look<'_> {
         let period = period.filter(|_| is_named || !records.is_empty());
         let mut buckets = timeline(records, &[], period, now);
         buckets.truncate(most);
-        Ok(Row::of_period(key, buckets).map(|row| self.under_controls(row)))
+        Ok(Row::with_buckets(key, buckets).map(|row| self.under_suspension(row)))
     }
 
-    pub(super) fn under_controls(&self, mut row: Row) -> Row {
-        if let Some(Versioned { status, .. }) = &mut row.status {
-            for control in self.controls.on_key(&row.key) {
-                apply_override(status, control);
-            }
-            row.diagnosis = Diagnosis::of(status);
-        }
+    pub(super) fn under_suspension(&self, mut row: Row) -> Row {
         if self.controls.suspends(&row.key) {
             row.diagnosis = row.diagnosis.suspended();
         }
         row
-    }
-}
-
-/// A record has the limits of its latest call, which may have come before the override.
-fn apply_override(key: &mut KeyStatus, control: &Control) {
-    let bound = |own: u64, limit| match control.raise {
-        true => own.max(limit),
-        false => own.min(limit),
-    };
-    if let (Some(slots), Some(limit)) = (&mut key.semaphore, control.limit) {
-        slots.limit = bound(slots.limit, limit);
-    }
-    for window in key.rate_limit.iter_mut().flat_map(|it| &mut it.windows) {
-        let mut limits = control.windows.iter();
-        let Some(order) = limits.find(|it| it.every.length() == window.every.length()) else {
-            continue;
-        };
-        let used = window.capacity - window.remaining;
-        window.limit = bound(window.limit, order.limit);
-        window.capacity = match window.algorithm {
-            Algorithm::Paced => window.capacity.min(window.limit),
-            _ => window.limit,
-        };
-        window.remaining = window.capacity.saturating_sub(used);
     }
 }

@@ -76,6 +76,42 @@ fn a_drain_says_whether_the_holders_ended_in_time() {
 }
 
 #[test]
+fn the_command_the_service_and_the_dashboard_show_the_same_limits() {
+    // With no store in its policy, the service has the command's.
+    let server = Server::start_with("", &[], BOTH_TOKENS);
+    let run = "tollgate run --semaphore k=5 --rate k=9/year -- true";
+    server.sandbox.sh(run).exits(0);
+    let _holder = server.sandbox.hold("--semaphore k=5");
+    let assert_shown = |slots: u64, per_year: u64| {
+        let command = server.sandbox.sh("tollgate status k --json").json();
+        let service = server.get("/v1/status?prefix=k").ok();
+        let dashboard = server.get("/dashboard/data/key?name=k").ok();
+        let rows = dashboard["view"]["rows"].as_array().unwrap();
+        let row_of = |rule: &str| rows.iter().find(|row| row["rule"] == rule).unwrap();
+        for [rate, semaphore] in [
+            [&command["keys"][0], &command["keys"][1]],
+            [&service["keys"][0], &service["keys"][1]],
+            ["rate_limit", "semaphore"].map(|rule| &row_of(rule)["status"]),
+        ] {
+            let window = &rate["rate_limit"]["windows"][0];
+            assert_eq!(window["limit"], per_year, "{rate}");
+            assert_eq!(window["remaining"], per_year - 1, "{rate}");
+            assert_eq!(semaphore["semaphore"]["limit"], slots, "{semaphore}");
+        }
+    };
+    assert_shown(5, 9);
+
+    let ceiling = json!({ "key": "k", "limit": 1 });
+    let floor = json!({ "key": "k", "limit": "20/year", "raise": true });
+    for order in [ceiling, floor] {
+        server.operate("override", order).ok();
+    }
+    assert_shown(1, 20);
+    server.operate("override/clear", json!({ "key": "k" })).ok();
+    assert_shown(5, 9);
+}
+
+#[test]
 fn an_override_is_the_limit_until_it_is_cleared() {
     let server = start();
     let order = |limit: Value| json!({ "key": "tokens", "limit": limit });

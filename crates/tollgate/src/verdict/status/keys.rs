@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{LatestStatus, OnceStatus, lease_id, millis, optional_millis, text, version_of};
+use super::{LatestStatus, OnceStatus, lease_id, millis, optional_millis, text};
 use crate::base::{Algorithm, Every, Micros, RuleKind, duration};
 use crate::protocol::{
     HolderView, Kind, Mode, Name, TicketView, View, WaiterView, caller_and_awaited_key,
@@ -46,9 +46,6 @@ pub struct KeyStatus {
     /// For a latest.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub latest: Option<LatestStatus>,
-    #[doc(hidden)]
-    #[serde(skip)]
-    pub version: String,
 }
 
 /// A lease.
@@ -261,7 +258,6 @@ impl KeyStatus {
             ordered_lock: None,
             once: None,
             latest: None,
-            version: version_of(name, &view),
         };
         match name.kind {
             Kind::Semaphore | Kind::ObservedSemaphore => {

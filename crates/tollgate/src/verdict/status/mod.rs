@@ -10,6 +10,7 @@ mod keys;
 mod latest;
 mod observed;
 mod once;
+mod overridden;
 mod version;
 
 use std::time::{Duration, SystemTime};
@@ -22,6 +23,8 @@ pub use keys::*;
 pub use latest::*;
 pub use observed::*;
 pub use once::*;
+#[doc(hidden)]
+pub use version::Versioned;
 pub(crate) use version::{lease_id, lease_named, version_of};
 
 use super::json::millis_up;

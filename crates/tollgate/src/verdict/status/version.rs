@@ -1,8 +1,39 @@
 //! Short names for what an operator's action would undo.
 
+use std::ops::Deref;
+
+use serde::Serialize;
+
+use super::KeyStatus;
 use crate::base::{Micros, Text};
 use crate::protocol::{HolderView, Kind, Name, TicketView, View};
 use crate::rules::PAGE;
+
+/// A key's state as the command and the service give it.
+#[doc(hidden)]
+#[derive(Debug, Clone, Serialize)]
+pub struct Versioned {
+    #[serde(flatten)]
+    pub status: KeyStatus,
+    /// For an action that must do nothing if the key has changed since.
+    pub version: String,
+}
+
+impl Versioned {
+    pub(crate) fn new(name: &Name, view: View, now: Micros) -> Versioned {
+        let version = version_of(name, &view);
+        let status = KeyStatus::new(name, view, now);
+        Versioned { status, version }
+    }
+}
+
+impl Deref for Versioned {
+    type Target = KeyStatus;
+
+    fn deref(&self) -> &KeyStatus {
+        &self.status
+    }
+}
 
 /// The call alone would not do, since a request that is sent again may get a later lease.
 pub(crate) fn lease_id(holder: &HolderView) -> String {
