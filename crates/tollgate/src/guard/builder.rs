@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use super::combinations::check_rules;
 use super::{
-    Declared, Guard, Latest, Lock, NamedRateLimit, NamedSemaphore, OnStoreError, Once, OrderedLock,
-    Period, RateLimit, Rule, RuleSource, Semaphore,
+    Declared, Guard, GuardSettings, Latest, Lock, NamedRateLimit, NamedSemaphore, OnStoreError,
+    Once, OrderedLock, Period, RateLimit, Rule, RuleSource, Semaphore, is_inherited,
 };
 use crate::base::{InvalidInput, MAX_HISTORY, OnLost, RuleKind, debug_fields, invalid, limits};
 use crate::protocol::{Conduct, HistoryTerms};
@@ -22,14 +22,8 @@ pub struct GuardBuilder<I: ?Sized> {
     inherited: Vec<Arc<Declared<I>>>,
     own: Vec<Arc<Declared<I>>>,
     dropped: Vec<RuleKind>,
-    parent_conduct: Conduct,
-    on_lost: Option<OnLost>,
-    on_store_error: Option<OnStoreError>,
-    max_hold: Option<Duration>,
-    priority: Option<Duration>,
-    prefetch: Option<u64>,
-    history: Option<u64>,
-    parent_history: Option<u64>,
+    settings: GuardSettings,
+    parent_settings: GuardSettings,
     default_history: u64,
     is_undeclared: bool,
 }
@@ -41,14 +35,8 @@ impl<I: ?Sized> GuardBuilder<I> {
             inherited: Vec::new(),
             own: Vec::new(),
             dropped: Vec::new(),
-            parent_conduct: Conduct::default(),
-            on_lost: None,
-            on_store_error: None,
-            max_hold: None,
-            priority: None,
-            prefetch: None,
-            history: None,
-            parent_history: None,
+            settings: GuardSettings::default(),
+            parent_settings: GuardSettings::default(),
             default_history: 0,
             is_undeclared: false,
         }
@@ -58,7 +46,7 @@ impl<I: ?Sized> GuardBuilder<I> {
     /// the parent's.
     pub fn extends(mut self, parent: &Guard<I>) -> Self {
         self.inherited.extend(parent.rules.iter().cloned());
-        (self.parent_conduct, self.parent_history) = (parent.conduct, parent.history);
+        self.parent_settings = parent.settings;
         self
     }
 
@@ -186,19 +174,19 @@ impl<I: ?Sized> GuardBuilder<I> {
 
     /// What happens to work whose lease is lost.
     pub fn on_lost(mut self, on_lost: OnLost) -> Self {
-        self.on_lost = Some(on_lost);
+        self.settings.on_lost = Some(on_lost);
         self
     }
 
     /// What happens when the store gives no verdict.
     pub fn on_store_error(mut self, on_store_error: OnStoreError) -> Self {
-        self.on_store_error = Some(on_store_error);
+        self.settings.on_store_error = Some(on_store_error);
         self
     }
 
     /// Ends renewal this long after admission, when the lease counts as lost. For work that hangs.
     pub fn max_hold(mut self, max_hold: Duration) -> Self {
-        self.max_hold = Some(max_hold);
+        self.settings.max_hold = Some(max_hold);
         self
     }
 
@@ -206,7 +194,7 @@ impl<I: ?Sized> GuardBuilder<I> {
     ///
     /// It decides among calls that wait. It evicts no holder, and reorders no tickets.
     pub fn priority(mut self, head_start: Duration) -> Self {
-        self.priority = Some(head_start);
+        self.settings.priority = Some(head_start);
         self
     }
 
@@ -218,7 +206,7 @@ impl<I: ?Sized> GuardBuilder<I> {
     /// up to a second to reach this one. Units that a gate has fetched can still be used after such
     /// a reset, or after the store has lost its data.
     pub fn prefetch(mut self, units: u64) -> Self {
-        self.prefetch = Some(units);
+        self.settings.prefetch = Some(units);
         self
     }
 
@@ -226,7 +214,7 @@ impl<I: ?Sized> GuardBuilder<I> {
     ///
     /// It costs a run a step at its start, at its end and at each renewal. The default is 0.
     pub fn history(mut self, runs: u64) -> Self {
-        self.history = Some(runs);
+        self.settings.history = Some(runs);
         self
     }
 
@@ -266,11 +254,17 @@ impl<I: ?Sized> GuardBuilder<I> {
         self
     }
 
-    /// Says that the latest rule is observed, where the builder cannot see that.
     #[cfg(feature = "policy")]
-    pub(crate) fn latest_is_observed(mut self) -> Self {
-        if let Some(latest) = self.own.last_mut().and_then(Arc::get_mut) {
-            latest.is_observed = true;
+    pub(crate) fn with_settings(mut self, settings: GuardSettings) -> Self {
+        self.settings = settings;
+        self
+    }
+
+    /// Says that the rule last added is observed, where the builder cannot see that.
+    #[cfg(feature = "policy")]
+    pub(crate) fn last_is_observed(mut self) -> Self {
+        if let Some(last) = self.own.last_mut().and_then(Arc::get_mut) {
+            last.is_observed = true;
         }
         self
     }
@@ -279,14 +273,13 @@ impl<I: ?Sized> GuardBuilder<I> {
     pub fn build(self) -> Result<Guard<I>, InvalidInput> {
         limits::check_key("a guard's name", &self.name)?;
         let in_guard = |error| invalid!("guard {:?}: {error}", self.name);
-        let mut conduct = self.conduct().map_err(in_guard)?;
+        let settings = self.settings.or(self.parent_settings);
+        let mut conduct = self.conduct(settings).map_err(in_guard)?;
 
-        let is_replaced =
-            |kind: RuleKind| kind.is_single() && self.own.iter().any(|own| own.rule.kind() == kind);
-        let inherited = self.inherited.iter().filter(|declared| {
-            let kind = declared.rule.kind();
-            !self.dropped.contains(&kind) && !is_replaced(kind)
-        });
+        let own_kinds = Vec::from_iter(self.own.iter().map(|own| own.rule.kind()));
+        let inherited = self.inherited.iter();
+        let inherited =
+            inherited.filter(|it| is_inherited(it.rule.kind(), &own_kinds, &self.dropped));
         let rules: Arc<[_]> = inherited.chain(&self.own).cloned().collect();
         check_rules(&rules, conduct).map_err(in_guard)?;
         let has_no_wait = |rule: &Rule| matches!(rule, Rule::Latest(it) if it.get_wait().is_none());
@@ -298,33 +291,30 @@ impl<I: ?Sized> GuardBuilder<I> {
             name: self.name.into(),
             rules,
             conduct,
-            history: self.history.or(self.parent_history),
+            settings,
             lone_rate: None,
         };
         guard.lone_rate = guard.plan_lone_rate().map(Arc::new);
         Ok(guard)
     }
 
-    fn conduct(&self) -> Result<Conduct, InvalidInput> {
-        let mut conduct = self.parent_conduct;
-        if let Some(on_lost) = self.on_lost {
-            conduct.on_lost = on_lost;
-        }
-        if let Some(on_store_error) = self.on_store_error {
-            conduct.allow_on_store_error = on_store_error == OnStoreError::Allow;
-        }
-        if let Some(max_hold) = self.max_hold {
+    fn conduct(&self, settings: GuardSettings) -> Result<Conduct, InvalidInput> {
+        let mut conduct = Conduct {
+            on_lost: settings.on_lost.unwrap_or_default(),
+            allow_on_store_error: settings.on_store_error == Some(OnStoreError::Allow),
+            is_undeclared: self.is_undeclared,
+            ..Conduct::default()
+        };
+        if let Some(max_hold) = settings.max_hold {
             conduct.max_hold = Some(limits::check_length("max_hold", max_hold)?);
         }
-        if let Some(head_start) = self.priority {
+        if let Some(head_start) = settings.priority {
             conduct.head_start = limits::check_priority(head_start)?;
         }
-        if let Some(units) = self.prefetch {
+        if let Some(units) = settings.prefetch {
             conduct.prefetch = limits::check_count("its prefetch", units)?;
         }
-        conduct.is_undeclared = self.is_undeclared;
-        let history = self.history.or(self.parent_history);
-        let keep = history.unwrap_or(self.default_history);
+        let keep = settings.history.unwrap_or(self.default_history);
         if keep > MAX_HISTORY {
             return Err(invalid!(
                 "its history is {keep} runs; it may be 1,000 at most"
@@ -332,7 +322,7 @@ impl<I: ?Sized> GuardBuilder<I> {
         }
         conduct.history = (keep > 0).then_some(HistoryTerms {
             keep: keep as i64,
-            is_default: history.is_none(),
+            is_default: settings.history.is_none(),
             follows_period: self.is_undeclared,
         });
         Ok(conduct)

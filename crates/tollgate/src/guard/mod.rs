@@ -6,6 +6,7 @@ mod combinations;
 mod concurrency;
 mod control;
 mod data;
+mod inheritance;
 mod latest;
 mod lone_rate;
 mod misleading;
@@ -30,6 +31,7 @@ pub(crate) use combinations::check_prefetched;
 pub use concurrency::{Lock, Semaphore};
 pub(crate) use control::{CheckedControl, control_id};
 pub use control::{Override, Suspension};
+pub(crate) use inheritance::{GuardSettings, is_inherited};
 pub use latest::Latest;
 pub(crate) use lone_rate::{KeptRates, LoneRate, RateRef};
 pub(crate) use named::NamedLimits;
@@ -91,7 +93,8 @@ pub struct Guard<I: ?Sized = ()> {
     name: Text,
     rules: Arc<[Arc<Declared<I>>]>,
     conduct: Conduct,
-    history: Option<u64>,
+    /// As they were given, for a guard that extends this one.
+    settings: GuardSettings,
     pub(crate) lone_rate: Option<Arc<LoneRate>>,
 }
 
@@ -153,7 +156,7 @@ impl<I: ?Sized> Guard<I> {
 
     /// How many runs it keeps in its history, if that has been set.
     pub fn history(&self) -> Option<u64> {
-        self.history
+        self.settings.history
     }
 }
 
@@ -210,7 +213,7 @@ impl<I: ?Sized> Clone for Guard<I> {
             name: self.name.clone(),
             rules: self.rules.clone(),
             conduct: self.conduct,
-            history: self.history,
+            settings: self.settings,
             lone_rate: self.lone_rate.clone(),
         }
     }

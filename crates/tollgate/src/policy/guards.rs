@@ -9,7 +9,7 @@ use super::rules::{self, Written};
 use super::{Inputs, NamedRules, Policy, look_up};
 use crate::base::parse::quote;
 use crate::base::{InvalidInput, OnLost, RuleKind, check_priority, invalid};
-use crate::guard::{Guard, OnStoreError, check_prefetched};
+use crate::guard::{Guard, GuardSettings, OnStoreError, check_prefetched, is_inherited};
 
 const KINDS: [(&str, RuleKind); 7] = [
     ("lock", RuleKind::Lock),
@@ -52,12 +52,7 @@ pub(super) struct Defined {
 #[derive(Clone, Default)]
 struct Contents {
     rules: Vec<Arc<Written>>,
-    on_lost: Option<OnLost>,
-    on_store_error: Option<OnStoreError>,
-    max_hold: Option<Duration>,
-    priority: Option<Duration>,
-    prefetch: Option<u64>,
-    history: Option<u64>,
+    settings: GuardSettings,
 }
 
 pub(super) fn read(guards: &Node<'_>, named: &NamedRules) -> Read<BTreeMap<String, Defined>> {
@@ -135,13 +130,15 @@ impl<'a> GuardTable<'a> {
             without: fields.each("without", |node| node.choice(&KINDS))?,
             own: Contents {
                 rules: rules.into_iter().flatten().map(Arc::new).collect(),
-                on_lost: fields.optional("on_lost", |node| node.choice(&ON_LOST))?,
-                on_store_error: fields
-                    .optional("on_store_error", |node| node.choice(&ON_STORE_ERROR))?,
-                max_hold: fields.optional("max_hold", Node::duration)?,
-                priority: fields.optional("priority", priority)?,
-                prefetch: fields.optional("prefetch", Node::count)?,
-                history: fields.optional("history", Node::count)?,
+                settings: GuardSettings {
+                    on_lost: fields.optional("on_lost", |node| node.choice(&ON_LOST))?,
+                    on_store_error: fields
+                        .optional("on_store_error", |node| node.choice(&ON_STORE_ERROR))?,
+                    max_hold: fields.optional("max_hold", Node::duration)?,
+                    priority: fields.optional("priority", priority)?,
+                    prefetch: fields.optional("prefetch", Node::count)?,
+                    history: fields.optional("history", Node::count)?,
+                },
             },
             node,
         })
@@ -164,20 +161,13 @@ impl<'a> GuardTable<'a> {
     /// the inputs that a guard knows are those of the rules that it ends up with.
     fn inherit(&self, parent: &Contents) -> Contents {
         let own = &self.own;
-        let inherited = parent.rules.iter().filter(|written| {
-            let kind = written.rule.kind();
-            let is_replaced =
-                kind.is_single() && own.rules.iter().any(|own| own.rule.kind() == kind);
-            !is_replaced && !self.without.contains(&kind)
-        });
+        let own_kinds = Vec::from_iter(own.rules.iter().map(|own| own.rule.kind()));
+        let inherited = parent.rules.iter();
+        let inherited =
+            inherited.filter(|it| is_inherited(it.rule.kind(), &own_kinds, &self.without));
         Contents {
             rules: inherited.chain(&own.rules).cloned().collect(),
-            on_lost: own.on_lost.or(parent.on_lost),
-            on_store_error: own.on_store_error.or(parent.on_store_error),
-            max_hold: own.max_hold.or(parent.max_hold),
-            priority: own.priority.or(parent.priority),
-            prefetch: own.prefetch.or(parent.prefetch),
-            history: own.history.or(parent.history),
+            settings: own.settings.or(parent.settings),
         }
     }
 }
@@ -212,23 +202,10 @@ impl Contents {
         if self.rules.is_empty() {
             return Err(invalid!("it has no rule, so it would guard nothing"));
         }
-        let mut guard = Guard::builder(name)
-            .on_lost(self.on_lost.unwrap_or_default())
-            .on_store_error(self.on_store_error.unwrap_or_default())
-            .prefetch(self.prefetch.unwrap_or(0));
-        if let Some(max_hold) = self.max_hold {
-            guard = guard.max_hold(max_hold);
-        }
-        if let Some(head_start) = self.priority {
-            guard = guard.priority(head_start);
-        }
-        if let Some(runs) = self.history {
-            guard = guard.history(runs);
-        }
-
+        let mut guard = Guard::builder(name).with_settings(self.settings);
         let known = Arc::new(self.inputs());
         for written in &self.rules {
-            if self.prefetch > Some(0) {
+            if self.settings.prefetch > Some(0) {
                 let in_guard = |error| invalid!("guard {name:?}: {error}");
                 check_prefetched(written.rule.kind(), written.algorithm).map_err(in_guard)?;
             }
@@ -250,7 +227,7 @@ impl Contents {
                 })
             };
             if is_observed {
-                guard = guard.latest_is_observed();
+                guard = guard.last_is_observed();
             }
         }
         guard.build()
