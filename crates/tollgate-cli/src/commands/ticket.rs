@@ -6,8 +6,8 @@ use tollgate::{Guard, Inputs, OrderedLock, Rule, parse};
 
 use crate::output;
 use crate::report::Failure;
+use crate::rule_flags::LatestFlags;
 use crate::rule_flags::values::{self, Keyed};
-use crate::rule_flags::{LatestFlags, has_tickets};
 use crate::settings::{self, Settings};
 
 const EXAMPLES: &str = "\
@@ -108,7 +108,7 @@ pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
 /// The other rules are left out, since whoever issues a ticket may not know their inputs.
 fn rule_with_tickets(guard: &Guard<Inputs>, inputs: &Inputs) -> Result<Keyed, Failure> {
     let mut only = Guard::builder(guard.name()).extends(guard);
-    for rule in guard.rules().filter(|rule| !has_tickets(rule)) {
+    for rule in guard.rules().filter(|rule| !rule.kind().has_tickets()) {
         only = only.without(rule.kind());
     }
     only.build()?.rules_for(inputs)?.pop().ok_or_else(|| {

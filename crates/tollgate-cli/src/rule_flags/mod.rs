@@ -234,7 +234,7 @@ impl RuleFlags {
             )));
         }
         let its_rule = Latest::of(ticket).map_or(OrderedLock::new().into(), Rule::from);
-        match rules.iter_mut().find(|(_, rule)| has_tickets(rule)) {
+        match rules.iter_mut().find(|(_, rule)| rule.kind().has_tickets()) {
             None => rules.push((ticket.key().to_owned(), its_rule)),
             Some((_, rule)) if self.latest.rule().is_some() && ticket.rule() == rule.kind() => {
                 *rule = its_rule;
@@ -281,10 +281,6 @@ impl RuleFlags {
 
 fn declare(builder: GuardBuilder<()>, (key, rule): Keyed) -> GuardBuilder<()> {
     builder.with_rule(rule, move |()| key.clone())
-}
-
-pub fn has_tickets(rule: &Rule) -> bool {
-    matches!(rule, Rule::OrderedLock(_) | Rule::Latest(_))
 }
 
 fn observed(rule: Rule) -> Rule {

@@ -2,7 +2,6 @@
 
 use tollgate::{NamedSemaphore, Policy, Rule, Semaphore};
 
-use super::adjust::set;
 use super::values::Keyed;
 use crate::report::Failure;
 use crate::settings;
@@ -27,7 +26,5 @@ fn in_full(named: &NamedSemaphore, policy: &Policy) -> Result<Semaphore, Failure
         let cause = failure.message();
         Failure::usage(format!("{cause} (any other needs a limit, as in KEY=5)"))
     })?;
-    let semaphore = set(semaphore.clone(), named.get_weight(), Semaphore::weight);
-    let semaphore = set(semaphore, named.get_wait(), Semaphore::wait);
-    Ok(set(semaphore, named.get_observe(), Semaphore::observe))
+    Ok(named.applied_to(semaphore))
 }

@@ -57,34 +57,35 @@ enum Work {
     Paused(Paused),
 }
 
+/// Both bodies have these fields. Serde cannot flatten them out and still refuse unknown ones.
+macro_rules! ask {
+    ($work:ident, $body:ident) => {
+        Ask {
+            work: $work,
+            owner: $body.owner,
+            label: $body.label,
+            priority: $body.priority_ms.map(Duration::from_millis),
+            wait: $body.wait_ms.map(Duration::from_millis),
+            waited: Duration::from_millis($body.waited_ms.unwrap_or(0)),
+            request_id: $body.request_id,
+        }
+    };
+}
+
 impl Ask {
     pub fn admit(body: Admit) -> Ask {
-        Ask {
-            work: Work::New {
-                guard: body.guard,
-                inputs: body.inputs,
-                ticket: body.ticket,
-                fingerprint: body.fingerprint,
-            },
-            owner: body.owner,
-            label: body.label,
-            priority: body.priority_ms.map(Duration::from_millis),
-            wait: body.wait_ms.map(Duration::from_millis),
-            waited: Duration::from_millis(body.waited_ms.unwrap_or(0)),
-            request_id: body.request_id,
-        }
+        let work = Work::New {
+            guard: body.guard,
+            inputs: body.inputs,
+            ticket: body.ticket,
+            fingerprint: body.fingerprint,
+        };
+        ask!(work, body)
     }
 
     pub fn resume(caller: &Caller, body: Resume) -> Result<Ask, Problem> {
-        Ok(Ask {
-            work: Work::Paused(caller.verify(&body.paused)?),
-            owner: body.owner,
-            label: body.label,
-            priority: body.priority_ms.map(Duration::from_millis),
-            wait: body.wait_ms.map(Duration::from_millis),
-            waited: Duration::from_millis(body.waited_ms.unwrap_or(0)),
-            request_id: body.request_id,
-        })
+        let work = Work::Paused(caller.verify(&body.paused)?);
+        Ok(ask!(work, body))
     }
 
     pub fn guard(&self) -> &str {

@@ -52,7 +52,9 @@ impl RuleKind {
         self.has_tickets() || matches!(self, RuleKind::Once | RuleKind::Period)
     }
 
-    pub(crate) fn has_tickets(self) -> bool {
+    /// Whether its calls come with a ticket.
+    #[doc(hidden)]
+    pub fn has_tickets(self) -> bool {
         matches!(self, RuleKind::OrderedLock | RuleKind::Latest)
     }
 }

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use crate::base::{InvalidInput, LeaseLost, OnLost, debug_fields, limits};
 use crate::engine::Holding;
-use crate::protocol::StoredResult;
 use crate::verdict::{Error, Objection, Window};
 
 /// What running work may know and do about its permit. Cloning is cheap.
@@ -49,7 +48,7 @@ impl Context {
 
     /// Gives the run an exit code, for its [history](crate::GuardBuilder::history).
     pub fn set_exit_code(&self, code: i32) {
-        self.0.admitted.granted.remarks.lock().exit_code = Some(code);
+        self.0.admitted.granted.set_exit_code(code);
     }
 
     /// Gives the run a note of 1 to 1,024 bytes, for its [history](crate::GuardBuilder::history).
@@ -62,7 +61,7 @@ impl Context {
     ///
     /// One of over 64 KiB is not kept, and the skips say so. A pause or a failure forgets it.
     pub fn set_result(&self, result: impl AsRef<[u8]>) {
-        *self.0.admitted.granted.result.lock() = StoredResult::of(result.as_ref());
+        self.0.admitted.granted.set_result(result.as_ref());
     }
 
     /// Whether the store gave no verdict and the guard allowed the call anyway. It holds nothing.

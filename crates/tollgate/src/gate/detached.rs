@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::Gate;
 use crate::admission::Admitted;
 use crate::base::{InvalidInput, LeaseLost, limits};
-use crate::protocol::{Answer, Ending, Granted, StoredResult};
+use crate::protocol::{Answer, Ending, Granted};
 use crate::telemetry;
 use crate::token::{Paused, printed_as_token};
 use crate::verdict::Error;
@@ -106,7 +106,7 @@ impl PermitToken {
 
     /// As [`Context::set_exit_code`](crate::Context::set_exit_code), for an ending of this value.
     pub fn set_exit_code(&self, code: i32) {
-        self.0.remarks.lock().exit_code = Some(code);
+        self.0.set_exit_code(code);
     }
 
     /// As [`Context::set_note`](crate::Context::set_note), for an ending of this value.
@@ -116,7 +116,7 @@ impl PermitToken {
 
     /// As [`Context::set_result`](crate::Context::set_result), for an ending of this value.
     pub fn set_result(&self, result: &[u8]) {
-        *self.0.result.lock() = StoredResult::of(result);
+        self.0.set_result(result);
     }
 
     /// As [`Permit::succeed`](crate::Permit::succeed). Gives the loss, if the hold had ended early.

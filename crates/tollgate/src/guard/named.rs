@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::Rule;
 use super::rule::{Checked, settings};
+use super::{Rule, Semaphore};
 use crate::base::{InvalidInput, Micros, Mutex, RuleKind, Text, fork, invalid, limits};
 use crate::protocol::KeyedRule;
 
@@ -92,6 +92,16 @@ impl NamedSemaphore {
         wait / get_wait: Duration;
         /// Whether this use is only [observed](crate::Semaphore::observe).
         observe / get_observe: bool;
+    }
+
+    /// The `registered` semaphore, as this use of it has it.
+    #[doc(hidden)]
+    pub fn applied_to(&self, registered: &Semaphore) -> Semaphore {
+        registered
+            .clone()
+            .weight(self.weight.unwrap_or(registered.get_weight()))
+            .wait(self.wait.unwrap_or(registered.get_wait()))
+            .observe(self.observe.unwrap_or(registered.get_observe()))
     }
 
     pub(super) fn check(&self) -> Result<Checked, InvalidInput> {

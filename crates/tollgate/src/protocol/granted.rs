@@ -41,6 +41,14 @@ impl Granted {
         }
     }
 
+    pub fn set_exit_code(&self, code: i32) {
+        self.remarks.lock().exit_code = Some(code);
+    }
+
+    pub fn set_result(&self, result: &[u8]) {
+        *self.result.lock() = StoredResult::of(result);
+    }
+
     pub fn set_note(&self, note: &str) -> Result<(), InvalidInput> {
         limits::check_key("a note", note)?;
         self.remarks.lock().note = Some(note.into());

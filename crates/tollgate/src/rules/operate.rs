@@ -67,9 +67,7 @@ pub(super) fn release(
 ) -> Answer {
     match name.kind {
         Kind::Lock => release_cell::<LockState>(txn, receipt, name, holder, force),
-        Kind::Semaphore | Kind::ObservedSemaphore => {
-            release_cell::<SemaphoreState>(txn, receipt, name, holder, force)
-        }
+        Kind::Semaphore => release_cell::<SemaphoreState>(txn, receipt, name, holder, force),
         _ => Answer::Released(0),
     }
 }

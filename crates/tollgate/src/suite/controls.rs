@@ -184,16 +184,10 @@ fn clearing_a_cool_down_keeps_the_usage_and_lets_waiters_go(world: &World) {
 }
 
 fn guards_share_a_semaphore_by_name(world: &World) {
-    let named = |it: NamedSemaphore| {
-        Guard::builder("test")
-            .with_named_semaphore(it)
-            .build()
-            .unwrap()
-    };
-    let (light, heavy) = (
-        named("db".into()),
-        named(NamedSemaphore::new("db").weight(2)),
-    );
+    let light = Guard::builder("test").with_named_semaphore("db");
+    let two_slots = |(): &()| NamedSemaphore::new("db").weight(2);
+    let heavy = Guard::builder("test").with_named_semaphore_from(two_slots);
+    let (light, heavy) = (light.build().unwrap(), heavy.build().unwrap());
     world.gate.register_rate_limit("db", per_minute(0)).unwrap();
     let error = world.acquire(&light).unwrap_err().to_string();
     assert!(

@@ -234,7 +234,7 @@ impl RandomSteps {
                     seen,
                 }
             }
-            choice @ (1 | 2 | 4 | 5) => Step::Release {
+            choice @ (1 | 2 | 4 | 5) if name.kind != Kind::ObservedSemaphore => Step::Release {
                 receipt,
                 name,
                 force: self.odds(3),
