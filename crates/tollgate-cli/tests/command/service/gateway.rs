@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::server::{Server, with};
-use crate::recipes::example;
+use crate::guides::example;
 use crate::sandbox::eventually;
 
 fn call(guard: &str, tenant: &str) -> Value {

@@ -1,7 +1,7 @@
 //! The guides for whoever is on call, run as they are printed.
 
 use super::server::Server;
-use crate::recipes::{block_of, example};
+use crate::guides::{block_of, example};
 use crate::sandbox::{Sandbox, eventually};
 
 fn host_with(policy: &str) -> Sandbox {

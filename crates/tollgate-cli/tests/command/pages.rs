@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::recipes::ROOT;
+use crate::guides::ROOT;
 
 fn pages_in(folder: &str) -> impl Iterator<Item = PathBuf> {
     let entries = fs::read_dir(Path::new(ROOT).join(folder)).unwrap();
@@ -78,7 +78,7 @@ fn the_index_links_to_every_page() {
 fn every_guide_for_the_command_or_rust_is_named_by_a_test() {
     let doctests = format!("{ROOT}/crates/tollgate/src/testing/doctests.rs");
     let tests = [
-        include_str!("recipes.rs"),
+        include_str!("guides.rs"),
         include_str!("service/gateway.rs"),
         include_str!("service/on_call.rs"),
         &fs::read_to_string(doctests).unwrap(),
