@@ -10,7 +10,7 @@ max_line_length = 100
 -- script.rs joins these into one function, so they share the names that init.lua and save.lua give.
 files['crates/tollgate/src/store/redis/lua/fast'] = {
   globals = {
-    'run', 'first_step', 'step', 'unsaved', 'now', 'stored', 'keys', 'EMPTY_LINE',
+    'group', 'first_step', 'step', 'unsaved', 'now', 'stored', 'keys', 'EMPTY_LINE',
     'redis_call', 'pack', 'read', 'byte', 'terms', 'at', 'slots', 'before_slots', 'marker_slot',
     'caller', 'call', 'ending', 'rule', 'kind', 'index', 'value', 'record', 'found', 'numbers',
     'count', 'keep_until',

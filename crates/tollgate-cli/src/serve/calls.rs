@@ -12,7 +12,7 @@ use super::reply::{self, Problem, Reply};
 use super::request::Caller;
 use super::service::Service;
 use super::verdict::Admitted;
-use super::waiter::Waiter;
+use super::waiting_request::WaitingRequest;
 
 /// How long a call may go on once the service is stopping: enough for one that is not in line.
 const DRAIN_GRACE: Duration = Duration::from_secs(1);
@@ -42,7 +42,7 @@ async fn detach(caller: &Caller<'_>, ask: Ask) -> Reply {
     service.limits.check_wait("wait_ms", ask.wait)?;
     let policy = service.policy();
     let call = ask.call(&service.gate, &policy)?;
-    let waiter = Arc::new(Waiter::new(ask, policy, service.limits.max_wait));
+    let waiter = Arc::new(WaitingRequest::new(ask, policy, service.limits.max_wait));
 
     let request_id = waiter.ask.request_id.as_deref();
     let is_draining = async {
@@ -70,7 +70,7 @@ async fn detach(caller: &Caller<'_>, ask: Ask) -> Reply {
 }
 
 /// From when the call begins to wait, if it does, until this is dropped.
-async fn hold_a_place(service: &Service, waiter: &Arc<Waiter>) -> Infallible {
+async fn hold_a_place(service: &Service, waiter: &Arc<WaitingRequest>) -> Infallible {
     let key = waiter.handle.first_key().await;
     let _place = service.waiters.join(waiter, key);
     // A reload during its first attempt would have missed it.

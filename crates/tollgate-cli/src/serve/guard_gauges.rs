@@ -25,7 +25,7 @@ pub struct GuardGauges {
     latest: Mutex<Option<(Instant, String)>>,
 }
 
-struct Reading {
+struct GuardHealth {
     guard: String,
     is_overdue: Option<bool>,
     last_success: Option<SystemTime>,
@@ -59,7 +59,7 @@ fn may_have_gauges(guard: &Guard<Inputs>) -> bool {
 }
 
 /// The gate logs the errors.
-async fn read_all(gate: &Gate, guards: &[&Guard<Inputs>], readings: &mut Vec<Reading>) {
+async fn read_all(gate: &Gate, guards: &[&Guard<Inputs>], readings: &mut Vec<GuardHealth>) {
     for batch in guards.chunks(GUARDS_AT_ONCE) {
         let start = |guard: &&Guard<Inputs>| read(gate.clone(), (*guard).clone());
         let mut under_way = JoinSet::from_iter(batch.iter().map(start));
@@ -71,7 +71,7 @@ async fn read_all(gate: &Gate, guards: &[&Guard<Inputs>], readings: &mut Vec<Rea
     }
 }
 
-async fn read(gate: Gate, guard: Guard<Inputs>) -> Result<Reading, Error> {
+async fn read(gate: Gate, guard: Guard<Inputs>) -> Result<GuardHealth, Error> {
     let due = match gate.due(&guard, &Inputs::new()).await {
         // Its period needs inputs.
         Err(Error::Invalid(_)) => None,
@@ -81,14 +81,14 @@ async fn read(gate: Gate, guard: Guard<Inputs>) -> Result<Reading, Error> {
     // An alert on the gauge's age must also fire for a job that has never succeeded. With no
     // history of its own, though, a guard may succeed without a record.
     let never = keeps_history(&guard).then_some(UNIX_EPOCH);
-    Ok(Reading {
+    Ok(GuardHealth {
         guard: guard.name().to_owned(),
         is_overdue: due.map(|due| due.overdue),
         last_success: last_success.or(never),
     })
 }
 
-fn to_text(readings: &[Reading], is_complete: bool) -> String {
+fn to_text(readings: &[GuardHealth], is_complete: bool) -> String {
     let recorder = PrometheusBuilder::new().build_recorder();
     metrics::with_local_recorder(&recorder, || {
         gauge!("tollgate_guard_gauges_complete").set(u8::from(is_complete));

@@ -21,8 +21,8 @@ mod routes;
 mod service;
 mod tickets;
 mod verdict;
-mod waiter;
 mod waiters;
+mod waiting_request;
 
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

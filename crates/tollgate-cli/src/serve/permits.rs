@@ -40,7 +40,7 @@ pub async fn settle(caller: Caller<'_>, body: Settle) -> Reply {
 #[serde(deny_unknown_fields)]
 pub struct FinishBody {
     permit: String,
-    outcome: WorkResult,
+    outcome: Ending,
     result: Option<String>,
     exit_code: Option<i32>,
     note: Option<String>,
@@ -48,7 +48,7 @@ pub struct FinishBody {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum WorkResult {
+enum Ending {
     Success,
     Failure,
     Retry,
@@ -62,9 +62,9 @@ pub async fn finish(caller: Caller<'_>, body: FinishBody) -> Reply {
     }
     let gate = &caller.service.gate;
     let loss = match body.outcome {
-        WorkResult::Success => permit.succeed(gate).await?,
-        WorkResult::Failure => permit.fail(gate).await?,
-        WorkResult::Retry => permit.retry(gate).await?,
+        Ending::Success => permit.succeed(gate).await?,
+        Ending::Failure => permit.fail(gate).await?,
+        Ending::Retry => permit.retry(gate).await?,
     };
     reply::json(&json!({ "lease_lost": loss.is_some() }))
 }

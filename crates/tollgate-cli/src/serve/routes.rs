@@ -59,9 +59,9 @@ const POST: &str = "POST";
 const GET: &str = "GET, HEAD";
 
 /// A path, its methods, the role that it needs and its handler.
-type Entry = (&'static str, &'static str, Role, Route);
+type RouteRow = (&'static str, &'static str, Role, Route);
 
-const ROUTES: &[Entry] = &[
+const ROUTES: &[RouteRow] = &[
     ("/v1/admit", POST, Client, Route::Admit),
     ("/v1/check", POST, Client, Route::Check),
     ("/v1/renew", POST, Client, Route::Renew),
@@ -100,7 +100,7 @@ const ROUTES: &[Entry] = &[
     ("/metrics", GET, Client, Route::Metrics),
 ];
 
-fn find(path: &str) -> Option<Entry> {
+fn find(path: &str) -> Option<RouteRow> {
     let file = || {
         let file = pages::FILES.iter().find(|file| file.path == path)?;
         Some((file.path, GET, Anyone, Route::File(file)))

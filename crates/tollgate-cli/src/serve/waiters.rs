@@ -1,7 +1,7 @@
 //! The places for requests that wait, and who gives one up.
 //!
 //! One key may use every place for as long as no other wants one. When there is a waiter too many,
-//! the guard with the most of them gives up the newest of its longest line.
+//! the guard with the most of them gives up the newest of its longest queue.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
@@ -9,19 +9,19 @@ use std::sync::{Arc, Mutex};
 use metrics::counter;
 
 use super::lock;
-use super::waiter::Waiter;
+use super::waiting_request::WaitingRequest;
 
 pub struct Waiters {
     most: usize,
-    lines: Mutex<Lines>,
+    queues: Mutex<Queues>,
 }
 
 /// By arrival.
-type Line = BTreeMap<u64, Arc<Waiter>>;
+type Queue = BTreeMap<u64, Arc<WaitingRequest>>;
 
 #[derive(Default)]
-struct Lines {
-    by_guard_and_key: HashMap<String, HashMap<String, Line>>,
+struct Queues {
+    by_guard_and_key: HashMap<String, HashMap<String, Queue>>,
     waiting: usize,
     arrivals: u64,
 }
@@ -40,21 +40,21 @@ pub struct Place<'a> {
 
 impl Waiters {
     pub fn new(most: usize) -> Waiters {
-        let lines = Mutex::default();
-        Waiters { most, lines }
+        let queues = Mutex::default();
+        Waiters { most, queues }
     }
 
     pub fn count(&self) -> usize {
-        lock(&self.lines).waiting
+        lock(&self.queues).waiting
     }
 
     /// This may crowd out another waiter, or this one.
-    pub fn join(&self, waiter: &Arc<Waiter>, key: &str) -> Place<'_> {
-        let mut lines = lock(&self.lines);
-        let spot = lines.add(waiter, key);
-        if lines.waiting > self.most
-            && let Some(first_to_go) = lines.first_to_go()
-            && let Some(waiter) = lines.remove(&first_to_go)
+    pub fn join(&self, waiter: &Arc<WaitingRequest>, key: &str) -> Place<'_> {
+        let mut queues = lock(&self.queues);
+        let spot = queues.add(waiter, key);
+        if queues.waiting > self.most
+            && let Some(first_to_go) = queues.first_to_go()
+            && let Some(waiter) = queues.remove(&first_to_go)
         {
             waiter.crowd_out();
             counter!("tollgate_http_crowded_out_total", "what" => "waiter").increment(1);
@@ -65,11 +65,11 @@ impl Waiters {
         }
     }
 
-    pub fn oldest_first(&self) -> impl Iterator<Item = Arc<Waiter>> + use<> {
-        let mut all = Line::new();
-        for by_key in lock(&self.lines).by_guard_and_key.values() {
-            for line in by_key.values() {
-                all.extend(line.clone());
+    pub fn oldest_first(&self) -> impl Iterator<Item = Arc<WaitingRequest>> + use<> {
+        let mut all = Queue::new();
+        for by_key in lock(&self.queues).by_guard_and_key.values() {
+            for queue in by_key.values() {
+                all.extend(queue.clone());
             }
         }
         all.into_values()
@@ -78,7 +78,7 @@ impl Waiters {
 
 impl Drop for Place<'_> {
     fn drop(&mut self) {
-        lock(&self.waiters.lines).remove(&self.spot);
+        lock(&self.waiters.queues).remove(&self.spot);
     }
 }
 
@@ -91,18 +91,18 @@ struct Crowd {
 }
 
 impl Crowd {
-    fn of<'a>(lines: impl IntoIterator<Item = &'a Line>) -> Crowd {
+    fn of<'a>(queues: impl IntoIterator<Item = &'a Queue>) -> Crowd {
         let mut crowd = Crowd::default();
-        for line in lines {
-            crowd.size += line.len();
-            crowd.newest = crowd.newest.max(*line.keys().next_back().unwrap_or(&0));
+        for queue in queues {
+            crowd.size += queue.len();
+            crowd.newest = crowd.newest.max(*queue.keys().next_back().unwrap_or(&0));
         }
         crowd
     }
 }
 
-impl Lines {
-    fn add(&mut self, waiter: &Arc<Waiter>, key: &str) -> Spot {
+impl Queues {
+    fn add(&mut self, waiter: &Arc<WaitingRequest>, key: &str) -> Spot {
         self.waiting += 1;
         self.arrivals += 1;
         let spot = Spot {
@@ -111,17 +111,17 @@ impl Lines {
             arrival: self.arrivals,
         };
         let by_key = self.by_guard_and_key.entry(spot.guard.clone()).or_default();
-        let line = by_key.entry(spot.key.clone()).or_default();
-        line.insert(spot.arrival, waiter.clone());
+        let queue = by_key.entry(spot.key.clone()).or_default();
+        queue.insert(spot.arrival, waiter.clone());
         spot
     }
 
-    fn remove(&mut self, spot: &Spot) -> Option<Arc<Waiter>> {
+    fn remove(&mut self, spot: &Spot) -> Option<Arc<WaitingRequest>> {
         let by_key = self.by_guard_and_key.get_mut(&spot.guard)?;
-        let line = by_key.get_mut(&spot.key)?;
-        let waiter = line.remove(&spot.arrival)?;
+        let queue = by_key.get_mut(&spot.key)?;
+        let waiter = queue.remove(&spot.arrival)?;
         self.waiting -= 1;
-        if line.is_empty() {
+        if queue.is_empty() {
             by_key.remove(&spot.key);
         }
         if by_key.is_empty() {
@@ -133,11 +133,11 @@ impl Lines {
     fn first_to_go(&self) -> Option<Spot> {
         let guards = self.by_guard_and_key.iter();
         let (guard, by_key) = guards.max_by_key(|(_, by_key)| Crowd::of(by_key.values()))?;
-        let (key, line) = by_key.iter().max_by_key(|(_, line)| Crowd::of([*line]))?;
+        let (key, queue) = by_key.iter().max_by_key(|(_, queue)| Crowd::of([*queue]))?;
         Some(Spot {
             guard: guard.clone(),
             key: key.clone(),
-            arrival: Crowd::of([line]).newest,
+            arrival: Crowd::of([queue]).newest,
         })
     }
 }

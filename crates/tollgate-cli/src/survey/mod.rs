@@ -12,7 +12,7 @@ pub use diagnosis::{Diagnosis, Tone, Trouble, blocking_failures, holds_work_up};
 pub use filter::Filter;
 pub use overdue::{DueReport, NOTHING_DUE};
 pub use search::{Search, callers_of};
-pub use timeline::{BucketState, Moment, due_bucket, period_of, timeline, without_gaps};
+pub use timeline::{BucketState, ShownBucket, due_bucket, period_of, timeline, without_gaps};
 
 /// So many records are read together. A gate's other steps wait behind no more than that.
 const READ_AT_ONCE: usize = 500;

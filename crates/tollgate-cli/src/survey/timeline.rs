@@ -26,7 +26,7 @@ pub enum BucketState {
 }
 
 #[derive(Clone, Serialize)]
-pub struct Moment {
+pub struct ShownBucket {
     pub bucket: String,
     pub state: BucketState,
     /// The gap goes on past this one.
@@ -34,9 +34,9 @@ pub struct Moment {
     pub status: Option<Versioned>,
 }
 
-impl Moment {
-    fn new(bucket: String, state: BucketState) -> Moment {
-        Moment {
+impl ShownBucket {
+    fn new(bucket: String, state: BucketState) -> ShownBucket {
+        ShownBucket {
             bucket,
             state,
             and_earlier: false,
@@ -70,8 +70,8 @@ fn order(bucket: &str) -> (usize, String) {
 }
 
 /// The buckets that the store has, for a reader who may not have them all.
-pub fn without_gaps(records: Vec<Versioned>) -> Vec<Moment> {
-    let mut moments = BTreeMap::new();
+pub fn without_gaps(records: Vec<Versioned>) -> Vec<ShownBucket> {
+    let mut buckets = BTreeMap::new();
     for record in records {
         let Some(period) = &record.period else {
             continue;
@@ -82,17 +82,17 @@ pub fn without_gaps(records: Vec<Versioned>) -> Vec<Moment> {
             Some(_) => BucketState::Paused,
             None => BucketState::Open,
         };
-        let (place, mut moment) = (
+        let (place, mut shown) = (
             order(&period.bucket),
-            Moment::new(period.bucket.clone(), state),
+            ShownBucket::new(period.bucket.clone(), state),
         );
-        moment.status = Some(record);
+        shown.status = Some(record);
         // A success outweighs a claim on the same bucket.
-        if state == BucketState::Done || !moments.contains_key(&place) {
-            moments.insert(place, moment);
+        if state == BucketState::Done || !buckets.contains_key(&place) {
+            buckets.insert(place, shown);
         }
     }
-    moments.into_values().rev().collect()
+    buckets.into_values().rev().collect()
 }
 
 /// `records` are the key's newest, and `runs` tell of buckets that it has forgotten. Without its
@@ -102,7 +102,7 @@ pub fn timeline(
     runs: &[&HistoryEntry],
     period: Option<&Period>,
     now: SystemTime,
-) -> Vec<Moment> {
+) -> Vec<ShownBucket> {
     let mut known = without_gaps(records);
     // A key may fit the pattern of a guard that it has nothing to do with.
     let is_own = |current: &BucketSpan| {
@@ -121,7 +121,7 @@ pub fn timeline(
         Some(current) => current.sibling(name),
         None => BucketSpan::named(name),
     };
-    let unrecorded = |span: &BucketSpan| Moment::new(span.name.clone(), state_of(span));
+    let unrecorded = |span: &BucketSpan| ShownBucket::new(span.name.clone(), state_of(span));
     add_runs(&mut known, runs, |name| {
         span_of(name).map_or(BucketState::Missed, |span| state_of(&span))
     });
@@ -136,28 +136,28 @@ pub fn timeline(
     }
     known.sort_by_cached_key(|it| std::cmp::Reverse(order(&it.bucket)));
 
-    let (mut moments, mut next) = (Vec::new(), None::<BucketSpan>);
-    for moment in known {
-        let span = span_of(&moment.bucket);
+    let (mut buckets, mut next) = (Vec::new(), None::<BucketSpan>);
+    for shown in known {
+        let span = span_of(&shown.bucket);
         if let Some(span) = &span {
             let earlier = successors(next, |it| Some(it.previous()));
             let mut gap = earlier.take_while(|it| it.start >= span.end);
-            moments.extend(gap.by_ref().take(LONGEST_GAP).map(|it| unrecorded(&it)));
-            if let (Some(last), Some(_)) = (moments.last_mut(), gap.next()) {
+            buckets.extend(gap.by_ref().take(LONGEST_GAP).map(|it| unrecorded(&it)));
+            if let (Some(last), Some(_)) = (buckets.last_mut(), gap.next()) {
                 last.and_earlier = true;
             }
         }
         // A run for a later bucket leaves no gap before it.
         let has_begun = |span: &BucketSpan| current.is_none() || span.start <= now;
         next = span.filter(has_begun).map(|span| span.previous());
-        moments.push(moment);
+        buckets.push(shown);
     }
-    moments
+    buckets
 }
 
 /// Adds the buckets that only a history knows of.
 fn add_runs(
-    known: &mut Vec<Moment>,
+    known: &mut Vec<ShownBucket>,
     runs: &[&HistoryEntry],
     without_success: impl Fn(&str) -> BucketState,
 ) {
@@ -174,6 +174,6 @@ fn add_runs(
             // Its marker would still be there, so that success has been reset.
             state => state,
         };
-        known.push(Moment::new(bucket.clone(), state));
+        known.push(ShownBucket::new(bucket.clone(), state));
     }
 }

@@ -37,7 +37,7 @@ enum Progress {
 pub(crate) struct Applicant {
     application: Application,
     /// A plan that is to replace the application's.
-    revision: Option<Box<Plan>>,
+    next_plan: Option<Box<Plan>>,
     pub call: Text,
     pub places: Vec<Place>,
     /// The controls that it takes to be in force.
@@ -72,7 +72,7 @@ impl Applicant {
                 application.label.as_deref(),
             ),
             application,
-            revision: None,
+            next_plan: None,
             call: id,
             places: Vec::new(),
             controls: Vec::new(),
@@ -131,13 +131,13 @@ impl Applicant {
         self.patient_until = self
             .patient_until
             .min(self.started_at + plan.longest_wait());
-        self.revision = Some(Box::new(plan));
+        self.next_plan = Some(Box::new(plan));
     }
 
     /// Under other keys or costs it is another request, so what the call has must go first.
-    fn take_up_revision(&mut self, store_time: Micros) {
+    fn take_up_next_plan(&mut self, store_time: Micros) {
         let may_change = self.progress != Progress::Withdrawing;
-        let Some(mut plan) = self.revision.take_if(|_| may_change) else {
+        let Some(mut plan) = self.next_plan.take_if(|_| may_change) else {
             return;
         };
         for rule in Arc::make_mut(&mut plan.rules) {
@@ -148,13 +148,13 @@ impl Applicant {
         if has_nothing || request_id::ask_the_same(self.plan(), &plan) {
             self.application.plan = *plan;
         } else {
-            (self.revision, self.progress) = (Some(plan), Progress::Withdrawing);
+            (self.next_plan, self.progress) = (Some(plan), Progress::Withdrawing);
         }
     }
 
     /// The step to send next. `store_time` is the gate's guess, by which it chooses buckets.
     pub fn step(&mut self, now: Micros, store_time: Micros) -> Step {
-        self.take_up_revision(store_time);
+        self.take_up_next_plan(store_time);
         let is_stale = |rule: &KeyedRule| !rule.is_current(store_time);
         // Another bucket is another record, so what the call has in the old one must go first.
         let may_be_in_bucket = |place: &Place| self.has_copies() || place.line.kind == Kind::Claim;

@@ -11,8 +11,8 @@ use scopeguard::ScopeGuard;
 use tokio::sync::oneshot;
 
 use super::controls::Assumption;
-use super::lines::{Seat, Sleeper};
-use super::{Revisions, Scope};
+use super::lines::{LineWatch, Sleeper};
+use super::{PlanChanges, Scope};
 use crate::admission::{Admitted, Applicant, Application, Next, Stock};
 use crate::protocol::{Ending, Step, control_ids};
 use crate::telemetry;
@@ -26,10 +26,10 @@ impl Scope {
         &self,
         application: Application,
         on_wait: Option<OnWait>,
-        revisions: Option<Arc<Revisions>>,
+        plan_changes: Option<Arc<PlanChanges>>,
         make_permit: fn(Scope, Admitted) -> P,
     ) -> impl Future<Output = Decision<P>> {
-        let sleeper = Arc::new(Sleeper::new(revisions));
+        let sleeper = Arc::new(Sleeper::new(plan_changes));
         // Before the future is made, which would otherwise carry a copy of the whole applicant.
         let started = self.start_applying(application, on_wait, sleeper.clone(), make_permit);
         let if_cancelled = scopeguard::guard(sleeper, |sleeper| {
@@ -120,17 +120,17 @@ impl Scope {
         mut on_wait: Option<OnWait>,
     ) -> Option<Decision<Admitted>> {
         let is_wanted = || sleeper.abandoned.get().is_none();
-        let mut seat = Seat::new(self, sleeper);
+        let mut watch = LineWatch::new(self, sleeper);
         applicant.controls = self.known_controls(applicant.plan());
         for attempt in (1..).take_while(|_| is_wanted()) {
             sleeper.asleep_after.store(0, SeqCst);
-            if let Some(revisions) = &sleeper.revisions {
-                revisions.deliver(applicant);
+            if let Some(plan_changes) = &sleeper.plan_changes {
+                plan_changes.deliver(applicant);
             }
             let now = self.executor.now();
             let step = applicant.step(now, self.store_time());
             // Before sending, since a wake-up can overtake the reply that refuses the call.
-            seat.follow(applicant);
+            watch.follow(applicant);
             let plan = applicant.plan();
             let sent = match step {
                 Step::Admit(call) if self.prefetches(plan) && Stock::suits(&call) => {
@@ -147,9 +147,9 @@ impl Scope {
                 Next::Stop(decision) => return Some(decision),
                 Next::Sleep(alarm, objection) => {
                     *sleeper.assumption.lock() = Some(Assumption::of(applicant));
-                    seat.follow(applicant);
-                    if let Some(revisions) = &sleeper.revisions {
-                        revisions.note_sleep(objection.as_ref());
+                    watch.follow(applicant);
+                    if let Some(plan_changes) = &sleeper.plan_changes {
+                        plan_changes.note_sleep(objection.as_ref());
                     }
                     if let Some((report, objection)) = on_wait.as_mut().zip(objection) {
                         report(&objection);

@@ -15,7 +15,7 @@ use tokio::sync::Notify;
 
 use super::controls::Assumption;
 use super::executor::Unflushed;
-use super::{Revisions, Scope};
+use super::{PlanChanges, Scope};
 use crate::admission::{Applicant, CONTROLS_INTERVAL, Place};
 use crate::base::{Mutex, Text};
 use crate::protocol::{Answer, CONTROLS, Name, Step};
@@ -28,18 +28,18 @@ pub(super) struct Sleeper {
     pub asleep_after: AtomicU64,
     /// Set when the caller goes, so that `close` waits for the call to clean up.
     pub abandoned: OnceLock<Unflushed>,
-    pub revisions: Option<Arc<Revisions>>,
+    pub plan_changes: Option<Arc<PlanChanges>>,
     pub assumption: Mutex<Option<Assumption>>,
 }
 
 impl Sleeper {
-    pub fn new(revisions: Option<Arc<Revisions>>) -> Sleeper {
-        let shared_bell = revisions.as_ref().map(|it| it.bell.clone());
+    pub fn new(plan_changes: Option<Arc<PlanChanges>>) -> Sleeper {
+        let shared_bell = plan_changes.as_ref().map(|it| it.bell.clone());
         Sleeper {
             bell: shared_bell.unwrap_or_default(),
             asleep_after: AtomicU64::new(0),
             abandoned: OnceLock::new(),
-            revisions,
+            plan_changes,
             assumption: Mutex::default(),
         }
     }
@@ -60,7 +60,7 @@ type Sleepers = BTreeMap<(i64, Text), Arc<Sleeper>>;
 pub(super) struct Lines(Mutex<BTreeMap<(Text, Name), Sleepers>>);
 
 /// Has one call's lines polled and its wake-ups delivered, until it is dropped.
-pub(super) struct Seat<'a> {
+pub(super) struct LineWatch<'a> {
     scope: &'a Scope,
     sleeper: &'a Arc<Sleeper>,
     /// Empty until the call may have to be woken.
@@ -68,9 +68,9 @@ pub(super) struct Seat<'a> {
     places: Vec<Place>,
 }
 
-impl<'a> Seat<'a> {
+impl<'a> LineWatch<'a> {
     pub fn new(scope: &'a Scope, sleeper: &'a Arc<Sleeper>) -> Self {
-        Seat {
+        LineWatch {
             scope,
             sleeper,
             call: Text::default(),
@@ -118,7 +118,7 @@ impl<'a> Seat<'a> {
     }
 }
 
-impl Drop for Seat<'_> {
+impl Drop for LineWatch<'_> {
     fn drop(&mut self) {
         if !self.call.is_empty() {
             self.leave_lines();

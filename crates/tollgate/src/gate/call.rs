@@ -167,8 +167,8 @@ impl Call {
             is_check,
             wants_reports: call.on_wait.is_some(),
         };
-        let revisions = handle.map(WaitHandle::revisions);
-        let decision = scope.apply(application, call.on_wait, revisions, make_permit);
+        let plan_changes = handle.map(WaitHandle::plan_changes);
+        let decision = scope.apply(application, call.on_wait, plan_changes, make_permit);
         let decision = decision.await;
         if !is_check {
             telemetry::verdict(&guard, &decision);

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use super::Call;
 use crate::base::{InvalidInput, Micros, Mutex, Reason, debug_fields, limits};
-use crate::engine::Revisions;
+use crate::engine::PlanChanges;
 use crate::protocol::Plan;
 use crate::verdict::Objection;
 
 /// Watches, bounds and changes the wait of one [`Call::detach_with`].
 pub struct WaitHandle {
-    revisions: Arc<Revisions>,
+    plan_changes: Arc<PlanChanges>,
     waited: Micros,
     terms: Mutex<WaitTerms>,
 }
@@ -40,14 +40,14 @@ impl WaitHandle {
             longest: limits::micros(longest),
         };
         WaitHandle {
-            revisions: Arc::default(),
+            plan_changes: Arc::default(),
             waited: limits::micros(waited),
             terms: Mutex::new(terms),
         }
     }
 
-    pub(super) fn revisions(&self) -> Arc<Revisions> {
-        self.revisions.clone()
+    pub(super) fn plan_changes(&self) -> Arc<PlanChanges> {
+        self.plan_changes.clone()
     }
 
     /// Takes `plan` for the call's own, and gives it with the waits that it is allowed.
@@ -63,13 +63,13 @@ impl WaitHandle {
     /// Returns once the call waits, with the key that first refused it. That is empty if the call
     /// waits for the store.
     pub async fn first_key(&self) -> &str {
-        self.revisions.first_key().await
+        self.plan_changes.first_key().await
     }
 
     /// Has the call judged by the rules of `call` from now on. It keeps its rank among waiters, and
     /// its waits still count from its start. Do not use it at the same time as `end_wait`.
     pub fn revise(&self, call: Call) -> Result<(), InvalidInput> {
-        self.revisions.post(self.adopt(call.into_plan()?));
+        self.plan_changes.post(self.adopt(call.into_plan()?));
         Ok(())
     }
 
@@ -78,7 +78,7 @@ impl WaitHandle {
         let mut terms = self.terms.lock();
         terms.longest = 0;
         if let Some(plan) = terms.allowed() {
-            self.revisions.post(plan);
+            self.plan_changes.post(plan);
         }
     }
 

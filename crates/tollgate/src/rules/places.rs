@@ -38,7 +38,7 @@ pub(super) struct Choice {
 }
 
 /// One of the call's semaphores, as it finds it.
-struct FoundPool {
+struct FoundSemaphore {
     index: usize,
     demand: Demand,
     obstacle: Option<Obstacle>,
@@ -47,7 +47,7 @@ struct FoundPool {
     is_awaited: bool,
 }
 
-impl FoundPool {
+impl FoundSemaphore {
     /// How many such calls it fits. Lua divides in the same way.
     fn capacity(&self) -> f64 {
         self.demand.limit as f64 / self.demand.weight as f64
@@ -58,8 +58,14 @@ impl FoundPool {
     }
 
     /// A call stays where it is while that refuses it, so that asking again changes nothing.
-    fn is_better_to_wait_at_than(&self, other: &FoundPool) -> bool {
-        let preference = |pool: &FoundPool| (!pool.is_closed(), !pool.is_awaited, pool.capacity());
+    fn is_better_to_wait_at_than(&self, other: &FoundSemaphore) -> bool {
+        let preference = |semaphore: &FoundSemaphore| {
+            (
+                !semaphore.is_closed(),
+                !semaphore.is_awaited,
+                semaphore.capacity(),
+            )
+        };
         preference(self) < preference(other)
     }
 }
@@ -102,18 +108,22 @@ fn among_semaphores(
     objector: usize,
     obstacle: &Obstacle,
 ) -> Option<Choice> {
-    let pools = survey(txn, admit, opened, objector, obstacle);
-    let blocker = pools
+    let semaphores = survey(txn, admit, opened, objector, obstacle);
+    let blocker = semaphores
         .iter()
-        .filter(|pool| pool.obstacle.is_some() && pool.patience == admit.patience.level(objector))
-        .reduce(|best, pool| match pool.is_better_to_wait_at_than(best) {
-            true => pool,
-            false => best,
-        })?;
+        .filter(|semaphore| {
+            semaphore.obstacle.is_some() && semaphore.patience == admit.patience.level(objector)
+        })
+        .reduce(
+            |best, semaphore| match semaphore.is_better_to_wait_at_than(best) {
+                true => semaphore,
+                false => best,
+            },
+        )?;
     let mut places = Vec::new();
-    for pool in &pools {
-        if pool.index == blocker.index || is_kept(txn, admit, opened, pool, blocker) {
-            places.push((pool.index, pool.demand));
+    for semaphore in &semaphores {
+        if semaphore.index == blocker.index || is_kept(txn, admit, opened, semaphore, blocker) {
+            places.push((semaphore.index, semaphore.demand));
         }
     }
     Some(Choice {
@@ -129,8 +139,8 @@ fn survey(
     opened: &mut Opened,
     objector: usize,
     obstacle: &Obstacle,
-) -> Vec<FoundPool> {
-    let mut pools = Vec::new();
+) -> Vec<FoundSemaphore> {
+    let mut semaphores = Vec::new();
     for (index, open) in opened.iter_mut().enumerate() {
         if matches!(admit.rules[index], KeyedRule::Semaphore(_))
             && let Some(demand) = open.demand(txn, admit)
@@ -141,7 +151,7 @@ fn survey(
                 Ordering::Greater => open.judge(txn, admit).err(),
             };
             let own = open.line().find(txn, &admit.call);
-            pools.push(FoundPool {
+            semaphores.push(FoundSemaphore {
                 index,
                 demand,
                 obstacle,
@@ -151,38 +161,38 @@ fn survey(
             });
         }
     }
-    pools
+    semaphores
 }
 
 fn is_kept(
     txn: &mut Txn,
     admit: &AdmitStep,
     opened: &mut Opened,
-    pool: &FoundPool,
-    blocker: &FoundPool,
+    semaphore: &FoundSemaphore,
+    blocker: &FoundSemaphore,
 ) -> bool {
-    if pool.is_closed() {
+    if semaphore.is_closed() {
         return false;
     }
-    if blocker.is_awaited || (admit.has_moved && pool.has_place) {
-        return pool.has_place;
+    if blocker.is_awaited || (admit.has_moved && semaphore.has_place) {
+        return semaphore.has_place;
     }
-    if pool.obstacle.is_some() {
+    if semaphore.obstacle.is_some() {
         return false;
     }
-    if pool.index < blocker.index && pool.patience < blocker.patience {
+    if semaphore.index < blocker.index && semaphore.patience < blocker.patience {
         return true;
     }
-    let is_tighter = match pool.has_place {
-        true => pool.capacity() <= blocker.capacity(),
-        false => pool.capacity() < blocker.capacity(),
+    let is_tighter = match semaphore.has_place {
+        true => semaphore.capacity() <= blocker.capacity(),
+        false => semaphore.capacity() < blocker.capacity(),
     };
-    is_tighter && seems_used_with(txn, opened, pool.index, blocker.index)
+    is_tighter && seems_used_with(txn, opened, semaphore.index, blocker.index)
 }
 
 /// Goes by one of its holders, since a step may not read them all.
-fn seems_used_with(txn: &mut Txn, opened: &mut Opened, pool: usize, blocker: usize) -> bool {
-    let holders = opened[pool].holders();
+fn seems_used_with(txn: &mut Txn, opened: &mut Opened, semaphore: usize, blocker: usize) -> bool {
+    let holders = opened[semaphore].holders();
     let Some(holder) = holders.and_then(|(holders, name)| holders.first(txn, name)) else {
         return true;
     };

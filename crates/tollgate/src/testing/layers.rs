@@ -46,8 +46,8 @@ fn code_in(path: &Path) -> Vec<(PathBuf, Vec<String>)> {
     }
     let text = fs::read_to_string(path).unwrap();
     let lines = text.lines().take_while(|line| *line != "mod tests {");
-    let is_code = |line: &&str| !line.starts_with("//") && !line.starts_with("#[doc");
-    let lines = lines.map(str::trim).filter(is_code);
+    let is_comment = |line: &str| line.starts_with("//") || line.starts_with("#[doc");
+    let lines = lines.filter(|line| !is_comment(line.trim_start()));
     vec![(path.to_owned(), lines.map(str::to_owned).collect())]
 }
 
@@ -80,22 +80,41 @@ fn no_layer_imports_a_higher_one() {
     }
 }
 
+/// The files that define each type's name, if there are several. An indented `type` is a trait's.
+fn shared_names(source: &Path) -> BTreeMap<String, Vec<PathBuf>> {
+    let mut files = BTreeMap::<String, Vec<PathBuf>>::new();
+    for (path, lines) in code_in(source) {
+        for line in lines.iter().filter(|_| !path.ends_with("blocking.rs")) {
+            let mut words = line
+                .split_whitespace()
+                .skip_while(|word| word.starts_with("pub"));
+            let is_definition = match words.next() {
+                Some("struct" | "enum" | "trait") => true,
+                Some("type") => !line.starts_with(' '),
+                _ => false,
+            };
+            if let Some(name) = words.next().filter(|_| is_definition) {
+                let name = first_word(name).to_owned();
+                files.entry(name).or_default().push(path.clone());
+            }
+        }
+    }
+    files.retain(|_, paths| paths.len() > 1);
+    files
+}
+
 /// Each store has its own `Connection` and the like, and `blocking` mirrors the gate by design.
 #[test]
 fn no_two_types_share_a_name() {
     let in_a_store = |path: &Path| path.ancestors().skip(2).any(|it| it.ends_with("store"));
-    let mut files = BTreeMap::<String, Vec<PathBuf>>::new();
-    for (path, lines) in code_in(&source()) {
-        for line in lines.iter().filter(|_| !path.ends_with("blocking.rs")) {
-            let mut words = line.split(' ').skip_while(|word| word.starts_with("pub"));
-            if let (Some("struct" | "enum" | "trait"), Some(name)) = (words.next(), words.next()) {
-                files
-                    .entry(first_word(name).to_owned())
-                    .or_default()
-                    .push(path.clone());
-            }
-        }
-    }
-    files.retain(|_, paths| paths.len() > 1 && !paths.iter().all(|path| in_a_store(path)));
+    let mut files = shared_names(&source());
+    files.retain(|_, paths| !paths.iter().all(|path| in_a_store(path)));
     assert!(files.is_empty(), "{files:#?}");
+}
+
+/// Each subcommand has its `Args`.
+#[test]
+fn no_two_types_of_the_command_share_a_name() {
+    let files = shared_names(&source().join("../../tollgate-cli/src"));
+    assert_eq!(Vec::from_iter(files.keys()), ["Args"], "{files:#?}");
 }

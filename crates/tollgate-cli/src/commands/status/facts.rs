@@ -7,12 +7,12 @@ use tollgate::status::{
 };
 
 use crate::output::duration;
-use crate::survey::{BucketState, Moment, blocking_failures};
+use crate::survey::{BucketState, ShownBucket, blocking_failures};
 
-pub fn of_period(moments: &[Moment]) -> Vec<String> {
-    let is_missed = |it: &Moment| it.state == BucketState::Missed;
+pub fn of_period(buckets: &[ShownBucket]) -> Vec<String> {
+    let is_missed = |it: &ShownBucket| it.state == BucketState::Missed;
     let mut facts = Vec::new();
-    for run in moments.chunk_by(|a, b| is_missed(a) && is_missed(b)) {
+    for run in buckets.chunk_by(|a, b| is_missed(a) && is_missed(b)) {
         let (newest, oldest) = (&run[0], &run[run.len() - 1]);
         let name = &newest.bucket;
         match (&newest.status, newest.state) {

@@ -13,7 +13,7 @@ use super::Look;
 use super::rows::Row;
 use super::shared::Reading;
 use crate::serve::reply::Problem;
-use crate::survey::{Moment, Search, in_parts, period_of, timeline};
+use crate::survey::{Search, ShownBucket, in_parts, period_of, timeline};
 
 const RUNS_KEPT: usize = 100;
 /// Of the runs, and of the buckets.
@@ -27,7 +27,7 @@ pub struct GuardReport {
     rules: Vec<RuleReport>,
     keeps_history: bool,
     runs: Vec<HistoryEntry>,
-    buckets: Vec<Moment>,
+    buckets: Vec<ShownBucket>,
 }
 
 #[derive(Clone, Serialize)]
@@ -131,7 +131,7 @@ impl Reader<'_> {
         })
     }
 
-    fn buckets_of(&self, key: &str, runs: &[HistoryEntry]) -> Result<Vec<Moment>, Error> {
+    fn buckets_of(&self, key: &str, runs: &[HistoryEntry]) -> Result<Vec<ShownBucket>, Error> {
         let own = self
             .entries
             .iter()
@@ -142,7 +142,11 @@ impl Reader<'_> {
         Ok(timeline(records, &Vec::from_iter(runs), period, now))
     }
 
-    fn rule_report(&self, rule: &RuleOutline, buckets: &[Moment]) -> Result<RuleReport, Error> {
+    fn rule_report(
+        &self,
+        rule: &RuleOutline,
+        buckets: &[ShownBucket],
+    ) -> Result<RuleReport, Error> {
         let row = match &rule.key {
             Some(key) if rule.rule == RuleKind::Period => {
                 // The guard's report has the buckets.

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tollgate::operating::Entry;
 use tollgate::{Error, Gate, RuleKind};
 
-use super::problems::{self, Finding, Problems};
+use super::blockages::{self, Blockage, Blockages};
 use super::rows::{BUCKETS_IN_ROW, Row};
 use super::shared::{Preview, Reading};
 use super::{Look, coverage};
@@ -88,25 +88,25 @@ impl Index {
 struct Found {
     total: usize,
     /// Those that hold work up come first.
-    findings: Vec<Finding>,
+    blocked: Vec<Blockage>,
     others: Vec<Vec<Entry>>,
 }
 
 fn find(
     index: &Index,
-    problems: &Problems,
+    blockages: &Blockages,
     search: &Search,
     page: u32,
     only_blocking: bool,
 ) -> Found {
     let name_of = |entry: &'_ Entry| (entry.rule(), entry.key().to_owned());
-    let blocking = HashSet::<_>::from_iter(problems.findings.iter().map(|it| name_of(it.entry())));
+    let blocking = HashSet::<_>::from_iter(blockages.all.iter().map(|it| name_of(it.entry())));
     let (found_blocking, mut others): (Vec<_>, Vec<_>) = index
         .found_by(search)
         .partition(|row| !blocking.is_empty() && blocking.contains(&name_of(&row[0])));
     let found_blocking = HashSet::<_>::from_iter(found_blocking.iter().map(|row| name_of(&row[0])));
     // Either reading may know a caller that the other does not.
-    let findings = Vec::from_iter(problems.findings.iter().filter(|it| {
+    let blocked = Vec::from_iter(blockages.all.iter().filter(|it| {
         search.finds(it.entry().rule(), it.entry().key(), &it.callers)
             || found_blocking.contains(&name_of(it.entry()))
     }));
@@ -115,20 +115,20 @@ fn find(
     }
 
     let first = page as usize * super::PAGE_SIZE;
-    let on_page = Vec::from_iter(findings.iter().skip(first).take(super::PAGE_SIZE));
-    let rest = others.iter().skip(first.saturating_sub(findings.len()));
+    let on_page = Vec::from_iter(blocked.iter().skip(first).take(super::PAGE_SIZE));
+    let rest = others.iter().skip(first.saturating_sub(blocked.len()));
     Found {
-        total: findings.len() + others.len(),
+        total: blocked.len() + others.len(),
         others: rest
             .take(super::PAGE_SIZE - on_page.len())
             .map(|row| row.to_vec())
             .collect(),
-        findings: on_page.into_iter().map(|it| (*it).clone()).collect(),
+        blocked: on_page.into_iter().map(|it| (*it).clone()).collect(),
     }
 }
 
 async fn rows_of(look: &Look<'_>, found: &Found) -> Result<Vec<Row>, Problem> {
-    let mut rows = problems::rows_of(look, &Vec::from_iter(&found.findings)).await?;
+    let mut rows = blockages::rows_of(look, &Vec::from_iter(&found.blocked)).await?;
     let readings = found
         .others
         .iter()
@@ -151,19 +151,19 @@ async fn rows_of(look: &Look<'_>, found: &Found) -> Result<Vec<Row>, Problem> {
 pub(super) async fn show(look: &Look<'_>) -> Result<Value, Problem> {
     let (text, page, only_blocking) = (&look.query.search, look.query.page, look.query.blocking);
     let search = Arc::new(Search::new(text, &look.policy)?);
-    let (index, problems) = tokio::try_join!(Index::get(look), Problems::get(look))?;
+    let (index, blockages) = tokio::try_join!(Index::get(look), Blockages::get(look))?;
     let finding = {
         let index = index
             .as_ref()
             .map(|it| it.value.clone())
             .unwrap_or_default();
-        let problems = problems
+        let blockages = blockages
             .as_ref()
             .map(|it| it.value.clone())
             .unwrap_or_default();
         let search = search.clone();
         // Admissions must not wait for a pass over every name.
-        tokio::task::spawn_blocking(move || find(&index, &problems, &search, page, only_blocking))
+        tokio::task::spawn_blocking(move || find(&index, &blockages, &search, page, only_blocking))
     };
     let found = finding.await.expect("a search does not panic");
 
@@ -177,7 +177,7 @@ pub(super) async fn show(look: &Look<'_>) -> Result<Value, Problem> {
     });
     Ok(json!({
         "coverage": coverage(index.as_ref(), |it| (it.rows.len(), it.rows.len())),
-        "blocking_coverage": Problems::coverage(problems.as_ref()),
+        "blocking_coverage": Blockages::coverage(blockages.as_ref()),
         "paging": look.query.paging(found.total),
         "rows": rows_of(look, &found).await?,
         "guards": Vec::from_iter(guards.take(MOST_OTHER_MATCHES)),

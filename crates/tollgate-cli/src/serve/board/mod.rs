@@ -3,11 +3,11 @@
 //! A request reads only the keys that it shows. Whatever takes a pass over the namespace is a
 //! [`Shared`] reading.
 
+mod blockages;
 mod controls;
 mod guards;
 mod index;
 mod key;
-mod problems;
 mod rows;
 mod shared;
 
@@ -50,7 +50,7 @@ pub const VIEWS: &[(&str, View)] = &[
 pub struct Board {
     controls: Shared<Controls>,
     due: Shared<Vec<Due>>,
-    problems: Shared<problems::Problems>,
+    blockages: Shared<blockages::Blockages>,
     index: Shared<index::Index>,
     guards: Shared<Vec<guards::GuardReport>>,
     buckets: key::BucketNames,
@@ -61,7 +61,7 @@ impl Board {
     pub fn look_again(&self) {
         self.controls.look_again();
         self.due.look_again();
-        self.problems.look_again();
+        self.blockages.look_again();
         self.guards.look_again();
     }
 }
@@ -128,7 +128,7 @@ pub async fn show(service: &Service, view: View, query: Option<&str>) -> Reply {
         query,
     };
     let body: Result<Value, Problem> = match view {
-        View::Now => problems::show(&look).await,
+        View::Now => blockages::show(&look).await,
         View::Keys => index::show(&look).await,
         View::Key => key::show(&look).await,
         View::Guards => guards::show_all(&look).await,

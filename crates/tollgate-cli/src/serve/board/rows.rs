@@ -7,8 +7,8 @@ use tollgate::{RuleKind, Ticket};
 use super::Look;
 use crate::serve::reply::Problem;
 use crate::survey::{
-    BucketState, Diagnosis, Moment, Tone, due_bucket, holds_work_up, in_rows, period_of, timeline,
-    without_gaps,
+    BucketState, Diagnosis, ShownBucket, Tone, due_bucket, holds_work_up, in_rows, period_of,
+    timeline, without_gaps,
 };
 
 /// In a list. A key's own view has more.
@@ -22,7 +22,7 @@ pub struct Row {
     pub diagnosis: Diagnosis,
     /// For a period, that of the bucket which the diagnosis is about.
     pub status: Option<Versioned>,
-    pub buckets: Vec<Moment>,
+    pub buckets: Vec<ShownBucket>,
     /// Those of a line's failed tickets, which its status gives only as strings.
     failed_numbers: Vec<u64>,
 }
@@ -45,14 +45,14 @@ impl Row {
         })
     }
 
-    fn with_buckets(key: &str, buckets: Vec<Moment>) -> Option<Row> {
+    fn with_buckets(key: &str, buckets: Vec<ShownBucket>) -> Option<Row> {
         let row = Row::of_period(key, &buckets)?;
         Some(Row { buckets, ..row })
     }
 
     /// What the `buckets` come to, without a list of them. `None` if there are none.
-    pub fn of_period(key: &str, buckets: &[Moment]) -> Option<Row> {
-        let is_awaited = |it: &&Moment| it.status.iter().any(|it| holds_work_up(&it.status));
+    pub fn of_period(key: &str, buckets: &[ShownBucket]) -> Option<Row> {
+        let is_awaited = |it: &&ShownBucket| it.status.iter().any(|it| holds_work_up(&it.status));
         let overdue = buckets.iter().find(|it| it.state == BucketState::Overdue);
         let awaited = buckets.iter().find(is_awaited);
         let telling = awaited.or(overdue).or(buckets.first())?;

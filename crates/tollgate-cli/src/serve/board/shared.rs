@@ -23,9 +23,9 @@ const PATIENCE: Duration = Duration::from_millis(600);
 /// A reading that nobody has asked for in this long would only mislead.
 const FORGOTTEN_AFTER: Duration = Duration::from_secs(60);
 
-pub struct Shared<T>(watch::Sender<State<T>>);
+pub struct Shared<T>(watch::Sender<Progress<T>>);
 
-struct State<T> {
+struct Progress<T> {
     latest: Option<Reading<T>>,
     failure: Option<String>,
     under_way_since: Option<Instant>,
@@ -48,7 +48,7 @@ impl<T> Reading<T> {
 
 impl<T> Default for Shared<T> {
     fn default() -> Shared<T> {
-        Shared(watch::Sender::new(State {
+        Shared(watch::Sender::new(Progress {
             latest: None,
             failure: None,
             under_way_since: None,
@@ -101,7 +101,7 @@ impl<T: Send + Sync + 'static> Shared<T> {
 }
 
 fn run<T>(
-    state: &watch::Sender<State<T>>,
+    state: &watch::Sender<Progress<T>>,
     began: Instant,
     read: impl FnOnce(Preview<T>) -> Result<T, Error>,
 ) {
@@ -122,7 +122,7 @@ fn run<T>(
     state.send_modify(|state| state.end(began, result));
 }
 
-impl<T> State<T> {
+impl<T> Progress<T> {
     fn begin_if_due(&mut self, now: Instant) -> bool {
         if self.under_way_since.is_some() || self.rests_until.is_some_and(|until| now < until) {
             return false;
@@ -163,7 +163,11 @@ mod tests {
     const SECOND: Duration = Duration::from_secs(1);
 
     /// Gives the rest that follows a reading of that length.
-    fn rest_after(state: &mut State<()>, took: Duration, result: Result<(), String>) -> Duration {
+    fn rest_after(
+        state: &mut Progress<()>,
+        took: Duration,
+        result: Result<(), String>,
+    ) -> Duration {
         let began = Instant::now() - took;
         state.rests_until = None;
         assert!(state.begin_if_due(began));

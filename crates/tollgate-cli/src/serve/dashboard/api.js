@@ -24,7 +24,7 @@
  *   rate_limit?: Usage}} Observed
  * @typedef {{outcome: "running" | "success" | "failure" | "retry" | "paused" | "lost",
  *   started_at: string, length_ms: number, keys: string[], bucket: string | null, holder: string,
- *   label: string | null, exit_code: number | null, note: string | null}} Run
+ *   label: string | null, exit_code: number | null, note: string | null}} HistoryEntry
  * @typedef {{guard: string, key: string, bucket: string, due_at: string, age_ms: number}} Due
  */
 
@@ -32,13 +32,13 @@
  * These come from serve/board/.
  * @typedef {"stuck" | "blocked" | "busy" | "fine" | "idle"} Tone
  * @typedef {{bucket: string, state: "done" | "running" | "paused" | "open" | "overdue" | "missed",
- *   and_earlier: boolean, status: Key | null}} Moment
+ *   and_earlier: boolean, status: Key | null}} ShownBucket
  * @typedef {{rule: Rule, key: string, tone: Tone, state: string, why: string, status: Key | null,
- *   buckets: Moment[], failed_numbers: number[]}} Row
+ *   buckets: ShownBucket[], failed_numbers: number[]}} Row
  * @typedef {{is_whole: boolean, age_ms: number | null, read: number, total: number}} Coverage
  * @typedef {{page: number, pages: number, total: number}} Paging
  * @typedef {{suspensions: number, overrides: number, first: Control[], age_ms: number}} InForce
- * @typedef {{store: string, namespace: string, controls: InForce | null, view: any}} Reading
+ * @typedef {{store: string, namespace: string, controls: InForce | null, view: any}} PageData
  */
 
 const READ_TIMEOUT_MS = 10000;
@@ -85,7 +85,7 @@ export function causeOf(error) {
 /**
  * @param {import("./address.js").Address} address
  * @param {AbortSignal} signal
- * @returns {Promise<Reading>}
+ * @returns {Promise<PageData>}
  */
 export function read({ view, query }, signal) {
   const path = `dashboard/data/${view}?${new URLSearchParams(query)}`;

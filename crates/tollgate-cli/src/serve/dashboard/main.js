@@ -14,7 +14,7 @@ import { keysView } from "./views/keys.js";
 import { nowView } from "./views/now.js";
 import { visible } from "./words.js";
 
-/** @import {Reading} from "./api.js" */
+/** @import {PageData} from "./api.js" */
 
 const INTERVAL_MS = 1000;
 /** Thousands of rows cost the store more to read. */
@@ -84,7 +84,7 @@ function askForToken() {
   inputById("token").select();
 }
 
-/** @param {Reading} page */
+/** @param {PageData} page */
 function show(page) {
   const wasSigningIn = !byId("sign-in").hidden;
   showSignIn(false);
@@ -100,7 +100,7 @@ function show(page) {
 
 /**
  * The other views list those that concern them.
- * @param {Reading} page
+ * @param {PageData} page
  */
 function summaryOfControls({ controls }) {
   if (address.view !== "keys" || address.query.search || !controls) return null;

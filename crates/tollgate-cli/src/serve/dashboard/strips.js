@@ -3,13 +3,13 @@
 import { html } from "./dom.js";
 import { clockTime, count, visible } from "./words.js";
 
-/** @import {Moment, Run, Tone} from "./api.js" */
+/** @import {ShownBucket, HistoryEntry, Tone} from "./api.js" */
 
 const MOST_NAMED = 3;
 
 /**
  * Each has a sign as well as a colour.
- * @type {Record<Moment["state"] | Run["outcome"], [Tone, string]>}
+ * @type {Record<ShownBucket["state"] | HistoryEntry["outcome"], [Tone, string]>}
  */
 export const MARKS = {
   done: ["fine", "✓"],
@@ -40,7 +40,7 @@ function strip(name, marks, caption) {
   return html("div", { class: `strip ${name}`, "data-id": name }, ...parts);
 }
 
-/** @param {Moment[]} buckets */
+/** @param {ShownBucket[]} buckets */
 export function bucketStrip(buckets) {
   const [newest] = buckets;
   if (!newest) return null;
@@ -55,7 +55,7 @@ export function bucketStrip(buckets) {
   );
 }
 
-/** @param {Run[]} runs */
+/** @param {HistoryEntry[]} runs */
 export function runStrip(runs) {
   const [last] = runs;
   if (!last) return null;

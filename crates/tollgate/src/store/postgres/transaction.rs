@@ -14,7 +14,7 @@ use crate::protocol::{Answer, Reply};
 use crate::rules;
 
 /// `None` is a poll that needs its locks after all.
-pub(super) type Outcome = Option<Result<Reply, StoreError>>;
+pub(super) type StepResult = Option<Result<Reply, StoreError>>;
 
 /// Carries out `steps`, and gives an outcome for each that is left there.
 ///
@@ -25,7 +25,7 @@ pub(super) async fn run(
     locking: &Locking,
     steps: &mut Vec<Queued>,
     deferred: &mut Vec<Queued>,
-) -> Result<Vec<Outcome>, StoreError> {
+) -> Result<Vec<StepResult>, StoreError> {
     if steps.iter().any(Queued::may_wait) {
         for_callers(steps, session.survey(shared)).await?;
     }
@@ -72,7 +72,7 @@ pub(super) async fn run(
     let is_denial = |reply: &Reply| matches!(reply.answer, Answer::Denied(_));
     was_calm &= !outcomes.iter().flatten().flatten().any(is_denial);
     shared.calm.lock().learn(was_calm);
-    let leaves_waiter = |(step, outcome): (&Queued, &Outcome)| {
+    let leaves_waiter = |(step, outcome): (&Queued, &StepResult)| {
         step.may_wait() && matches!(outcome, Some(Ok(reply)) if goes_on_waiting(reply))
     };
     if steps.iter().zip(&outcomes).any(leaves_waiter) {
@@ -109,8 +109,8 @@ fn judge(
     snapshot: &Snapshot,
     locks: &BTreeSet<Address>,
     steps: &[Queued],
-) -> Result<(Vec<Outcome>, String), Wanted> {
-    let mut left_out: Vec<Option<Outcome>> = vec![None; steps.len()];
+) -> Result<(Vec<StepResult>, String), Wanted> {
+    let mut left_out: Vec<Option<StepResult>> = vec![None; steps.len()];
     // A step that is left out may have written, so the others start afresh without it.
     'afresh: loop {
         let mut draft = Draft::new(snapshot, locks);

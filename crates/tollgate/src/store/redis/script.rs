@@ -106,7 +106,7 @@ fn bundle(clock: &str) -> String {
     let save = with_rules(include_str!("lua/fast/save.lua"));
     let first = [("clock", clock), ("fast", &fast), ("fast.save", &save)];
     let mut script =
-        "local require, meta\nlocal function load(file, run, first_step, unsaved)\n".to_owned();
+        "local require, meta\nlocal function load(file, group, first_step, unsaved)\n".to_owned();
     script += include_str!("lua/constants.lua");
     for (name, source) in first.iter().chain(FILES) {
         // Writing to a string cannot fail.

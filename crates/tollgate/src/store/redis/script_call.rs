@@ -18,10 +18,10 @@ pub(super) struct ScriptCall<'a> {
     record_keys: Strings,
     other_keys: Vec<Key>,
     names_controls: bool,
-    /// Steps in a row that have the same terms are a run, whose terms the script reads once. For
+    /// Steps in a row that have the same terms are a group, whose terms the script reads once. For
     /// each: how many steps it has, and then the index in `records` of each one's records.
-    runs: Vec<Vec<u8>>,
-    /// One for each run.
+    groups: Vec<Vec<u8>>,
+    /// One for each group.
     terms: Strings,
     /// One for each step.
     callers: Strings,
@@ -35,7 +35,7 @@ impl<'a> ScriptCall<'a> {
             record_keys: Strings::with_room(4 * steps + 3, 48),
             other_keys: Vec::new(),
             names_controls: false,
-            runs: Vec::new(),
+            groups: Vec::new(),
             terms: Strings::with_room(2, 384),
             callers: Strings::with_room(steps, 96),
         }
@@ -52,20 +52,20 @@ impl<'a> ScriptCall<'a> {
 
         request::pack_caller(step, &mut self.callers);
         request::pack_terms(request, &records, &mut self.terms);
-        let same_run = self.runs.pop_if(|_| self.terms.drop_if_repeated());
-        let mut run = same_run.unwrap_or_else(|| vec![0]);
-        run[0] += 1;
+        let same_group = self.groups.pop_if(|_| self.terms.drop_if_repeated());
+        let mut group = same_group.unwrap_or_else(|| vec![0]);
+        group[0] += 1;
         for name in records {
             let record = self.records.entry(name);
             if record.index() == self.record_keys.len() {
                 let Name { kind, key } = record.key();
                 self.record_keys.push(self.names.key(*kind, key));
             }
-            run.push(index_byte(record.index()));
+            group.push(index_byte(record.index()));
             let is_likely = is_likely_stored(step, record.key().kind);
             *record.or_default() |= is_likely;
         }
-        self.runs.push(run);
+        self.groups.push(group);
     }
 
     /// The keys of the steps' own records.
@@ -82,7 +82,7 @@ impl<'a> ScriptCall<'a> {
     pub fn command(&self, hash: &str, must_write: bool) -> Cmd {
         let key_count = self.records.len() + 2 + usize::from(self.names_controls);
         let key_count = key_count + self.other_keys.len();
-        let arguments = 5 + key_count + 2 * self.runs.len() + self.callers.len();
+        let arguments = 5 + key_count + 2 * self.groups.len() + self.callers.len();
         let parts = [&self.record_keys, &self.terms, &self.callers];
         let bytes = parts.map(Strings::total_bytes).iter().sum::<usize>();
         let mut command = Cmd::with_capacity(arguments, bytes + 2 * key_count + 256);
@@ -112,12 +112,14 @@ impl<'a> ScriptCall<'a> {
         let layout = [last_likely, last_record, last, must_write.into()].map(index_byte);
         command.arg(self.names.prefix.as_str()).arg(&layout[..]);
         let mut callers = self.callers.iter();
-        for (terms, run) in self.terms.iter().zip(&self.runs) {
-            let slots = run[1..].iter().map(|record| indexes[usize::from(*record)]);
+        for (terms, group) in self.terms.iter().zip(&self.groups) {
+            let slots = group[1..]
+                .iter()
+                .map(|record| indexes[usize::from(*record)]);
             command
                 .arg(terms)
-                .arg(Vec::from_iter([run[0]].into_iter().chain(slots)));
-            for caller in callers.by_ref().take(run[0].into()) {
+                .arg(Vec::from_iter([group[0]].into_iter().chain(slots)));
+            for caller in callers.by_ref().take(group[0].into()) {
                 command.arg(caller);
             }
         }

@@ -5,17 +5,17 @@ import { html } from "../dom.js";
 import { asOf, emptiness, pager } from "../parts.js";
 import { count, visible } from "../words.js";
 
-/** @import {Control, Paging, Reading} from "../api.js" */
+/** @import {Control, Paging, PageData} from "../api.js" */
 
 /**
- * @param {Reading} reading
+ * @param {PageData} page
  * @param {Record<string, string>} query
  */
-export function controlsView(reading, query) {
+export function controlsView(page, query) {
   /** @type {{controls: Control[], paging: Paging}} */
-  const { controls, paging } = reading.view;
-  if (!reading.controls) return [html("p", { class: "quiet" }, "Still reading the controls.")];
-  const total = `${count(paging.total, "control")}${asOf(reading.controls.age_ms)}.`;
+  const { controls, paging } = page.view;
+  if (!page.controls) return [html("p", { class: "quiet" }, "Still reading the controls.")];
+  const total = `${count(paging.total, "control")}${asOf(page.controls.age_ms)}.`;
   const none = query.search
     ? `No control matches “${visible(query.search)}”.`
     : "No control is in force.";

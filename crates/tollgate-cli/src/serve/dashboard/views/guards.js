@@ -8,24 +8,25 @@ import { asOf, badge, emptiness, item, nameLink, pager, quiet, section, theirs }
 import { bucketStrip, MARKS, runStrip } from "../strips.js";
 import { clockTime, count, duration, RULE_NAMES, visible } from "../words.js";
 
-/** @import {Control, Moment, Observed, Paging, Reading, Row, Rule, Run} from "../api.js" */
+/** @import {Control, HistoryEntry, Observed, PageData, Paging} from "../api.js" */
+/** @import {Row, Rule, ShownBucket} from "../api.js" */
 /**
  * @typedef {{rule: Rule, pattern: string, key: string | null, terms: string, row: Row | null,
  *   observed: {total: number, worst_keys: Observed[]} | null}} GuardRule
- * @typedef {{name: string, rules: GuardRule[], keeps_history: boolean, runs: Run[],
- *   buckets: Moment[], controls: Control[]}} Guard
+ * @typedef {{name: string, rules: GuardRule[], keeps_history: boolean, runs: HistoryEntry[],
+ *   buckets: ShownBucket[], controls: Control[]}} Guard
  */
 
 const RUNS_IN_STRIP = 30;
 const STILL_READING = "Still reading the guards.";
 
 /**
- * @param {Reading} reading
+ * @param {PageData} page
  * @param {Record<string, string>} query
  */
-export function guardsView(reading, query) {
+export function guardsView(page, query) {
   /** @type {{guards: Guard[], paging: Paging, age_ms: number | null}} */
-  const { guards, paging, age_ms } = reading.view;
+  const { guards, paging, age_ms } = page.view;
   if (age_ms === null) return [note(STILL_READING)];
   const cards = guards.map((guard) => card(guard, html("h2", {}, nameLink("guard", guard.name))));
   const none = query.search ? `No guard matches “${visible(query.search)}”.` : "There is no guard.";
@@ -39,10 +40,10 @@ export function guardsView(reading, query) {
   ];
 }
 
-/** @param {Reading} reading */
-export function guardView(reading) {
+/** @param {PageData} page */
+export function guardView(page) {
   /** @type {{guard: Guard, age_ms: number | null}} */
-  const { guard, age_ms } = reading.view;
+  const { guard, age_ms } = page.view;
   if (age_ms === null) return [note(STILL_READING)];
   const runs = html("ul", { class: "card padded" }, ...guard.runs.map(runItem));
   const search = html("a", { href: linkTo("keys", { search: guard.name }) }, "Find its keys");
@@ -123,7 +124,7 @@ function ruleItem({ rule, pattern, key, terms, row, observed }) {
   return line;
 }
 
-/** @param {Run} run */
+/** @param {HistoryEntry} run */
 function runItem({ outcome, started_at, length_ms, bucket, holder, label, exit_code, note, keys }) {
   const facts = [
     `ran ${duration(length_ms)}`,

@@ -9,7 +9,7 @@ import { details, diagnosis, meters } from "../rows.js";
 import { bucketStrip, MARKS } from "../strips.js";
 import { count, duration, RULE_NAMES, visible } from "../words.js";
 
-/** @import {Control, Key, Moment, Observed, Reading, Row, Rule} from "../api.js" */
+/** @import {Control, Key, ShownBucket, Observed, PageData, Row, Rule} from "../api.js" */
 /**
  * @typedef {{guard: string, rule: Rule, terms: string, suspension: Control | null}} Use
  * @typedef {{key: string, rows: Row[], observed: Observed[], controls: Control[], uses: Use[],
@@ -21,12 +21,12 @@ const SOURCE_OF_LIMIT =
   "but shows here only after the next call.";
 
 /**
- * @param {Reading} reading
+ * @param {PageData} page
  * @param {Record<string, string>} query
  */
-export function keyView(reading, query) {
+export function keyView(page, query) {
   /** @type {OneKey} */
-  const one = reading.view;
+  const one = page.view;
   const { key, rows, observed, uses } = one;
   const isUnused = one.has_read_buckets && rows.length + observed.length === 0;
   const isCut = one.has_more_buckets || rows.some(({ status }) => status && isCutShort(status));
@@ -40,7 +40,7 @@ export function keyView(reading, query) {
   );
   const rest = query.all ? "Only the first 5,000 of each list can be shown." : all;
   return [
-    controlsOf(one, reading.controls !== null),
+    controlsOf(one, page.controls !== null),
     isCut && html("p", { "data-id": "rest" }, rest),
     isSuspended && html("p", { id: "unlisted", "data-id": "unlisted" }, UNLISTED_WAITERS),
     ...rows.map((row) => ruleSection(row, isOverridden)),
@@ -103,7 +103,7 @@ function ruleSection(row, isOverridden) {
   return section(rule, RULE_NAMES[rule], html("div", { class: "card padded" }, top, ...lists));
 }
 
-/** @param {Moment[]} buckets */
+/** @param {ShownBucket[]} buckets */
 function bucketList(buckets) {
   const items = buckets.map(({ bucket, state, and_earlier, status }) => {
     const what = [

@@ -14,22 +14,22 @@ import {
 import { rowList } from "../rows.js";
 import { count, visible } from "../words.js";
 
-/** @import {Control, Coverage, Paging, Reading, Row} from "../api.js" */
+/** @import {Control, Coverage, Paging, PageData, Row} from "../api.js" */
 /**
  * @typedef {{coverage: Coverage, blocking_coverage: Coverage, paging: Paging, rows: Row[],
  *   guards: string[], controls: Control[]}} Keys
  */
 
 /**
- * @param {Reading} reading
+ * @param {PageData} page
  * @param {Record<string, string>} query
  */
-export function keysView(reading, query) {
+export function keysView(page, query) {
   /** @type {Keys} */
-  const keys = reading.view;
+  const keys = page.view;
   const { paging, rows, guards } = keys;
   const search = (query.search ?? "").trim();
-  const suspensions = reading.controls?.suspensions ?? 0;
+  const suspensions = page.controls?.suspensions ?? 0;
   const controls = controlList(keys.controls);
   const guardLinks = guards.map((name) => html("li", {}, nameLink("guard", name)));
   const isWhole = keys.blocking_coverage.is_whole && keys.coverage.is_whole;

@@ -6,7 +6,7 @@ import { badge, emptiness, item, nameLink, pager, section, troubleCoverage } fro
 import { rowList } from "../rows.js";
 import { clockTime, count, duration, visible } from "../words.js";
 
-/** @import {Control, Coverage, Due, Paging, Reading, Row, Tone} from "../api.js" */
+/** @import {Control, Coverage, Due, Paging, PageData, Row, Tone} from "../api.js" */
 /**
  * @typedef {{coverage: Coverage, paging: Paging, rows: Row[], overdue: Due[] | null,
  *   totals: Record<"halted" | "stalled" | "unserved" | "awaited", number>,
@@ -14,24 +14,24 @@ import { clockTime, count, duration, visible } from "../words.js";
  *   is_empty: boolean}} Now
  */
 
-/** @param {Reading} reading */
-export function nowView(reading) {
+/** @param {PageData} page */
+export function nowView(page) {
   /** @type {Now} */
-  const now = reading.view;
+  const now = page.view;
   const { coverage, paging, rows, overdue, suspensions } = now;
-  const isCalm = paging.total === 0 && overdue?.length === 0 && reading.controls?.suspensions === 0;
+  const isCalm = paging.total === 0 && overdue?.length === 0 && page.controls?.suspensions === 0;
   const unwatched = now.periods_watched === 0 && " No period of the policy has a due time to miss.";
   const age_ms = Math.max(coverage.age_ms ?? 0, now.overdue_age_ms ?? 0);
-  const suspended = controlList(suspensions, reading.controls?.suspensions);
+  const suspended = controlList(suspensions, page.controls?.suspensions);
   return [
-    html("dl", { id: "totals", "data-id": "totals" }, ...totals(now, reading)),
+    html("dl", { id: "totals", "data-id": "totals" }, ...totals(now, page)),
     html(
       "p",
       { id: "coverage", class: "quiet", "data-id": "coverage" },
       troubleCoverage({ ...coverage, age_ms }),
       unwatched,
     ),
-    coverage.is_whole && isCalm && calm(now, reading),
+    coverage.is_whole && isCalm && calm(now, page),
     overdue?.length ? section("overdue", "Overdue periods", overdueList(overdue)) : null,
     suspended &&
       section("suspended", "Suspensions", html("div", { class: "card padded" }, suspended)),
@@ -41,7 +41,7 @@ export function nowView(reading) {
 
 /**
  * @param {Now} now
- * @param {Reading} reading
+ * @param {PageData} page
  */
 function totals({ totals, coverage, overdue }, { controls }) {
   /** @type {(label: string, tone: Tone, amount: number | undefined, isWhole?: boolean) => Element} */
@@ -64,7 +64,7 @@ function totals({ totals, coverage, overdue }, { controls }) {
 
 /**
  * @param {Now} now
- * @param {Reading} reading
+ * @param {PageData} page
  */
 function calm({ is_empty }, { store, namespace }) {
   if (!is_empty) {

@@ -2,7 +2,7 @@
 --
 -- KEYS are the namespace's meta key, the records that are likely to exist, the other records, the
 -- controls if they are needed, a key that never exists, and any others. ARGV is the keys' prefix, a
--- byte for where each of those three parts ends and one for fence.lua, and then each run of steps
+-- byte for where each of those three parts ends and one for fence.lua, and then each group of steps
 -- that have the same terms:
 --   the terms, which name each key by a slot;
 --   a byte for how many steps there are, and for each slot of each step, its key's index in KEYS;
@@ -11,7 +11,7 @@
 -- The first byte of the terms. Any other is one of the fast path's.
 local FULL_RULES, IN_PLACE = 0, 1
 
--- When the fast path has declined as many steps of a run in a row, their key is a crowded one.
+-- When the fast path has declined as many steps of a group in a row, their key is a crowded one.
 local MOST_DECLINED = 2
 
 local reply, keys, redis_call = meta.reply, KEYS, redis.call

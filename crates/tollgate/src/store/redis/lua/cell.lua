@@ -110,10 +110,10 @@ cells.keep_until = needed_until
 -- Wakes whoever the step has made room for, and works out how long the record is needed and
 -- whether a set will spill.
 function cells.close(cell)
-  if cell.stirred and cell.waiting > 0 then
+  if cell.must_wake and cell.waiting > 0 then
     cell.kind.wake(cell)
   end
-  cell.stirred, cell.keep_until = false, needed_until(cell)
+  cell.must_wake, cell.keep_until = false, needed_until(cell)
   for tag = 1, SETS do
     if cell[tag] and #cell[tag] > MOST_INLINE_ROWS then
       declared.ask_for_spill(cell.key, set_of(tag, cell.kind).name)

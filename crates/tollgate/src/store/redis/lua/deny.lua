@@ -32,7 +32,7 @@ return function(admit, rules, index, objection, leave_lines, readings)
   local places, standing
   if not objection.is_final then
     local choice = rules[index].waits and require('places').choose(admit, rules, index, objection)
-    if state.untidy then
+    if state.dead_rows_remain then
       return 'A'
     elseif choice then
       places, standing = choice.places, require('places').stand(admit, rules, choice)

@@ -45,7 +45,7 @@ end
 local function remove(cell, row)
   rows.remove(cell, HOLDERS, row.id)
   cell.count, cell.weight = cell.count - 1, cell.weight - row.weight
-  cell.stirred = true
+  cell.must_wake = true
 end
 
 local function find(cell, call)
@@ -77,7 +77,7 @@ function holders.expire(cell, dropped)
     -- Rows can be evicted, and the totals must not outlive them.
     forget(cell)
   end
-  state.untidy = state.untidy or cell.count > 0
+  state.dead_rows_remain = state.dead_rows_remain or cell.count > 0
 end
 
 function holders.needed_until(cell)
@@ -104,7 +104,7 @@ function holders.release_all(cell, force)
   local count = cell.count
   if force then
     cell.kind.reset(cell)
-    cell.stirred = true
+    cell.must_wake = true
   else
     cell.generation = cell.generation + 1
   end

@@ -59,7 +59,7 @@ local function forget(cell)
 end
 
 function latest.blank(key)
-  return forget({ key = key, kind = latest, keep_until = 0, waiting = 0, stirred = false })
+  return forget({ key = key, kind = latest, keep_until = 0, waiting = 0, must_wake = false })
 end
 
 function latest.decode(key, value, at)
@@ -208,7 +208,7 @@ local function end_request(cell, request, how)
     cell[how] = math.max(cell[how], ticket)
   end
   keep_for(cell, request, now)
-  cell.stirred = true
+  cell.must_wake = true
   drop_outdated(cell)
 end
 
@@ -220,7 +220,7 @@ local function add(cell, row)
   row.number, row.issued_at = cell.last_number, now
   keep_for(cell, row, now + row.debounce)
   rows.put(cell, TICKETS, row)
-  cell.stirred = true
+  cell.must_wake = true
   return row.ticket, row.number
 end
 
@@ -361,7 +361,7 @@ function latest.take(rule, admit)
   end
   if cell.protected ~= 0 and cell.protected < rule.ticket then
     -- It stands in for the protected one, so a steady stream must not stop it either.
-    cell.protected, cell.stirred = rule.ticket, true
+    cell.protected, cell.must_wake = rule.ticket, true
   end
   cell.was_stopped = 0
   claim.take(cell, admit, rule.ttl)
@@ -377,7 +377,7 @@ function latest.finish(rule, call, ending, max)
   local cell = rule.cell
   if cell.starter == rule.ticket and claim.finish(cell, call, ending, max) then
     keep_for(cell, rule, now)
-    cell.stirred = true
+    cell.must_wake = true
   end
   if ending == 'success' or ending == 'failure' then
     end_request(cell, rule, ending == 'success' and 'served' or 'failed')

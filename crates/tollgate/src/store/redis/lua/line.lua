@@ -71,7 +71,7 @@ end
 local function remove(cell, row)
   rows.remove(cell, WAITERS, row.id)
   count_out(cell, row)
-  cell.stirred = true
+  cell.must_wake = true
 end
 
 function line.next_arrival(cell)
@@ -163,7 +163,7 @@ function line.stand(cell, row, head_start)
     row.since = earlier.since
     count_out(cell, earlier)
     -- It has lost a head start, so others may now be ahead of it.
-    cell.stirred = cell.stirred or earlier.rank < row.rank
+    cell.must_wake = cell.must_wake or earlier.rank < row.rank
   end
   cell.waiting = cell.waiting + 1
   cell.line_weight = cell.line_weight + math.min(row.weight, HEAVY)
@@ -212,7 +212,7 @@ function line.walk(cell, visit)
       return true
     end
   end
-  state.untidy = state.untidy or visited < PAGE
+  state.dead_rows_remain = state.dead_rows_remain or visited < PAGE
   return false
 end
 

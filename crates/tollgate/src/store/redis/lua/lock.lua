@@ -33,7 +33,7 @@ lock.ROWS = {
 local function new(key, count, first_expiry, last_expiry, generation)
   return {
     false, false,
-    key = key, kind = lock, keep_until = 0, waiting = 0, stirred = false,
+    key = key, kind = lock, keep_until = 0, waiting = 0, must_wake = false,
     count = count, weight = count, first_expiry = first_expiry, last_expiry = last_expiry,
     generation = generation, exclusive = false,
   }
@@ -140,8 +140,8 @@ function lock.open(rule)
 end
 
 function lock.is_upgrade(rule, admit)
-  -- While untidy, the shared hold may be one that has expired.
-  return not (rule.shared or state.untidy or rule.cell.exclusive)
+  -- While dead rows remain, the shared hold may be one that has expired.
+  return not (rule.shared or state.dead_rows_remain or rule.cell.exclusive)
     and hold_of(rule.cell, admit.owner)
 end
 
@@ -163,7 +163,7 @@ end
 function lock.judge(rule, admit)
   local cell = rule.cell
   local hold = hold_of(cell, admit.owner)
-  if hold and hold.generation == cell.generation and not state.untidy then
+  if hold and hold.generation == cell.generation and not state.dead_rows_remain then
     return nil
   end
   local needed = in_use(cell) + weight_of(rule)

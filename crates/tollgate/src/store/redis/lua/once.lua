@@ -20,7 +20,7 @@ function once.reset(cell)
 end
 
 function once.blank(key)
-  return once.reset({ key = key, kind = once, keep_until = 0, waiting = 0, stirred = false })
+  return once.reset({ key = key, kind = once, keep_until = 0, waiting = 0, must_wake = false })
 end
 
 function once.decode(key, value, at)
@@ -104,7 +104,7 @@ end
 function once.finish(rule, call, ending, max)
   local cell = rule.cell
   local had_lease = claim.finish(cell, call, ending, max)
-  cell.stirred = cell.stirred or had_lease or ending == 'success'
+  cell.must_wake = cell.must_wake or had_lease or ending == 'success'
   if ending ~= 'success' then
     return
   elseif cell.done_until == 0 then

@@ -56,9 +56,9 @@ function steps.watch(step, at)
     line.hear_from(cell, probe)
   end
   line.keep_present()
-  cell.stirred = true
+  cell.must_wake = true
   cells.close(cell)
-  return state.untidy and 'A' or watched(is_found)
+  return state.dead_rows_remain and 'A' or watched(is_found)
 end
 
 function steps.release(step, at)
@@ -68,7 +68,7 @@ function steps.release(step, at)
     return struct.pack('<c1d', 'F', 0)
   end
   local cell, answer = open(name), 'A'
-  if not state.untidy then
+  if not state.dead_rows_remain then
     local released = record.once(state.keys[receipt], function()
       if holder == '' then
         return require('holders').release_all(cell, force == 1)
@@ -95,7 +95,7 @@ local function reset(name)
     require('line').drop(cell)
   end
   cell.kind.reset(cell)
-  cell.stirred = true
+  cell.must_wake = true
   cells.close(cell)
   return existed
 end
@@ -140,7 +140,7 @@ end
 function steps.inspect(step, at)
   local rows, name_at = struct.unpack('<H', step, at)
   local view, keep_until = view_of(read_name(step, name_at), rows)
-  if state.untidy then
+  if state.dead_rows_remain then
     return 'A'
   end
   return keep_until > now and 'V' .. view or 'E'

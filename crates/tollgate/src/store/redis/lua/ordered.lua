@@ -52,7 +52,7 @@ local function drain(cell)
 end
 
 function ordered.blank(key)
-  return drain({ key = key, kind = ordered, keep_until = 0, waiting = 0, stirred = false })
+  return drain({ key = key, kind = ordered, keep_until = 0, waiting = 0, must_wake = false })
 end
 
 function ordered.decode(key, value, at)
@@ -123,7 +123,7 @@ local function remove(cell, row)
   if cell.queued <= 0 then
     drain(cell)
   end
-  cell.stirred = true
+  cell.must_wake = true
 end
 
 local function record_ending(key, ttl, how, by)
@@ -142,7 +142,7 @@ local function end_ticket(cell, row, ending_key, how, by)
   if how == 'failed' and row.mode == HALT then
     row.failed = 1
     save_alive(cell, row)
-    cell.stirred = true
+    cell.must_wake = true
     return
   elseif how == 'failed' then
     local failures, place = cell.failures, 1
@@ -198,7 +198,7 @@ local function reach(cell, id, is_check)
       remove(cell, row)
     end
   end
-  state.untidy = state.untidy or (not is_check and #page > 0)
+  state.dead_rows_remain = state.dead_rows_remain or (not is_check and #page > 0)
   return { reason = 'not_your_turn' }
 end
 
@@ -244,7 +244,7 @@ function ordered.cancel(step, at)
     for index, failure in ipairs(cell.failures) do
       if how == 'skip' and id_of(failure) == id then
         table.remove(cell.failures, index)
-        cell.stirred = true
+        cell.must_wake = true
         record_ending(state.keys[ending], ttl, 'failed', request)
         break
       end
@@ -349,7 +349,7 @@ function ordered.finish(rule, call, ending, max)
     end_ticket(cell, row, rule.ending_key, 'failed', call)
   elseif had_lease then
     save_alive(cell, row)
-    cell.stirred = true
+    cell.must_wake = true
   end
 end
 

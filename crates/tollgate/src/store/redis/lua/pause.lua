@@ -16,7 +16,7 @@ function pause.reset(cell)
 end
 
 function pause.blank(key)
-  return pause.reset({ key = key, kind = pause, keep_until = 0, waiting = 0, stirred = false })
+  return pause.reset({ key = key, kind = pause, keep_until = 0, waiting = 0, must_wake = false })
 end
 
 function pause.decode(key, value, at)
@@ -93,7 +93,7 @@ function pause.finish(rule, call, ending)
   if ending ~= 'retry' and not claim.is_run_by_another(cell, call) then
     cell.ended_at = cell.ended_at == NOT_ENDED and now or cell.ended_at
   end
-  cell.stirred = true
+  cell.must_wake = true
 end
 
 return pause

@@ -22,7 +22,7 @@ end
 
 function period.blank(key)
   return {
-    key = key, kind = period, keep_until = 0, waiting = 0, stirred = false,
+    key = key, kind = period, keep_until = 0, waiting = 0, must_wake = false,
     marker = false, call = '', label = '', since = 0, expires = 0, paused_until = 0,
   }
 end
@@ -90,11 +90,11 @@ end
 function period.finish(rule, call, ending, max)
   local cell = rule.cell
   if claim.finish(cell, call, ending, max) then
-    cell.stirred = true
+    cell.must_wake = true
   end
   if ending == 'success' then
     require('record').mark(rule.marker, rule.marked_until)
-    cell.stirred = true
+    cell.must_wake = true
   end
 end
 

@@ -19,29 +19,30 @@ end
 
 -- The call's semaphores, as it finds them.
 local function survey(admit, rules, objector, objection)
-  local pools = {}
+  local semaphores = {}
   for index, rule in ipairs(rules) do
     if rule.kind.is_semaphore then
-      local pool = { index = index, rule = rule, is_closed = rule.limit == 0 }
-      pool.capacity = rule.limit / rule.weight
+      local semaphore = { index = index, rule = rule, is_closed = rule.limit == 0 }
+      semaphore.capacity = rule.limit / rule.weight
       if index >= objector then
-        pool.objection = index == objector and objection or rule.kind.judge(rule, admit)
+        semaphore.objection = index == objector and objection or rule.kind.judge(rule, admit)
       end
       local own = line.find(rule.cell, admit.call)
-      pool.has_place, pool.is_awaited = own and true or false, own and own.blocked or false
-      pools[#pools + 1] = pool
+      semaphore.has_place = own and true or false
+      semaphore.is_awaited = own and own.blocked or false
+      semaphores[#semaphores + 1] = semaphore
     end
   end
-  return pools
+  return semaphores
 end
 
-local function is_better_to_wait_at(pool, other)
-  if pool.is_closed ~= other.is_closed then
-    return pool.is_closed
-  elseif pool.is_awaited ~= other.is_awaited then
-    return pool.is_awaited
+local function is_better_to_wait_at(semaphore, other)
+  if semaphore.is_closed ~= other.is_closed then
+    return semaphore.is_closed
+  elseif semaphore.is_awaited ~= other.is_awaited then
+    return semaphore.is_awaited
   end
-  return pool.capacity < other.capacity
+  return semaphore.capacity < other.capacity
 end
 
 local function seems_used_with(rule, blocker)
@@ -49,33 +50,33 @@ local function seems_used_with(rule, blocker)
   return not holder or blocker.kind.taken_at(blocker, holder.id)
 end
 
-local function is_kept(admit, pool, blocker)
-  if pool.is_closed then
+local function is_kept(admit, semaphore, blocker)
+  if semaphore.is_closed then
     return false
-  elseif blocker.is_awaited or (admit.has_moved and pool.has_place) then
-    return pool.has_place
-  elseif pool.objection then
+  elseif blocker.is_awaited or (admit.has_moved and semaphore.has_place) then
+    return semaphore.has_place
+  elseif semaphore.objection then
     return false
-  elseif pool.index < blocker.index and pool.rule.patience < blocker.rule.patience then
+  elseif semaphore.index < blocker.index and semaphore.rule.patience < blocker.rule.patience then
     return true
   end
-  local is_tighter = pool.capacity < blocker.capacity
-    or (pool.has_place and pool.capacity == blocker.capacity)
-  return is_tighter and seems_used_with(pool.rule, blocker.rule)
+  local is_tighter = semaphore.capacity < blocker.capacity
+    or (semaphore.has_place and semaphore.capacity == blocker.capacity)
+  return is_tighter and seems_used_with(semaphore.rule, blocker.rule)
 end
 
 local function among_semaphores(admit, rules, objector, objection)
-  local pools, blocker = survey(admit, rules, objector, objection), nil
-  for _, pool in ipairs(pools) do
-    local is_candidate = pool.objection and pool.rule.patience == rules[objector].patience
-    if is_candidate and (not blocker or is_better_to_wait_at(pool, blocker)) then
-      blocker = pool
+  local semaphores, blocker = survey(admit, rules, objector, objection), nil
+  for _, semaphore in ipairs(semaphores) do
+    local is_candidate = semaphore.objection and semaphore.rule.patience == rules[objector].patience
+    if is_candidate and (not blocker or is_better_to_wait_at(semaphore, blocker)) then
+      blocker = semaphore
     end
   end
   local chosen = {}
-  for _, pool in ipairs(pools) do
-    if pool == blocker or is_kept(admit, pool, blocker) then
-      chosen[pool.index] = place_at(pool.rule, admit)
+  for _, semaphore in ipairs(semaphores) do
+    if semaphore == blocker or is_kept(admit, semaphore, blocker) then
+      chosen[semaphore.index] = place_at(semaphore.rule, admit)
     end
   end
   return { blocker = blocker.index, objection = blocker.objection, places = chosen }

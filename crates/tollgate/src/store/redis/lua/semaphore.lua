@@ -17,7 +17,7 @@ local semaphore = {
 local function new(key, count, weight, first_expiry, last_expiry, generation, latest_limit, after)
   return {
     false,
-    key = key, kind = semaphore, keep_until = 0, waiting = 0, stirred = false,
+    key = key, kind = semaphore, keep_until = 0, waiting = 0, must_wake = false,
     count = count, weight = weight, first_expiry = first_expiry, last_expiry = last_expiry,
     generation = generation, latest_limit = latest_limit,
   }, after

@@ -15,7 +15,7 @@ local state = {
   gate = '',
   wakes = false,
   -- A page of dead rows was dropped and more may follow, so a refusal cannot be trusted.
-  untidy = false,
+  dead_rows_remain = false,
   rows_read = 0,
   -- cell.lua and spill.lua put a function here, if they are required.
   save_cells = false,

@@ -39,17 +39,17 @@ local function find_keys(slots, step)
   end
 end
 
--- Decides a step of the run at `run` in ARGV, counting from 0, and says whether more may follow.
--- One that `writes_in_place` has a commit on either side.
-function steps.decide(run, step, writes_in_place)
+-- Decides a step of the group at `group` in ARGV, counting from 0, and says whether more may
+-- follow. One that `writes_in_place` has a commit on either side.
+function steps.decide(group, step, writes_in_place)
   if writes_in_place and not steps.commit() then
     return false
   end
-  local terms = ARGV[run]
+  local terms = ARGV[group]
   local file, action, gate, at = struct.unpack('xsss', terms)
-  find_keys(ARGV[run + 1], step)
-  state.gate, state.untidy = gate, false
-  local answer = require(file)[action](ARGV[run + 2 + step] .. terms:sub(at), 1)
+  find_keys(ARGV[group + 1], step)
+  state.gate, state.dead_rows_remain = gate, false
+  local answer = require(file)[action](ARGV[group + 2 + step] .. terms:sub(at), 1)
   table.insert(meta.reply, answer .. (state.wakes and pass_on_wakes() or '') .. '\0')
   if writes_in_place then
     steps.commit()

@@ -172,7 +172,7 @@ fn the_lua_agrees_on_controls_and_histories() {
 
 #[test]
 fn the_lua_agrees_on_where_calls_with_several_semaphores_stand() {
-    assert_came_up(&compare(Theme::Pools).1, "Granted semaphore_full");
+    assert_came_up(&compare(Theme::Semaphores).1, "Granted semaphore_full");
 }
 
 #[test]

@@ -28,7 +28,7 @@ pub(super) enum Theme {
     /// `Mixed` or `Quiet`, among controls and histories.
     Steered,
     /// Calls that need several small semaphores.
-    Pools,
+    Semaphores,
     /// Mostly a `latest`, with other rules beside it.
     Requests,
     /// Mostly a `once`.

@@ -1,4 +1,4 @@
--- The fast path: a run's admissions or finishes, for as long as they meet nothing unusual.
+-- The fast path: a group's admissions or finishes, for as long as they meet nothing unusual.
 --
 -- It judges all of a step's rules before it changes anything. Whatever it does not know fails an
 -- `assert`, and the full rules get that step: a line, an expired lease, a resend, a damaged record.
@@ -11,8 +11,8 @@
 --   report   adds its windows to the answer's `numbers`
 --   hold     asserts that a call still has its lease, and `free` follows
 --
--- `load` gives it the `run`'s index in ARGV, its `first_step` from 0, and a table to leave what is
--- `unsaved` in.
+-- `load` gives it the `group`'s index in ARGV, its `first_step` from 0, and a table to leave what
+-- is `unsaved` in.
 
 local now, stored, reply = meta.now, meta.stored, meta.reply
 local keys, redis_call, pack, read, byte = KEYS, redis.call, struct.pack, struct.unpack, string.byte
@@ -28,7 +28,7 @@ local EMPTY_LINE = '^\9%z%z%z%z%z%z%z%z................................'
 local UNUSED_TERMS = 28
 
 -- A table that is made with a nil has room for one entry.
-local terms, slots, rules = ARGV[run], ARGV[run + 1], { nil }
+local terms, slots, rules = ARGV[group], ARGV[group + 1], { nil }
 local action, _, _, at = read('xsss', terms)
 local receipt, guard, assumed, ending
 if action == 'admit' then
@@ -48,7 +48,7 @@ end
 
 local width, numbers, answer_format = (#slots - 1) / byte(slots), { nil }, nil
 for step = first_step, byte(slots) - 1 do
-  local caller, before_slots = ARGV[run + 2 + step], 1 + step * width
+  local caller, before_slots = ARGV[group + 2 + step], 1 + step * width
   local call, objector, objection
   if not ending then
     assert(not stored[byte(slots, before_slots + receipt)])

@@ -35,7 +35,7 @@ end
 call = call or read('s', caller)
 rule.row = record.rows[call]
 if rule.row == nil and record.is_spilled then
-  record.fetched = record.fetched or require('fast.spill').fetch(record, run)
+  record.fetched = record.fetched or require('fast.spill').fetch(record, group)
   rule.row = record.fetched[step + 1]
 end
 

@@ -11,11 +11,11 @@ local function open(record)
   return record.rows_key
 end
 
--- Gives the row of each call in the run at that index in ARGV, or false.
-local function fetch(record, run)
+-- Gives the row of each call in the group at that index in ARGV, or false.
+local function fetch(record, group)
   local ids = {}
-  for step = 1, ARGV[run + 1]:byte() do
-    ids[step] = struct.unpack('s', ARGV[run + 1 + step])
+  for step = 1, ARGV[group + 1]:byte() do
+    ids[step] = struct.unpack('s', ARGV[group + 1 + step])
   end
   return call('HMGET', open(record), unpack(ids))
 end

@@ -13,7 +13,7 @@ function rate.wake(cell)
   local needed, is_first = 0, true
   require('line').wake_while(cell, function(row)
     needed = needed + row.weight
-    local is_due = cell.eased or row.alarm <= now
+    local is_due = cell.gave_back or row.alarm <= now
     -- The first is woken even without room, so that it learns when to set its alarm.
     local goes = is_due and (is_first or (cell.spare > 0 and needed <= cell.spare))
     is_first = false
@@ -23,7 +23,7 @@ end
 
 function rate.reset(cell)
   cell.usage, cell.cool_until, cell.charged_call, cell.charged_at = {}, 0, '', 0
-  cell.eased = true
+  cell.gave_back = true
 end
 
 function rate.describe(cell, view)
@@ -56,9 +56,9 @@ function rate.settle(step, at)
     local cell = rule.cell
     for _, window in ipairs(rule.windows) do
       window.meter.settle(rate.usage_to_change(cell, window), window, charged_at, actual)
-      cell.eased = cell.eased or actual < window.cost
+      cell.gave_back = cell.gave_back or actual < window.cost
     end
-    cell.stirred = cell.eased
+    cell.must_wake = cell.gave_back
     cells.close(cell)
   end)
   return 'Y'
@@ -77,7 +77,7 @@ function rate.end_cool_down(step, at)
   local was_cooling = require('record').once(state.keys[receipt], function()
     local cell = cells.open(rate, state.keys[key])
     local is_cooling = cell.cool_until > now
-    cell.cool_until, cell.eased, cell.stirred = 0, is_cooling, is_cooling
+    cell.cool_until, cell.gave_back, cell.must_wake = 0, is_cooling, is_cooling
     cells.close(cell)
     return is_cooling and 1 or 0
   end)

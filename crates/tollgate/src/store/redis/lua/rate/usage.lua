@@ -14,12 +14,12 @@ end
 
 local function new(key, cool_until, charged_call, charged_at)
   return {
-    key = key, kind = rate, keep_until = 0, waiting = 0, stirred = false,
+    key = key, kind = rate, keep_until = 0, waiting = 0, must_wake = false,
     usage = {}, cool_until = cool_until,
     -- The latest call to be charged, and when, so that its resend is not charged again.
     charged_call = charged_call, charged_at = charged_at,
     -- How much this step's charge left for those in line, and whether the step gave quota back.
-    spare = 0, eased = false,
+    spare = 0, gave_back = false,
   }
 end
 
@@ -50,7 +50,7 @@ function rate.encode(cell)
 end
 
 function rate.tidy(cell)
-  cell.spare, cell.eased = 0, false
+  cell.spare, cell.gave_back = 0, false
   for index = #cell.usage, 1, -1 do
     local usage = cell.usage[index]
     usage.meter.tidy(usage)

@@ -60,7 +60,7 @@ impl RandomSteps {
             rules.extend(held.iter().filter(is_taken_again).cloned());
         } else {
             let counts = match self.theme {
-                Theme::Pools => [1, 3, 3, 4],
+                Theme::Semaphores => [1, 3, 3, 4],
                 _ => [1, 1, 2, 4],
             };
             for _ in 0..self.pick(&counts) {
@@ -84,7 +84,7 @@ impl RandomSteps {
         let kind = match theme {
             Theme::Crowd if !self.odds(20) => self.favourite.min(4),
             Theme::Extremes if !self.odds(5) => 2,
-            Theme::Pools if !self.odds(8) => 1,
+            Theme::Semaphores if !self.odds(8) => 1,
             Theme::Requests if !self.odds(3) => 4,
             Theme::Once if !self.odds(3) => 5,
             Theme::Quiet if !self.odds(10) => self.pick(&[0, 1, 1, 2, 2, 3, 5]),
@@ -96,13 +96,15 @@ impl RandomSteps {
         }
         let is_roomy = is_crowd || (theme == Theme::Quiet && !self.odds(10));
         match kind {
-            1 if theme == Theme::Pools && !self.odds(20) => KeyedRule::Semaphore(SemaphoreRule {
-                record: Kind::Semaphore,
-                key: self.pick(&["all", "k", "l", "whole:é"]).into(),
-                limit: self.pick(&[2, 2, 3, 4, 6]),
-                weight: self.pick(&[1, 1, 2]),
-                lease,
-            }),
+            1 if theme == Theme::Semaphores && !self.odds(20) => {
+                KeyedRule::Semaphore(SemaphoreRule {
+                    record: Kind::Semaphore,
+                    key: self.pick(&["all", "k", "l", "whole:é"]).into(),
+                    limit: self.pick(&[2, 2, 3, 4, 6]),
+                    weight: self.pick(&[1, 1, 2]),
+                    lease,
+                })
+            }
             1 => KeyedRule::Semaphore(SemaphoreRule {
                 record: Kind::Semaphore,
                 key,

@@ -10,28 +10,28 @@ use super::lock;
 use super::reply::{CouldNotWait, Problem};
 use super::service::Service;
 
-pub struct Waiter {
+pub struct WaitingRequest {
     pub ask: Ask,
     pub handle: WaitHandle,
     /// Held while the handle is changed.
-    state: Mutex<State>,
+    state: Mutex<WaitState>,
 }
 
-struct State {
+struct WaitState {
     judged_by: Arc<Policy>,
     is_crowded_out: bool,
     /// Why the policy can no longer judge the request, such as that its guard is gone.
     unjudgeable: Option<Problem>,
 }
 
-impl Waiter {
-    pub fn new(ask: Ask, judged_by: Arc<Policy>, max_wait: Duration) -> Waiter {
-        let state = State {
+impl WaitingRequest {
+    pub fn new(ask: Ask, judged_by: Arc<Policy>, max_wait: Duration) -> WaitingRequest {
+        let state = WaitState {
             judged_by,
             is_crowded_out: false,
             unjudgeable: None,
         };
-        Waiter {
+        WaitingRequest {
             handle: WaitHandle::new(ask.waited, max_wait),
             ask,
             state: Mutex::new(state),

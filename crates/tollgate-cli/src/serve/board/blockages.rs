@@ -19,7 +19,7 @@ const PARTS_PER_PREVIEW: usize = 20;
 
 /// A key that holds work up.
 #[derive(Clone)]
-pub struct Finding {
+pub struct Blockage {
     /// A period has one for each bucket that is waited for.
     entries: Vec<Entry>,
     pub callers: String,
@@ -29,18 +29,18 @@ pub struct Finding {
 }
 
 #[derive(Clone, Default)]
-pub struct Problems {
+pub struct Blockages {
     /// The most urgent come first.
-    pub findings: Vec<Finding>,
+    pub all: Vec<Blockage>,
     /// Of the records that may hold work up.
     read: usize,
     total: usize,
     has_no_key: bool,
 }
 
-impl Finding {
+impl Blockage {
     /// `row` has the records of one rule's key.
-    fn new(row: &[Versioned]) -> Result<Finding, Error> {
+    fn new(row: &[Versioned]) -> Result<Blockage, Error> {
         let mut entries = Vec::new();
         for key in row {
             match &key.period {
@@ -49,7 +49,7 @@ impl Finding {
             }
         }
         let Diagnosis { tone, trouble, .. } = Diagnosis::of(&row[0]);
-        Ok(Finding {
+        Ok(Blockage {
             entries,
             callers: Vec::from_iter(row.iter().map(|key| callers_of(key))).join("\n"),
             tone,
@@ -63,7 +63,7 @@ impl Finding {
     }
 }
 
-fn findings_in(gate: &Gate, entries: &[Entry]) -> Result<Vec<Finding>, Error> {
+fn blockages_in(gate: &Gate, entries: &[Entry]) -> Result<Vec<Blockage>, Error> {
     let mut keys = block_on(gate.read_entries(entries, Entry::USUAL_ROWS))?;
     keys.retain(|key| holds_work_up(key));
     for key in &mut keys {
@@ -75,61 +75,60 @@ fn findings_in(gate: &Gate, entries: &[Entry]) -> Result<Vec<Finding>, Error> {
             }
         }
     }
-    in_rows(&keys).map(Finding::new).collect()
+    in_rows(&keys).map(Blockage::new).collect()
 }
 
-impl Problems {
-    pub(super) async fn get(look: &Look<'_>) -> Result<Option<Reading<Problems>>, Problem> {
+impl Blockages {
+    pub(super) async fn get(look: &Look<'_>) -> Result<Option<Reading<Blockages>>, Problem> {
         let gate = look.gate.clone();
         look.board
-            .problems
-            .get(move |preview| Problems::read(&gate, preview))
+            .blockages
+            .get(move |preview| Blockages::read(&gate, preview))
             .await
     }
 
-    fn read(gate: &Gate, preview: Preview<Problems>) -> Result<Problems, Error> {
+    fn read(gate: &Gate, preview: Preview<Blockages>) -> Result<Blockages, Error> {
         let entries = block_on(gate.entries_with_lines(""))?;
         let first_page = block_on(gate.status_page("", None, 100))?;
-        let mut problems = Problems {
+        let mut blockages = Blockages {
             total: entries.len(),
             has_no_key: first_page.keys.is_empty() && first_page.next.is_none(),
-            ..Problems::default()
+            ..Blockages::default()
         };
         for (index, part) in in_parts(&entries).enumerate() {
-            problems.findings.extend(findings_in(gate, part)?);
-            problems.read += part.len();
+            blockages.all.extend(blockages_in(gate, part)?);
+            blockages.read += part.len();
             if index % PARTS_PER_PREVIEW == 0 {
-                preview(problems.clone().sorted());
+                preview(blockages.clone().sorted());
             }
         }
-        Ok(problems.sorted())
+        Ok(blockages.sorted())
     }
 
-    fn sorted(mut self) -> Problems {
-        self.findings
-            .sort_by_key(|it| (it.tone, Reverse(it.waiters)));
+    fn sorted(mut self) -> Blockages {
+        self.all.sort_by_key(|it| (it.tone, Reverse(it.waiters)));
         self
     }
 
-    pub fn coverage(reading: Option<&Reading<Problems>>) -> Value {
+    pub fn coverage(reading: Option<&Reading<Blockages>>) -> Value {
         coverage(reading, |it| (it.read, it.total))
     }
 
     fn totals(&self) -> Value {
-        let findings = || self.findings.iter();
-        let count = |trouble| findings().filter(|it| it.trouble == Some(trouble)).count();
+        let blockages = || self.all.iter();
+        let count = |trouble| blockages().filter(|it| it.trouble == Some(trouble)).count();
         json!({
             "halted": count(Trouble::Halted),
             "stalled": count(Trouble::Stalled),
             "unserved": count(Trouble::Unserved),
-            "awaited": findings().filter(|it| it.waiters > 0).count(),
+            "awaited": blockages().filter(|it| it.waiters > 0).count(),
         })
     }
 }
 
 /// The rows of those that still hold work up.
-pub(super) async fn rows_of(look: &Look<'_>, findings: &[&Finding]) -> Result<Vec<Row>, Problem> {
-    let entries = Vec::from_iter(findings.iter().flat_map(|it| it.entries.clone()));
+pub(super) async fn rows_of(look: &Look<'_>, blockages: &[&Blockage]) -> Result<Vec<Row>, Problem> {
+    let entries = Vec::from_iter(blockages.iter().flat_map(|it| it.entries.clone()));
     let mut rows = look.rows_of(&entries, Entry::USUAL_ROWS).await?;
     rows.retain(|row| row.status.iter().any(|it| holds_work_up(&it.status)));
     Ok(rows)
@@ -138,22 +137,22 @@ pub(super) async fn rows_of(look: &Look<'_>, findings: &[&Finding]) -> Result<Ve
 pub(super) async fn show(look: &Look<'_>) -> Result<Value, Problem> {
     let (gate, policy) = (look.gate.clone(), look.policy.clone());
     let due = look.board.due.get(move |_| block_on(policy.due(&gate)));
-    let (reading, due) = tokio::try_join!(Problems::get(look), due)?;
-    let problems = reading
+    let (reading, due) = tokio::try_join!(Blockages::get(look), due)?;
+    let blockages = reading
         .as_ref()
         .map(|it| it.value.clone())
         .unwrap_or_default();
     let (due_age_ms, due) = due.map(|it| (it.age_ms(), it.value)).unzip();
     let overdue = |all: &[Due]| Vec::from_iter(all.iter().filter(|it| it.overdue).cloned());
     Ok(json!({
-        "coverage": Problems::coverage(reading.as_ref()),
-        "totals": problems.totals(),
-        "paging": look.query.paging(problems.findings.len()),
-        "rows": rows_of(look, &look.query.page_of(&problems.findings)).await?,
+        "coverage": Blockages::coverage(reading.as_ref()),
+        "totals": blockages.totals(),
+        "paging": look.query.paging(blockages.all.len()),
+        "rows": rows_of(look, &look.query.page_of(&blockages.all)).await?,
         "overdue": due.as_ref().map(|all| overdue(all)),
         "overdue_age_ms": due_age_ms,
         "periods_watched": due.map(|all| all.len()),
         "suspensions": Vec::from_iter(look.controls.suspensions().iter().take(super::PAGE_SIZE)),
-        "is_empty": problems.has_no_key,
+        "is_empty": blockages.has_no_key,
     }))
 }

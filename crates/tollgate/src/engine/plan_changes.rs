@@ -10,7 +10,7 @@ use crate::protocol::Plan;
 use crate::verdict::Objection;
 
 #[derive(Default)]
-pub(crate) struct Revisions {
+pub(crate) struct PlanChanges {
     /// The call sleeps on it.
     pub(super) bell: Arc<Notify>,
     latest: Mutex<Option<Plan>>,
@@ -18,7 +18,7 @@ pub(crate) struct Revisions {
     has_slept: Notify,
 }
 
-impl Revisions {
+impl PlanChanges {
     /// Wakes the call, to be judged by `plan`.
     pub fn post(&self, plan: Plan) {
         *self.latest.lock() = Some(plan);
