@@ -279,6 +279,8 @@ impl Applicant {
             Answer::Denied(denial) => return self.denied(denial, reply.now, asked_at, now),
             Answer::Granted(grant) => {
                 let mut granted = self.granted(Some(grant.at));
+                granted.is_contended =
+                    self.arrival.is_some() && rules.iter().all(|rule| rule.lease().is_some());
                 self.steered()
                     .note_charges(&mut granted.plan, grant.at, reply.now);
                 match granted.time_left(reply.now) {

@@ -51,7 +51,7 @@ impl OwnRequest {
     /// The step that takes it back, so that an earlier request can run.
     pub fn withdrawal(&self, new_id: impl FnOnce() -> Text) -> Option<Step> {
         let cancel = |ticket: &TicketRef| Step::Cancel {
-            request: new_id(),
+            receipt: new_id(),
             ticket: ticket.clone(),
             how: Cancel::Withdraw,
         };

@@ -47,7 +47,7 @@ impl Scope {
     /// Cancels a ticket that nobody has any more, so that it does not block its line.
     pub fn discard(&self, ticket: TicketRef) {
         let step = Step::Cancel {
-            request: self.new_id(),
+            receipt: self.new_id(),
             ticket,
             how: Cancel::Done,
         };

@@ -110,7 +110,7 @@ impl Gate {
 
     async fn end_ticket(&self, ticket: &Ticket, how: Cancel) -> Result<bool, Error> {
         let step = Step::Cancel {
-            request: self.scope.here().new_id(),
+            receipt: self.scope.here().new_id(),
             ticket: ticket.0.clone(),
             how,
         };

@@ -39,9 +39,9 @@ impl Request {
             }
             Step::Snooze { ticket, .. } => names.push(ticket.line()),
             Step::Cancel {
-                request, ticket, ..
+                receipt, ticket, ..
             } => match ticket.latest {
-                Some(_) => names.extend([ticket.line(), receipt_of(request)]),
+                Some(_) => names.extend([ticket.line(), receipt_of(receipt)]),
                 None => names.extend([ticket.line(), ticket.ending()]),
             },
             Step::Release { receipt, name, .. } | Step::Reset { receipt, name, .. } => {

@@ -20,6 +20,8 @@ pub(crate) struct Granted {
     pub admitted_at: Option<Micros>,
     /// A copy of its admission may still reach the store, and must not be granted after its end.
     pub may_recur: bool,
+    /// It waited in line for one of its leases.
+    pub is_contended: bool,
     /// When its observed rules were taken, if they all had room.
     pub observed_at: Option<Micros>,
     /// What its end adds to its history.
@@ -35,6 +37,7 @@ impl Granted {
             call,
             admitted_at,
             may_recur,
+            is_contended: false,
             observed_at: None,
             remarks: Mutex::default(),
             result: Mutex::default(),
@@ -191,6 +194,7 @@ impl Granted {
             ending,
             leaves_receipt: may_recur || is_left_to_store || is_recorded,
             tenure: asks_store.then(|| self.tenure(is_watched)),
+            is_contended: self.is_contended,
         })
     }
 

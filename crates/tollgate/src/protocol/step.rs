@@ -65,7 +65,7 @@ pub(crate) enum Step {
     },
     /// Ends a ticket that is not running.
     Cancel {
-        request: Text,
+        receipt: Text,
         ticket: TicketRef,
         how: Cancel,
     },
@@ -156,6 +156,9 @@ pub(crate) struct FinishStep {
     pub leaves_receipt: bool,
     /// With it, the store takes the leases for lost if it would not renew them.
     pub tenure: Option<Tenure>,
+    /// Only a hint: the call waited for one of its leases, so others probably still do.
+    #[cfg_attr(not(feature = "redis"), allow(dead_code))]
+    pub is_contended: bool,
 }
 
 /// Which leases a call may keep: those within these bounds that no operator has released.

@@ -54,6 +54,7 @@ impl<T: Kept> Cell<T> {
             name,
             totals,
             must_wake: false,
+            own_place: None,
         };
         line.drop_if_stalled(txn);
         kept.tidy(txn, &mut line);

@@ -125,12 +125,12 @@ fn answer(txn: &mut Txn, step: &Step) -> Answer {
             None => ordered::snooze(txn, ticket, *delay),
         }),
         Step::Cancel {
-            request,
+            receipt,
             ticket,
             how,
         } => match ticket.latest {
-            Some(_) => latest::cancel(txn, request, ticket, *how),
-            None => ordered::cancel(txn, request, ticket, *how),
+            Some(_) => latest::cancel(txn, receipt, ticket, *how),
+            None => ordered::cancel(txn, receipt, ticket, *how),
         },
         Step::Release {
             receipt,

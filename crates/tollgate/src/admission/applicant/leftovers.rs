@@ -20,6 +20,7 @@ impl Applicant {
             ending: Ending::Retry,
             leaves_receipt: self.is_in_doubt,
             tenure: None,
+            is_contended: false,
         })
     }
 

@@ -116,6 +116,8 @@ pub(super) struct WaitLine {
     pub totals: Totals,
     /// Something was freed or somebody left, so a waiter may be able to go.
     pub must_wake: bool,
+    /// The rank and demand of the step's own row, if judging the call has come upon it.
+    pub own_place: Option<(Micros, Demand)>,
 }
 
 impl WaitLine {
@@ -240,9 +242,10 @@ impl WaitLine {
         let position = self.position(admit, txn.now);
         let mut needed = in_use + demand.weight;
         let mut limit = demand.limit;
-        let mut is_first = true;
+        let (mut is_first, mut own_place) = (true, None);
         let is_complete = self.walk(txn, |row| {
             if !position.is_behind(row) {
+                own_place = (row.id == admit.call).then_some((row.rank, row.value.demand));
                 return false;
             }
             is_first = false;
@@ -250,6 +253,7 @@ impl WaitLine {
             limit = limit.min(row.value.demand.limit);
             needed <= limit
         });
+        self.own_place = own_place;
         let fits = if is_complete {
             needed <= limit
         } else {

@@ -55,7 +55,9 @@ impl WaitLine {
     /// Wakes those who keep a place here and had room, until this call came ahead with `demand`.
     pub fn wake_passed(&mut self, txn: &mut Txn, admit: &AdmitStep, in_use: i64, demand: Demand) {
         let position = self.position(admit, txn.now);
-        if position.rank.is_none() {
+        // A call that stands here already has been counted by those behind it.
+        let passes_nobody = |rank| self.own_place == Some((rank, demand));
+        if position.rank.is_none_or(passes_nobody) {
             return;
         }
         let (mut needed, mut wakes) = (in_use, Vec::new());

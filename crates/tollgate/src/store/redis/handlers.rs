@@ -1,7 +1,7 @@
 //! Which part of the script carries a step out.
 
 use super::keys::Keys;
-use crate::protocol::{Ending, KeyedRule, Kind, Step};
+use crate::protocol::{AdmitStep, Ending, KeyedRule, Kind, Step};
 
 /// How the script goes about a step. `lua/batch.lua` and `lua/fast/init.lua` have the same numbers.
 #[derive(Clone, Copy, PartialEq)]
@@ -48,9 +48,17 @@ pub(super) fn other_keys(step: &Step, names: &Keys) -> Vec<String> {
 pub(super) fn is_likely_stored(step: &Step, kind: Kind) -> bool {
     match kind {
         Kind::Receipt | Kind::Marker => false,
-        Kind::Lock | Kind::Claim | Kind::Once => !matches!(step, Step::Admit(_)),
+        Kind::Lock | Kind::Claim | Kind::Once => match step {
+            Step::Admit(admit) => has_waited(admit),
+            _ => true,
+        },
         _ => true,
     }
+}
+
+/// It then has a row in some line, which the fast path would only decline.
+fn has_waited(admit: &AdmitStep) -> bool {
+    admit.arrival.is_some()
 }
 
 /// Whether the files in `lua/fast/` know the step and all of its rules.
@@ -70,13 +78,14 @@ fn has_fast_path(step: &Step) -> bool {
             let needs_receipt = admit.remember && !admit.rules.iter().any(is_leased);
             let mut steering = admit.steering.iter();
             let is_held_back = steering.any(|it| it.is_suspended() || it.regroups);
-            !admit.check && !needs_receipt && !is_held_back && admit.rules.iter().all(is_known)
+            let is_plain = !admit.check && !needs_receipt && !is_held_back && !has_waited(admit);
+            is_plain && admit.rules.iter().all(is_known)
         }
         Step::Finish(finish) => {
             let is_pause = matches!(finish.ending, Ending::Pause { .. });
             let is_plain = !is_pause && !finish.leaves_receipt && finish.tenure.is_none();
             let mut rules = finish.rules.iter();
-            is_plain && rules.all(|it| is_known(it) && is_leased(it))
+            is_plain && !finish.is_contended && rules.all(|it| is_known(it) && is_leased(it))
         }
         _ => false,
     }

@@ -71,17 +71,17 @@ impl Terms<'_> {
                     .number(ticket.terms.ttl)
             }
             Step::Cancel {
-                request,
+                receipt,
                 ticket,
                 how,
             } => {
                 self.key(ticket.line().kind, &ticket.key);
                 match ticket.latest {
-                    Some(_) => self.receipt(request),
+                    Some(_) => self.receipt(receipt),
                     None => self.key(Kind::Ending, &ticket.ending().key),
                 };
                 self.ticket(ticket);
-                self.text(request).text(match how {
+                self.text(receipt).text(match how {
                     Cancel::Done => "done",
                     Cancel::Failed => "failed",
                     Cancel::Skip => "skip",

@@ -90,6 +90,9 @@ fn open_found(path: &Path, found: &Files) -> Result<Connection, StoreError> {
         return Err(unusable("the file is read-only"));
     }
     db.set_prepared_statement_cache_capacity(32);
+    // Or SQLite plans some statements afresh for each new set of parameters.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)
+        .map_err(from_sqlite)?;
     db.busy_handler(Some(nap_while_busy)).map_err(from_sqlite)?;
 
     // Closing must neither fold another program's log into its file, nor leave it a new one.

@@ -48,9 +48,12 @@ end
 -- Says whether the set's keys may be used, and asks for them if not.
 function declared.ask_for_spill(record, name)
   local rows_key, ranks_key = declared.spill_keys(record, name)
+  if is_declared[rows_key] and is_declared[ranks_key] then
+    return true
+  end
   declared.ask_for(record, rows_key)
   declared.ask_for(record, ranks_key)
-  return is_declared[rows_key] and is_declared[ranks_key]
+  return false
 end
 
 return declared

@@ -4,7 +4,6 @@
 -- `line_weight` and `lowest_limit` too.
 
 local declared = require('declared')
-local record = require('record')
 local rows = require('rows')
 local state = require('state')
 
@@ -45,7 +44,7 @@ line.ROWS = {
 }
 
 local function presence_of(gate)
-  return record.get(ARGV[1] .. 'presence:' .. gate)
+  return require('record').get(ARGV[1] .. 'presence:' .. gate)
 end
 
 -- A gate whose presence was not declared passes for alive, in a step that is never written.
@@ -150,7 +149,7 @@ function line.keep_present()
   local wanted = now + PRESENCE_LIFE
   local _, _, keep_until = presence_of(state.gate)
   if not keep_until or math.abs(wanted - keep_until) >= WATCH_INTERVAL / 2 then
-    record.put(ARGV[1] .. 'presence:' .. state.gate, '', wanted)
+    require('record').put(ARGV[1] .. 'presence:' .. state.gate, '', wanted)
   end
 end
 
@@ -222,6 +221,8 @@ function line.fit(cell, admit, own_need, own_limit)
   local rank = line.rank_of(cell, admit)
   local is_complete = line.walk(cell, function(row)
     if not line.is_behind(admit.call, rank, row) then
+      -- The call's own row in each cell, for as long as this step lasts.
+      admit[cell] = row.id == admit.call and row
       return false
     end
     is_first = false
@@ -284,8 +285,9 @@ end
 
 -- Wakes those who keep a place here and had room beside `needed`, until this call came ahead.
 function line.wake_passed(cell, admit, needed, weight, limit)
-  local rank = line.rank_of(cell, admit)
-  if not rank then
+  local rank, own = line.rank_of(cell, admit), admit[cell]
+  -- A call that stands here already has been counted by those behind it.
+  if not rank or (own and own.rank == rank and own.weight == weight and own.limit == limit) then
     return
   end
   line.walk(cell, function(row)

@@ -200,7 +200,7 @@ impl RandomSteps {
                 delay: self.pick(&[0, 5 * SECOND]),
             },
             (16..18, KeyedRule::Ticket(rule)) => Step::Cancel {
-                request: self.id(),
+                receipt: self.id(),
                 ticket: rule.ticket,
                 how: self.pick(&[Cancel::Done, Cancel::Failed, Cancel::Skip, Cancel::Withdraw]),
             },
@@ -274,6 +274,7 @@ impl RandomSteps {
             },
             ending,
             leaves_receipt,
+            is_contended: false,
             tenure: self.odds(4).then(|| self.tenure()),
         })
     }
