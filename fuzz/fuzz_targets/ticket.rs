@@ -3,14 +3,17 @@
 
 use std::time::Duration;
 
-use tollgate::{Guard, OrderedLock, Reason, Ticket, Verdict, blocking::Gate};
+use tollgate::{Guard, Latest, OrderedLock, Reason, RuleKind, Ticket, Verdict, blocking::Gate};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     for ticket in tollgate_fuzz::tokens::<Ticket>("tgt", data) {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
         assert!(ticket.to_string().chars().all(is_plain));
 
-        let guard = Guard::builder("fuzz").with_ordered_lock(OrderedLock::new(), str::to_owned);
+        let guard = match ticket.rule() {
+            RuleKind::Latest => Guard::builder("fuzz").with_latest(Latest::new(), str::to_owned),
+            _ => Guard::builder("fuzz").with_ordered_lock(OrderedLock::new(), str::to_owned),
+        };
         let (gate, guard) = (Gate::memory(), guard.build().unwrap());
         let verdict = gate.call(&guard, ticket.key()).ticket(&ticket).check();
         assert!(

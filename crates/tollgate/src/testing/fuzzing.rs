@@ -5,13 +5,17 @@ use std::time::Duration;
 use crate::base::{FOREVER, Micros, SECOND};
 use crate::guard::NamedLimits;
 use crate::protocol::{
-    AdmitStep, Answer, Cancel, Ending, FinishStep, KeyedRule, Name, Patience, Request, Step, Tenure,
+    AdmitStep, Answer, Cancel, Ending, FinishStep, KeyedRule, Kind, KnownControl, Name, Patience,
+    Request, RunStep, Step, Tenure,
 };
 use crate::rules::{self, Record, Row, Set, State};
-use crate::status::KeyStatus;
+use crate::status::{Control, HistoryEntry, KeyStatus};
 use crate::{
     Algorithm, Every, Guard, Latest, Lock, Once, OrderedLock, Period, RateLimit, Semaphore,
 };
+
+#[cfg(feature = "postgres")]
+pub use crate::store::postgres::find_password;
 
 /// Small, so that the fuzzer's short numbers fall on both sides of it.
 const NOW: Micros = 4_000;
@@ -110,6 +114,7 @@ fn step_on(rule: &KeyedRule, choice: u8) -> Step {
             ending: [Ending::Success, Ending::Failure, Ending::Retry][usize::from(choice % 3)]
                 .clone(),
             leaves_receipt: false,
+            is_contended: false,
             tenure: (choice > 127).then_some(tenure),
         }),
         (2, _) => Step::Watch {
@@ -137,7 +142,7 @@ fn step_on(rule: &KeyedRule, choice: u8) -> Step {
             blank: rule.ticket,
         },
         (6, KeyedRule::Ticket(rule)) => Step::Cancel {
-            request: call,
+            receipt,
             ticket: rule.ticket,
             how: Cancel::Failed,
         },
@@ -160,20 +165,90 @@ fn step_on(rule: &KeyedRule, choice: u8) -> Step {
     }
 }
 
+/// The steps that are about controls, histories and observed rules.
+fn step_beside_the_rules(choice: u8) -> Step {
+    let (receipt, id, seen_at) = (
+        "receipt".into(),
+        "k:key".into(),
+        [0, NOW][usize::from(choice > 127)],
+    );
+    let inspect = |kind: Kind| Step::Inspect {
+        name: kind.of("k"),
+        rows: crate::rules::PAGE,
+    };
+    match choice % 9 {
+        0 => Step::SetControl {
+            receipt,
+            id,
+            terms: Vec::new(),
+            length: (choice % 2 == 0).then_some(SECOND),
+            seen_at,
+        },
+        1 => Step::LiftControl {
+            receipt,
+            id,
+            seen_at,
+        },
+        2 => Step::ReadControls { ids: vec![id] },
+        3 => Step::WatchControls,
+        4 => Step::NoteRun(Box::new(RunStep {
+            name: "k".into(),
+            id: "call".into(),
+            started_at: NOW,
+            start: Vec::new(),
+            end: vec![1; usize::from(choice % 2)],
+            is_success: choice > 127,
+            alive_for: SECOND,
+            keep: 2,
+            is_default: choice > 63,
+            life: SECOND,
+        })),
+        5 => Step::ReadHistory {
+            name: "k".into(),
+            with_runs: true,
+        },
+        6 => inspect(Kind::ObservedRate),
+        7 => inspect(Kind::ObservedSemaphore),
+        _ => inspect(Kind::RateRefusals),
+    }
+}
+
+/// Reads an answer as far as a gate does to show it.
+fn show(step: &Step, answer: Answer) -> String {
+    match (step, answer) {
+        (Step::Inspect { name, .. }, Answer::Inspected(Some(view))) => {
+            format!("{:?}", KeyStatus::new(name, *view, NOW))
+        }
+        (_, Answer::Controls(stored)) => {
+            let known = stored.into_iter().flat_map(KnownControl::read);
+            known
+                .map(|it| format!("{:?}", Control::new(&it, NOW)))
+                .collect()
+        }
+        (_, Answer::History(history)) => {
+            let runs = history.runs.iter();
+            runs.map(|it| format!("{:?}", HistoryEntry::new("k", it, NOW)))
+                .collect()
+        }
+        (_, answer) => format!("{answer:?}"),
+    }
+}
+
 /// Carries out the step that the first two bytes choose, over state that is the rest.
 pub fn step_over(data: &[u8]) {
     static RULES: std::sync::LazyLock<Vec<KeyedRule>> =
         std::sync::LazyLock::new(one_rule_of_each_kind);
     let mut state = Garbage(data);
-    let rule = &RULES[usize::from(state.byte()) % RULES.len()];
+    let (subject, choice) = (usize::from(state.byte()), state.byte());
     let request = Request {
         namespace: "fuzz".into(),
         gate: "g".into(),
-        step: step_on(rule, state.byte()),
+        step: match subject {
+            ..192 => step_on(&RULES[subject % RULES.len()], choice),
+            _ => step_beside_the_rules(choice),
+        },
     };
-    if let Ok(applied) = rules::apply(&mut state, &request, NOW)
-        && let Answer::Inspected(Some(view)) = applied.reply.answer
-    {
-        drop(format!("{:?}", KeyStatus::new(&rule.name(), *view, NOW)));
+    if let Ok(applied) = rules::apply(&mut state, &request, NOW) {
+        show(&request.step, applied.reply.answer);
     }
 }

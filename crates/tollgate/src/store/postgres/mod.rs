@@ -148,3 +148,15 @@ impl Store for Postgres {
         }
     }
 }
+
+/// Reads `file` as libpq's password file.
+#[cfg(fuzzing)]
+pub fn find_password(file: &std::path::Path) {
+    let host = settings::Endpoint {
+        name: "localhost".to_owned(),
+        address: None,
+        port: None,
+    };
+    let _ =
+        connection::PasswordFile(file.into()).find(&host, tokio_postgres::Config::new().user("u"));
+}

@@ -303,7 +303,10 @@ impl Reader<'_> {
     }
 
     fn number(&mut self) -> Option<i64> {
-        Some(f64::from_le_bytes(self.take()?) as i64)
+        /// Lua cannot count this far, so only a damaged record goes beyond it, and would overflow sums.
+        const FURTHEST: i64 = 1 << 56;
+        let number = f64::from_le_bytes(self.take()?) as i64;
+        Some(number.clamp(-FURTHEST, FURTHEST))
     }
 
     fn optional_number(&mut self) -> Option<Option<i64>> {

@@ -16,7 +16,7 @@ pub(crate) struct Endpoint {
     pub name: String,
     /// Stands in for looking the name up.
     pub address: Option<IpAddr>,
-    pub(super) port: Option<u16>,
+    pub port: Option<u16>,
 }
 
 impl Endpoint {

@@ -15,7 +15,7 @@ use crate::rules::{self, Wake};
 const BATCHES_PER_SEED: usize = 400;
 
 /// `TOLLGATE_TEST_SEEDS` asks for a longer search.
-fn seeds() -> u64 {
+pub(super) fn seeds() -> u64 {
     std::env::var("TOLLGATE_TEST_SEEDS").map_or(10, |seeds| seeds.parse().unwrap())
 }
 

@@ -1,8 +1,9 @@
 //! A server with the script on it, which also tells which steps took the fast path.
 
-use redis::{Connection, Value};
+use redis::{Connection, RedisResult, Value};
 use tollgate_testkit::Redis;
 
+use super::super::extra_keys::Key;
 use super::super::keys::Keys;
 use super::super::reply::{self, Wanting};
 use super::super::script::SCRIPTS_ON_MANUAL_CLOCK;
@@ -39,6 +40,25 @@ impl Server {
         }
     }
 
+    /// Calls the script for `batch`, with `extra` keys beside those of its steps.
+    pub fn call(
+        &mut self,
+        keys: &Keys,
+        batch: &[Request],
+        extra: &[Key],
+        now: Micros,
+    ) -> RedisResult<Value> {
+        let mut call = ScriptCall::new(keys, batch.len());
+        batch.iter().for_each(|request| call.add(request));
+        call.declare(extra.to_vec());
+        let mut command = call.command(&self.hash, false);
+        let value = command.arg(now).query(&mut self.connection)?;
+        for (record, key) in Wanting::read(&value).into_iter().flat_map(|it| it.keys) {
+            assert!(call.records().any(|it| it == record) && !extra.contains(&key));
+        }
+        Ok(value)
+    }
+
     /// Gives each reply, and whether it is the fast path's.
     ///
     /// It starts knowing no extra keys, so that the script is put off as often as it can be.
@@ -46,17 +66,10 @@ impl Server {
         let (mut replies, mut asked_for) = (Vec::new(), Vec::new());
         while replies.len() < batch.len() {
             let rest = &batch[replies.len()..];
-            let mut call = ScriptCall::new(keys, rest.len());
-            rest.iter().for_each(|request| call.add(request));
-            call.declare(asked_for.clone());
-            let mut command = call.command(&self.hash, false);
-            let value: Value = command.arg(now).query(&mut self.connection).unwrap();
+            let value = self.call(keys, rest, &asked_for, now).unwrap();
             let bytes = match Wanting::read(&value) {
                 Some(wanting) => {
-                    for (record, key) in wanting.keys {
-                        assert!(call.records().any(|it| it == record) && !asked_for.contains(&key));
-                        asked_for.push(key);
-                    }
+                    asked_for.extend(wanting.keys.into_iter().map(|(_, key)| key));
                     wanting.bytes
                 }
                 None => redis::from_redis_value(value).unwrap(),
