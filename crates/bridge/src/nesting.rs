@@ -80,17 +80,16 @@ impl Nesting {
     fn slots(&self, rules: &[(String, Rule)], key: &str) -> Option<SlotsWanted> {
         let mut on_the_key = rules.iter().filter(|(its_key, _)| its_key == key);
         on_the_key.find_map(|(_, rule)| {
-            let (semaphore, weight, is_observed) = match rule {
-                Rule::Semaphore(semaphore) => (semaphore.clone(), None, None),
+            let semaphore = match rule {
+                Rule::Semaphore(semaphore) => semaphore.clone(),
                 Rule::NamedSemaphore(named) => match self.gate.registered(rule.kind(), key)? {
-                    Rule::Semaphore(it) => (it, named.get_weight(), named.get_observe()),
+                    Rule::Semaphore(registered) => named.applied_to(&registered),
                     _ => return None,
                 },
                 _ => return None,
             };
-            let is_observed = is_observed.unwrap_or(semaphore.get_observe());
-            (!is_observed).then(|| SlotsWanted {
-                weight: weight.unwrap_or(semaphore.get_weight()),
+            (!semaphore.get_observe()).then(|| SlotsWanted {
+                weight: semaphore.get_weight(),
                 limit: semaphore.limit(),
             })
         })

@@ -27,9 +27,9 @@ pub struct Args {
 
 pub fn main(args: Args, settings: Settings, matches: &ArgMatches) -> Result<u8, Failure> {
     let policy = settings.load()?;
-    let request = args.rules.request("check", &policy, matches)?;
+    let flagged = args.rules.call("check", &policy, matches)?;
     let gate = policy.gate()?;
-    let report = match pollster::block_on(request.call(&gate).check()) {
+    let report = match pollster::block_on(flagged.call(&gate).check()) {
         Ok(Verdict::Admitted(_)) => Report::new(report::Headline::Admitted, "admitted"),
         Ok(Verdict::Skipped(why)) => Report::skipped(&why),
         Ok(Verdict::Refused(why)) => Report::of_error(Error::Refused(why))?,

@@ -62,7 +62,7 @@ pub struct Args {
 struct Run {
     program: OsString,
     gate: Gate,
-    request: FlaggedCall,
+    flagged: FlaggedCall,
     reporting: Reporting,
     supervisor: Supervisor,
 }
@@ -73,16 +73,14 @@ pub fn main(args: Args, settings: Settings, matches: &ArgMatches) -> Result<u8, 
     }
     let policy = settings.load()?;
     let program = args.command[0].clone();
-    let request = args
-        .rules
-        .request(&guard_name(&program), &policy, matches)?;
+    let flagged = args.rules.call(&guard_name(&program), &policy, matches)?;
     let supervisor = Supervisor::prepare(&args.command).map_err(|error| {
         Failure::new(exit::CANNOT_RUN, format!("cannot start a process: {error}"))
     })?;
     let mut run = Run {
         program,
         gate: policy.gate()?,
-        request,
+        flagged,
         reporting: args.reporting,
         supervisor,
     };
@@ -101,7 +99,7 @@ fn guard_name(program: &OsString) -> String {
 
 impl Run {
     fn admit_and_run(&mut self, wait: Option<Duration>) -> Result<u8, Failure> {
-        let mut call = self.request.call(&self.gate);
+        let mut call = self.flagged.call(&self.gate);
         if let Some(wait) = wait {
             call = call.wait(wait);
         }
@@ -147,7 +145,7 @@ impl Run {
             ("TOLLGATE_BUCKET", permit.bucket().map(str::to_owned)),
             ("TOLLGATE_OWNER", Some(permit.owner().to_owned())),
         ];
-        let (ttl, on_lost) = (self.request.shortest_ttl(), self.request.on_lost());
+        let (ttl, on_lost) = (self.flagged.shortest_ttl(), self.flagged.on_lost());
         let ending = self.supervisor.run(&env, &permit, ttl, on_lost);
         let code = match &ending {
             CommandEnd::Exited(status) | CommandEnd::Interrupted(status) => exit_code(*status),
@@ -197,7 +195,7 @@ impl Run {
         let reason = (loss == LeaseLost::Superseded).then_some(Reason::Superseded);
         let report = Report::new(Headline::LeaseLost, message).with_reason(reason);
         self.reporting
-            .say(&report.with_key(self.request.leased_key()))
+            .say(&report.with_key(self.flagged.leased_key()))
     }
 }
 

@@ -143,7 +143,7 @@ enum LostAction {
 
 impl RuleFlags {
     /// `name` is the guard's, unless the flags name one.
-    pub fn request(
+    pub fn call(
         self,
         name: &str,
         policy: &Policy,
