@@ -14,7 +14,7 @@ use tower_service::Service;
 
 use crate::adapter::write_rate_limit_headers;
 use crate::permit::RequestPermit;
-use crate::refusal::ErrorResponse;
+use crate::refusal::{ErrorResponse, takes_rate_limit_headers};
 use crate::{GuardedBody, RequestKey};
 
 type Prepare = dyn Fn(&Parts) -> Result<Call, ErrorResponse> + Send + Sync;
@@ -133,7 +133,9 @@ where
                 }
             };
             permit.answered(response.status());
-            write_rate_limit_headers(&context.windows(), response.headers_mut());
+            if takes_rate_limit_headers(&response) {
+                write_rate_limit_headers(&context.windows(), response.headers_mut());
+            }
             Ok(response.map(|body| GuardedBody::new(body, None, Some(permit))))
         })
     }

@@ -140,6 +140,12 @@ impl ErrorResponse {
             allowance.reset_after = self.retry_after.unwrap_or(allowance.reset_after);
             allowance.write(headers);
         }
+        if [Reason::RateLimited, Reason::Suspended]
+            .map(Reason::as_str)
+            .contains(&self.reason)
+        {
+            response.extensions_mut().insert(FinalHeaders);
+        }
         response
     }
 }
@@ -207,4 +213,14 @@ impl<E> From<Error<E>> for ErrorResponse {
             _ => ErrorResponse::new(unavailable, "store_error", "the limits cannot be checked"),
         }
     }
+}
+
+/// Marks a rate's refusal or a suspension. A layer further out may have more left of its own limit,
+/// which would tell the client to try again at once.
+#[derive(Clone)]
+struct FinalHeaders;
+
+/// Whether a layer may put its `RateLimit-` headers on the response that it got from within.
+pub(crate) fn takes_rate_limit_headers<B>(response: &Response<B>) -> bool {
+    response.extensions().get::<FinalHeaders>().is_none()
 }

@@ -2,8 +2,8 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use axum::Router;
-use tollgate::Throttle;
-use tollgate_http::ThrottleLayer;
+use tollgate::{Algorithm, Every, Gate, Guard, RateLimit, Suspension, Throttle};
+use tollgate_http::{GuardLayer, ThrottleLayer};
 
 use crate::site::{Site, number, ok, problem, streams, user};
 
@@ -73,4 +73,30 @@ async fn stacked_layers_show_the_tighter_window() {
         let response = Site::serve(app).await.get_as("ann", "/").await;
         assert_eq!(number(&response, "ratelimit-limit"), 3);
     }
+}
+
+#[tokio::test]
+async fn outer_layers_leave_the_headers_of_a_refusal_and_a_suspension_alone() {
+    let gate = Gate::memory();
+    let layer = |key: &'static str, limit, cost| {
+        let rate = RateLimit::new(limit, Every::Hour).algorithm(Algorithm::Sliding);
+        let guard = Guard::builder(key).with_rate_limit(rate.cost(cost), move |_: &String| key);
+        GuardLayer::new(&gate, &guard.build().unwrap(), user)
+    };
+    let app = Router::new()
+        .route("/", ok())
+        .layer(layer("tokens", 900, 500))
+        .layer(layer("requests", 50, 1))
+        .layer(ThrottleLayer::new(user).per_minute(100));
+    let site = Site::serve(app).await;
+    assert_eq!(site.get_as("ann", "/").await.status(), 200);
+
+    let refused = site.get_as("ann", "/").await;
+    assert_eq!(refused.status(), 429);
+    assert_eq!(number(&refused, "ratelimit-limit"), 900);
+
+    gate.suspend(Suspension::key("tokens")).await.unwrap();
+    let suspended = site.get_as("ann", "/").await;
+    assert_eq!(suspended.status(), 503);
+    assert!(!suspended.headers().contains_key("ratelimit-limit"));
 }
