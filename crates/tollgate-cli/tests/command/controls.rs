@@ -116,7 +116,9 @@ fn a_name_that_nothing_uses_gets_a_warning() {
         ran.exits(0).says("nothing is using the key \"strip\"");
     }
     let misspelt_guard = || sandbox.sh("tollgate suspend --guard pya").exits(0);
-    misspelt_guard().says_nothing();
+    misspelt_guard().says("only in this user's own store");
+    let elsewhere = sandbox.sh("tollgate suspend --guard pya --store sqlite:other.db");
+    elsewhere.exits(0).says_nothing();
 
     sandbox.write(POLICY, "[guards.pay]\nlock = 'stripe'");
     for ran in orders("stripe") {

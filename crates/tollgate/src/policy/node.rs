@@ -107,7 +107,15 @@ impl<'a> Node<'a> {
     pub fn fields(&self, known: &[&str]) -> Read<Fields<'a>> {
         let entries = self.entries()?;
         if let Some(unknown) = entries.iter().find(|entry| !known.contains(&entry.name)) {
-            let advice = suggest(unknown.name, known.iter().copied());
+            let advice = match unknown.name {
+                "store" | "namespace" | "store_timeout" => {
+                    "it belongs at the top of the policy file".to_owned()
+                }
+                name @ ("wait" | "ttl") if known.contains(&"lock") => {
+                    format!("it belongs to a rule, as in lock = {{ key = \"k\", {name} = \"5s\" }}")
+                }
+                name => suggest(name, known.iter().copied()),
+            };
             return Err(Problem {
                 offset: unknown.name_offset,
                 ..self.problem(format!("unknown field {}; {advice}", quote(unknown.name)))

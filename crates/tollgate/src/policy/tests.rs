@@ -394,3 +394,16 @@ fn a_blocking_gate_in_another_namespace_finds_the_policys_overdue_periods() {
     backup.run(|_| Ok::<_, InvalidInput>(())).unwrap();
     assert!(!policy.blocking_due(&gate).unwrap()[0].overdue);
 }
+
+#[test]
+fn a_field_in_the_wrong_place_is_told_its_own() {
+    for (field, advice) in [
+        ("wait", r#"as in lock = { key = "k", wait = "5s" }"#),
+        ("ttl", "it belongs to a rule"),
+        ("store", "it belongs at the top"),
+    ] {
+        let policy = format!("[guards.g]\nlock = 'k'\n{field} = '5s'").parse::<Policy>();
+        let message = policy.unwrap_err().to_string();
+        assert!(message.contains(advice), "{message}");
+    }
+}
