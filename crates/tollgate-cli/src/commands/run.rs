@@ -74,12 +74,14 @@ pub fn main(args: Args, settings: Settings, matches: &ArgMatches) -> Result<u8, 
     let policy = settings.load()?;
     let program = args.command[0].clone();
     let flagged = args.rules.call(&guard_name(&program), &policy, matches)?;
-    let supervisor = Supervisor::prepare(&args.command).map_err(|error| {
-        Failure::new(exit::CANNOT_RUN, format!("cannot start a process: {error}"))
-    })?;
+    let no_process =
+        |error| Failure::new(exit::CANNOT_RUN, format!("cannot start a process: {error}"));
+    let supervisor = Supervisor::prepare(&args.command).map_err(no_process)?;
+    let gate = policy.gate()?;
+    supervisor.await_helpers(&gate).map_err(no_process)?;
     let mut run = Run {
         program,
-        gate: policy.gate()?,
+        gate,
         flagged,
         reporting: args.reporting,
         supervisor,

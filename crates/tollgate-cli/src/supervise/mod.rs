@@ -11,7 +11,7 @@
 //! warden when the lease ends, and the warden acts when that time comes or the wrapper is gone.
 //!
 //! The warden is forked before the gate starts its thread, which makes the fork sound. It forks the
-//! other two while the wrapper asks the store.
+//! other two while the gate starts and opens its store.
 
 mod events;
 mod launcher;
@@ -34,7 +34,7 @@ use std::time::Duration;
 use nix::libc::{SIGCHLD, SIGINT, SIGKILL};
 use nix::sys::signal::{SigSet, SigmaskHow};
 use nix::unistd::{Pid, getpid, getsid};
-use tollgate::{Context, OnLost};
+use tollgate::{Context, Gate, OnLost};
 
 use events::{Caught, Events};
 use sys::Reaped;
@@ -84,7 +84,7 @@ struct Sockets {
 }
 
 impl Supervisor {
-    /// Forks the helpers. Call it while the process has one thread.
+    /// Forks the helpers. Call it while the process has one thread, and then [`Self::await_helpers`].
     pub fn prepare(command: &[OsString]) -> io::Result<Self> {
         let (warden, far_warden) = UnixStream::pair()?;
         let (witness, far_witness) = UnixStream::pair()?;
@@ -150,9 +150,6 @@ impl Supervisor {
         let watched = margin.filter(|_| on_lost == OnLost::Stop);
         let mut loss = pin!(lease.lost());
 
-        if let Err(error) = self.await_warden() {
-            return CommandEnd::NotStarted(error);
-        }
         // The wrapper may have been frozen since it was admitted.
         if watched.is_some_and(|margin| time_left(lease) <= margin) {
             return CommandEnd::TooLate;
@@ -216,7 +213,10 @@ impl Supervisor {
         }
     }
 
-    fn await_warden(&self) -> io::Result<()> {
+    /// Starts `gate` meanwhile. A call is made only after this, so that one whose command could
+    /// never start spends no quota.
+    pub fn await_helpers(&self, gate: &Gate) -> io::Result<()> {
+        signals::keeping_job_control(|| gate.start_ahead());
         match wire::receive(&self.warden) {
             Some(Message::Ready) => Ok(()),
             Some(Message::Failed(errno)) => Err(io::Error::from_raw_os_error(errno)),

@@ -128,13 +128,14 @@ fn assert_names_the_limit(ran: Ran) {
 }
 
 #[test]
-fn under_a_low_process_limit_run_works_or_names_the_cause_and_holds_nothing() {
+fn under_a_low_process_limit_run_works_or_names_the_cause_and_takes_nothing() {
     const ENOUGH: u32 = 6;
 
     on_each_store(|store| {
         // Looking a name up takes a thread.
         let store = store.replace("127.0.0.1", "localhost");
-        let run = format!("run --store '{store}' --lock few-processes --ttl 1h -- echo ran");
+        let rules = "--lock few-processes --ttl 1h --rate few-processes=1/day";
+        let run = format!("run --store '{store}' {rules} -- echo ran");
         for limit in 1..ENOUGH {
             let ran = with_process_limit(limit, &format!("--store-timeout 2s {run}"));
             assert!([69, 126].contains(&ran.code), "{limit}: {ran:?}");

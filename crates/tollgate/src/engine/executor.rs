@@ -24,20 +24,22 @@ pub(crate) struct Executor {
 /// Makes `close` wait for as long as it lives.
 pub(crate) type Unflushed = watch::Receiver<()>;
 
-/// Six for the runtime, and four that a store may take meanwhile.
-const DESCRIPTORS: usize = 10;
+/// What a runtime takes as it starts. Tokio panics if they run out at one point of that.
+pub(super) const DESCRIPTORS: usize = 6;
 
-fn start_thread(meanwhile: impl FnOnce()) -> std::io::Result<(Handle, oneshot::Sender<()>)> {
-    // Tokio panics if descriptors run out at one point of its start, so first see that they last.
-    let pipes = (0..DESCRIPTORS / 2).map(|_| std::io::pipe());
-    drop(pipes.collect::<Result<Vec<_>, _>>()?);
-    meanwhile();
+/// Fails unless the process can open this many more files.
+pub(super) fn check_descriptors(count: usize) -> std::io::Result<()> {
+    let pipes = (0..count.div_ceil(2)).map(|_| std::io::pipe());
+    pipes.collect::<Result<Vec<_>, _>>().map(drop)
+}
 
+fn start_thread() -> std::io::Result<(Handle, oneshot::Sender<()>)> {
     let (stop, stopped) = oneshot::channel();
     // The thread comes first, since a runtime may not be dropped on a caller's async thread.
     let (give, take) = std::sync::mpsc::channel::<Runtime>();
     let thread = std::thread::Builder::new().name("tollgate".into());
     thread.spawn(move || take.recv().map(|runtime| runtime.block_on(stopped)))?;
+    check_descriptors(DESCRIPTORS)?;
     let runtime = Builder::new_current_thread()
         .enable_all()
         // An idle helper thread may wait in parking_lot's table for the whole process. A forked
@@ -59,10 +61,10 @@ impl Executor {
         }
     }
 
-    /// Starts the thread if it is not running, and in that case calls `meanwhile` first.
-    pub fn prepare(&self, meanwhile: impl FnOnce()) -> Result<(), StoreError> {
+    /// Starts the thread if it is not running.
+    pub fn prepare(&self) -> Result<(), StoreError> {
         if self.thread.get().is_none() && !matches!(self.clock, Clock::Hosted(_)) {
-            let thread = start_thread(meanwhile).map_err(|error| {
+            let thread = start_thread().map_err(|error| {
                 let message = format!("cannot start the gate's thread: {error}");
                 StoreError::new(Fault::Unavailable, message)
             })?;

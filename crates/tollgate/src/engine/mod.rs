@@ -34,7 +34,7 @@ pub(crate) use scope::Scope;
 use crate::base::fork::Origin;
 use crate::base::{Clock, Fault, Micros, Mutex, StoreError, Text};
 use crate::guard::{KeptRates, NamedLimits};
-use crate::store::{Attachment, Store, Wakes};
+use crate::store::{Attachment, MOST_FILES_AHEAD, Store, Wakes};
 use crate::telemetry::Repeats;
 
 const INHERITED: &str = "this call belongs to the process that forked this one";
@@ -113,10 +113,18 @@ impl Engine {
     /// It must succeed before any task is started.
     fn prepare(&self) -> Answered<()> {
         match (self.origin.is_here(), self.store.is_immediate()) {
-            (true, _) => self.executor.prepare(|| self.store.open_ahead()),
+            (true, _) => self.executor.prepare(),
             (false, true) => Err(StoreError::new(Fault::Unusable, UNSHARED)),
             (false, false) => Err(StoreError::new(Fault::Unusable, INHERITED)),
         }
+    }
+
+    /// Has the store open its files while the gate's thread starts. The first step reports any error.
+    pub fn start_ahead(&self) {
+        if executor::check_descriptors(executor::DESCRIPTORS + MOST_FILES_AHEAD).is_ok() {
+            self.store.open_ahead();
+        }
+        let _ = self.prepare();
     }
 
     /// Unique among all gates. Within one gate, later ids sort later.

@@ -69,8 +69,7 @@ pub(crate) trait Store: Send + Sync {
         None
     }
 
-    /// Says that the gate's thread is starting, so that a store with a thread of its own can open
-    /// its files meanwhile. It may take four descriptors.
+    /// Starts to open up to [`MOST_FILES_AHEAD`] files, if the store has a thread of its own for that.
     fn open_ahead(&self) {}
 
     /// Whether its futures are ready at once, so that any thread may poll them.
@@ -91,6 +90,9 @@ pub(crate) trait Store: Send + Sync {
         None
     }
 }
+
+/// SQLite's three, and one that it opens for a moment.
+pub(crate) const MOST_FILES_AHEAD: usize = 4;
 
 /// What a store is told about its gate.
 #[derive(Clone)]

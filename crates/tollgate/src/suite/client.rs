@@ -239,7 +239,7 @@ async fn renew_until_lost(gate: &Gate, token: &PermitToken, hold: &watch::Sender
 /// them. It goes on on the gate's, where the manual clock waits for it.
 fn run_in_background(gate: &Gate, task: impl Future<Output = ()> + Send + 'static) {
     let (executor, mut task) = (&gate.scope.executor, Box::pin(task));
-    executor.prepare(|| {}).unwrap();
+    executor.prepare().unwrap();
     let mut context = Context::from_waker(Waker::noop());
     if task.as_mut().poll(&mut context).is_pending() {
         executor.spawn(task);

@@ -27,7 +27,7 @@ pub(crate) struct Sqlite {
     path: PathBuf,
     attachment: Attachment,
     /// The worker ends when this is dropped.
-    jobs: OnceLock<Result<mpsc::Sender<Job>, StoreError>>,
+    jobs: OnceLock<mpsc::Sender<Job>>,
 }
 
 impl Sqlite {
@@ -41,16 +41,23 @@ impl Sqlite {
     }
 
     fn send(&self, job: Job) -> Result<(), StoreError> {
-        let jobs = self.jobs.get_or_init(|| {
-            let (jobs, queue) = mpsc::channel();
-            let worker =
-                registry::register(Worker::new(self.path.clone(), self.attachment.clone()));
-            let thread = std::thread::Builder::new().name("tollgate-sqlite".into());
-            let started = thread.spawn(move || worker::run(&worker, &queue));
-            started.map(|_| jobs).map_err(no_thread)
-        });
-        let jobs = jobs.as_ref().map_err(Clone::clone)?;
+        let jobs = match self.jobs.get() {
+            Some(jobs) => jobs,
+            None => self.start_worker()?,
+        };
         jobs.send(job).map_err(no_thread)
+    }
+
+    /// A failure is not kept, since there may be room for a thread next time. Of two workers that
+    /// start at once, one gets no job and ends.
+    fn start_worker(&self) -> Result<&mpsc::Sender<Job>, StoreError> {
+        let (jobs, queue) = mpsc::channel();
+        let worker = registry::register(Worker::new(self.path.clone(), self.attachment.clone()));
+        let thread = std::thread::Builder::new().name("tollgate-sqlite".into());
+        thread
+            .spawn(move || worker::run(&worker, &queue))
+            .map_err(no_thread)?;
+        Ok(self.jobs.get_or_init(|| jobs))
     }
 
     fn ask<T: Send + 'static>(&self, job: impl FnOnce(Replier<T>) -> Job) -> Pending<'_, T> {

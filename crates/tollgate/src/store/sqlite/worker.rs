@@ -43,6 +43,8 @@ pub(super) struct Worker {
     opened: Option<Files>,
     /// Whether commits are synced, once that has been set on this connection.
     is_syncing: Option<bool>,
+    /// Why opening ahead failed. The step that follows gets it, rather than wait as long again.
+    error_ahead: Option<StoreError>,
     listener: Listener,
 }
 
@@ -73,6 +75,7 @@ impl Worker {
             db: None,
             opened: None,
             is_syncing: None,
+            error_ahead: None,
             listener: Listener::new(attachment),
         }
     }
@@ -85,8 +88,7 @@ impl Worker {
                 Job::Step(request, reply) => steps.push((request, reply)),
                 Job::Scan(scan, reply) => drop(reply.send(self.scan(&scan))),
                 Job::Listen(is_needed) => self.listener.set_needed(is_needed),
-                // The step that follows tries again, and reports the error.
-                Job::Open => drop(self.connect()),
+                Job::Open => self.error_ahead = self.connect().err(),
             }
         }
         self.carry_out(steps);
@@ -114,6 +116,9 @@ impl Worker {
     fn connect(&mut self) -> Result<(), StoreError> {
         if self.db.is_some() {
             return Ok(());
+        }
+        if let Some(error) = self.error_ahead.take() {
+            return Err(error);
         }
         let (db, found) = file::open(&self.path)?;
         if self.opened.is_none() {
