@@ -84,7 +84,7 @@ RSpec.describe "a Lockable ActiveJob" do
 
   it "names keyword, optional and remaining arguments" do
     keyed = stub_const("KeyedJob", Class.new(OrderedJob) do
-      with_ordered_lock { |inputs| inputs.values_at(:account, :currency, :others, :note, :absent).inspect }
+      with_ordered_lock { |inputs| %i[account currency others note absent].map { inputs.fetch(_1, nil) }.inspect }
       def perform(account, currency = "EUR", *others, note: nil, absent: 1) = [account, currency, others, note, absent]
     end)
     tickets = [keyed.perform_later(7, note: "a"), keyed.perform_later(7, "USD", 8)].map(&:tollgate_ticket)

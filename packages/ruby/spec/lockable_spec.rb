@@ -44,12 +44,31 @@ RSpec.describe Tollgate::Lockable do
     end
     child = Class.new(parent) { with_lock(ttl: 5) { "child" } }
     expect([parent, child].map { |each| each.lock_config[:ttl] }).to eq [60, 5]
-    expect(child.rate_limit_config).to eq(name: :later)
+    expect([child.rate_limit_config, log.string]).to eq [{ name: :later }, ""]
     expect { child.guarded { raise } }.to raise_error(ArgumentError, /later/)
 
     Tollgate.configure { |config| config.rate_limits.register(:later, limit: 1, period: :minute) }
     expect(child.guarded { gate.status.keys.map(&:key) }).to contain_exactly("child", "later")
     expect { parent.guarded { raise } }.to raise_error(Tollgate::Refused) { |e| expect(e.retry_after).to eq 60 }
+  end
+
+  {
+    with_lock: proc { %i[from to].each { |side| with_lock { |inputs| inputs[side] } } },
+    with_rate_limit: proc { [with_rate_limit(limit: 1, period: :hour) { "k" }, with_rate_limit(:stripe)] },
+    with_guard_options: proc { [with_guard_options(history: 1), with_guard_options(max_hold: 5)] },
+    with_job_policy: proc { [with_job_policy(snooze: 1), with_job_policy(max_snoozes: 1)] },
+    with_guard: proc { [with_guard(:refund), with_guard(:export)] }
+  }.each do |macro, declaration|
+    it "warns of a second #{macro} in one class" do
+      lockable(&declaration)
+      expect(log.string.lines).to match [/WARN.* calls #{macro} again, which drops/]
+    end
+  end
+
+  it "takes the new macro of a class that is loaded again" do
+    refund = lockable { with_lock { "old" } }
+    refund.class_eval { with_lock { "new" } }
+    expect(refund.guarded { gate.status.keys.map(&:key) }).to eq ["new"]
   end
 
   {
@@ -60,6 +79,8 @@ RSpec.describe Tollgate::Lockable do
     /takes no limit/ => proc { with_rate_limit(:stripe, limit: 1) },
     /or block/ => proc { with_rate_limit(:stripe) { "k" } },
     /needs a block/ => proc { with_lock },
+    /with_lock takes its key from a block.*inputs\[:id\]/ => proc { with_lock("a:{id}") },
+    /with_once takes its key from a block/ => proc { with_once("a", retain: 5) { "k" } },
     /unknown field "tll"/ => proc { with_lock(tll: 5) { "k" } },
     /both a once and a latest/ => proc { [with_once(retain: 5) { "k" }, with_latest { "k" }] },
     /history/ => proc { with_guard_options(history: -1) },
@@ -78,6 +99,28 @@ RSpec.describe Tollgate::Lockable do
     end
   end
 
+  it "refuses a template from a block that takes no inputs" do
+    welcome = lockable { with_once(retain: 60) { "welcome:{user.id}" } }
+    [{ user: 1 }, { "user" => nil }].each do |inputs|
+      expect { welcome.guarded(inputs) { raise } }.to raise_error(Tollgate::InvalidInput, /\{user.id\}.*inputs\[:user/)
+    end
+    expect(welcome.guarded(other: 1) { :ran }).to eq :ran
+  end
+
+  it "warns once of what may be a template, from a block that takes the inputs" do
+    refund = lockable { with_lock { |inputs| "{shop}:#{inputs[:shop]}:{id}" } }
+    expect(Array.new(2) { refund.guarded(id: 1, shop: "north") { :ran } }).to eq %i[ran ran]
+    expect(log.string.lines).to match [/WARN.*lock.key.*\{shop\}.*not filled in/]
+  end
+
+  it "takes an input that is nil for one that is missing" do
+    mail = lockable { with_lock { |inputs| "#{inputs.fetch(:tenant, "default")}:#{inputs[:id]}" } }
+    [{ id: nil }, { "id" => nil }].each do |inputs|
+      expect { mail.guarded(inputs) { raise } }.to raise_error(Tollgate::InvalidInput, /"id" is missing or nil/)
+    end
+    expect(mail.guarded(id: 1, tenant: nil) { gate.status.keys.map(&:key) }).to eq ["default:1"]
+  end
+
   it "takes ActiveSupport's durations, and costs that depend on the inputs" do
     chat = lockable do
       with_guard_options(max_hold: 1.hour)
@@ -91,7 +134,8 @@ RSpec.describe Tollgate::Lockable do
     refund = lockable { with_lock { |inputs| inputs[:id] } }
     expect { refund.guarded(id: 1, wait: 5) { raise } }.to raise_error(ArgumentError, /wait.*braces/)
     expect { refund.guarded(order: 1) { raise } }.to raise_error(ArgumentError, /the input "id" is missing/)
-    expect { refund.guarded(id: nil) { raise } }.to raise_error(ArgumentError, /"lock.key" is missing/)
+    keyless = lockable { with_lock { nil } }
+    expect { keyless.guarded { raise } }.to raise_error(ArgumentError, /"lock.key" is missing/)
     shared = Module.new { include Tollgate::Lockable }.tap { |it| it.with_lock { "k" } }
     expect { Class.new { include shared } }.to raise_error(ArgumentError, /would not guard/)
     expect { refund.guarded(id: 1) }.to raise_error(ArgumentError, /needs a block/)

@@ -18,7 +18,7 @@ RSpec.describe "a Lockable Sidekiq worker" do
     push_unseen(OrderedWorker, %w[line step], tollgate: { ticket: "garbled" })
     start_sidekiq
     eventually { dead.size == 4 }
-    causes = [/gave up after 2 snoozes/, /"order" is missing/, /needs a ticket/, /unreadable/]
+    causes = [/gave up after 2 snoozes/, /"order" is missing/, /needs a ticket; enqueue it/, /unreadable/]
     expect(dead).to match_array(causes.map { |cause| ["Tollgate::JobRejected", cause] })
     expect(eventually do
              recorded("deaths").then do |deaths|
@@ -134,12 +134,16 @@ RSpec.describe "a Lockable Sidekiq worker" do
 
   it "names its inputs after the parameters of perform, behind any wrapper" do
     worker = lockable(Base) do
-      with_ordered_lock { |inputs| "#{inputs[:first]}/#{inputs["last"]}/#{inputs[:typo] if inputs[:first]}" }
+      with_ordered_lock do |inputs|
+        first = inputs.fetch(:first, nil)
+        "#{first}/#{inputs["last"]}/#{inputs[:typo] if first}"
+      end
       def perform(first = nil, last) = [first, last] # rubocop:disable Style/OptionalArguments
       prepend(Module.new { def perform(*) = super.itself })
     end
     stub_const("Wrapped", worker).perform_async(7)
     expect(gate.status.keys.map(&:key)).to eq ["/7/"]
     expect { worker.perform_async(1, 2) }.to raise_error(ArgumentError, /"typo" is missing/)
+    expect { worker.perform_async(nil) }.to raise_error(ArgumentError, /"last" is missing or nil/)
   end
 end

@@ -9,10 +9,13 @@ module Tollgate
     # name must not be nil, which would give all work one key.
     EITHER_NAME = proc do |inputs, name|
       inputs.fetch(name.is_a?(Symbol) ? name.name : name.to_s.to_sym) do
-        raise InvalidInput, "the input #{name.to_s.inspect} is missing, among #{inputs.keys.inspect}; " \
+        raise InvalidInput, "the input #{name.to_s.inspect} is missing or nil, among #{inputs.keys.inspect}; " \
                             "for one that is optional, write inputs.fetch(#{name.inspect}, nil)"
       end
     end
+
+    # What `Gate#guard` would fill in, such as `{id}` or `{order.id}`.
+    PLACEHOLDER = /(\{(\w+)(?:\.[\w.]+)?\})/
 
     # Not `Call::OPTIONS`: an option that is added later works only with braces, or it would break each
     # class that has an input of its name.
@@ -46,13 +49,30 @@ module Tollgate
     end
 
     def spell(inputs, rules = nil)
-      inputs = hash_of(inputs).dup
-      inputs.default_proc ||= EITHER_NAME
+      present = hash_of(inputs).dup
+      # In a string nil is empty, so all work that has it would share a key.
+      present.compact!
+      present.default_proc ||= EITHER_NAME
       @blocks.filter_map do |rule, name, block|
         next if rules && !rules.include?(rule)
 
-        [name, Values.input(block.arity.zero? ? block.call : block.call(inputs), name)]
+        text = Values.input(block.arity.zero? ? block.call : block.call(present), name)
+        report_template(text, name, block, inputs) if text.include?("{")
+        [name, text]
       end
+    end
+
+    def report_template(text, field, block, inputs)
+      placeholder, input = text.scan(PLACEHOLDER).find { |_, name| inputs.key?(name.to_sym) || inputs.key?(name) }
+      return unless placeholder
+
+      fault = "#{name}: the block for #{field} gives #{placeholder}, which is not filled in; " \
+              "write { |inputs| \"…\#{inputs[:#{input}]}\" }"
+      raise InvalidInput, fault if block.arity.zero?
+
+      # This block can read its inputs, so the braces may be meant, or be part of a value.
+      Events.say(:warn, fault) unless @has_warned_of_template
+      @has_warned_of_template = true
     end
   end
 end

@@ -27,7 +27,8 @@ module Tollgate
       # One of :done, :skipped, :snoozed, :retry, :failed and :rejected.
       def fate = @fate["fate"].to_sym
 
-      def why = @fate["why"]
+      # The bridge does not know how this language's jobs get their tickets.
+      def why = @fate["why"]&.sub(/needs a ticket\z/, "\\0; enqueue it through its class, which issues one")
 
       # For a snooze: when the job is due, in Unix seconds.
       def due = @fate["due"]
