@@ -223,3 +223,18 @@ def test_a_route_can_have_a_guard_of_its_own(gate, app, serve):
     answers = [httpx.request(method, f"{url}/refunds/{order}") for method, order in requests]
     assert [answer.status_code for answer in answers] == [200, 429, 200, 429]
     assert answers[3].headers["retry-after"] == "60"
+
+
+def test_a_duplicate_is_a_409_unless_a_skip_has_its_own_handler(gate, serve):
+    def statuses(event, handlers):
+        app = FastAPI(exception_handlers={tollgate.Error: error_handler, **handlers})
+
+        @app.post("/events/{event}")
+        @gate.guard("hook", once={"key": "{event}", "retain": "1h"}).wraps
+        def receive(event: str): ...
+
+        url = serve(app)
+        return [httpx.post(f"{url}/events/{event}").status_code for _ in range(2)]
+
+    assert statuses("a", {}) == [200, 409]
+    assert statuses("b", {tollgate.Skipped: lambda request, skip: Response()}) == [200, 200]

@@ -1,13 +1,15 @@
 """The job policy, as real Celery workers on Redis carry it out."""
 
 import functools
+import subprocess
+import sys
 
 import pytest
-from celery import chord
+from celery import Task, chord
 from kombu.exceptions import OperationalError
 
 import tollgate
-from support import PATIENCE, until
+from support import PATIENCE, PROGRAMS, until
 from tollgate.celery import EnqueueInDoubt, GuardedTask, JobRejected
 
 
@@ -50,7 +52,7 @@ def test_tasks_that_cannot_run_end_with_their_cause(tasks, start_worker):
         causes = {
             "after 1 snoozes": tasks.impatient.delay(1),
             "order_id": send(tasks.refund.name, [None]),
-            "ticket": send(tasks.run_step.name, ["no ticket"]),
+            "needs a ticket; send it with delay": send(tasks.run_step.name, ["no ticket"]),
             "unreadable": send(tasks.run_step.name, ["garbled"], headers={"tollgate": "{"}),
         }
         for cause, result in causes.items():
@@ -225,3 +227,23 @@ def test_a_wrong_declaration_is_named(tasks):
     ]:
         with pytest.raises(tollgate.InvalidInput, match=cause):
             declare(do_nothing, **options)
+
+
+def test_no_worker_starts_with_a_guard_on_a_plain_task(spawn):
+    command = (sys.executable, "-m", "celery", "--app", "plain_task", "worker", "--pool", "solo")
+    worker = spawn(*command, cwd=PROGRAMS, stderr=subprocess.STDOUT, env={"C_FORCE_ROOT": "1"})
+    output, _ = worker.communicate(timeout=PATIENCE)
+    assert worker.returncode != 0
+    assert "the task 'welcome' would run unguarded; give it base=GuardedTask" in output
+
+
+def test_other_classes_and_other_names_may_hold_a_guard(gate):
+    guard = gate.guard("g", lock="k")
+
+    class Service:
+        guard = gate.guard("g")
+
+    class OwnTask(Task):
+        own_guard = guard
+
+    assert (Service.guard.name, OwnTask.own_guard) == ("g", guard)

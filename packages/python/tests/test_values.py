@@ -48,6 +48,13 @@ def test_an_input_with_no_one_spelling_is_named(gate, value):
         gate.guard("g", lock="{order_id}")(order_id=value).acquire()
 
 
+@pytest.mark.parametrize(("option", "value"), [("wait", 5), ("wait", 0.5), ("ticket", "t")])
+def test_an_option_among_the_inputs_is_shown_its_place(gate, option, value):
+    guard = gate.guard("g", lock="order:{id}")
+    with pytest.raises(tollgate.InvalidInput, match=rf"write guard\(…\)\.{option}\(…\)"):
+        guard(id=1, **{option: value}).acquire()
+
+
 def test_a_time_with_no_zone_is_not_an_input(gate):
     with pytest.raises(tollgate.InvalidInput, match=r"'slot'.*time zone"):
         gate.guard("g", lock="{slot}")(slot=datetime.fromisoformat("2030-05-15T12:00")).acquire()

@@ -100,7 +100,14 @@ def input_as_text(name: object, value: object) -> tuple[str, str]:
                 raise InvalidInput(f"{place}: it is too large")
             return name, str(number)
     # Anything else has many spellings, such as 1 and 1.0, which would be different keys.
-    raise wrong_type(place, "a string, integer, UUID, enum, date or path", value)
+    error = wrong_type(place, "a string, integer, UUID, enum, date or path", value)
+    raise InvalidInput(f"{error}{advice_if_option(name)}")
+
+
+def advice_if_option(name: str) -> str:
+    """Give the end of an error about an input, which may be one of a call's options."""
+    is_option = name in ("wait", "priority", "ticket", "fingerprint", "owner", "label", "on_wait")
+    return f"; for the option, write guard(…).{name}(…)" if is_option else ""
 
 
 def _with_its_zone(value: datetime, name: str) -> datetime:

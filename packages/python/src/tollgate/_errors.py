@@ -1,11 +1,13 @@
 """The exceptions, and what each kind of exception means for a permit."""
 
+import re
 import sys
 from typing import Any, Literal
 
 from tollgate import _native
 from tollgate._base_errors import Error, InvalidInput
 from tollgate._controls import Control
+from tollgate._data import advice_if_option
 from tollgate._results import Window, objection_fields
 from tollgate._tokens import Ticket
 
@@ -87,6 +89,8 @@ _BY_NAME = {kind.__name__: kind for kind in (InvalidInput, StoreError, LeaseLost
 
 def from_bridge(name: str, message: str, fields: dict[str, Any], failure: _native.Failure) -> Error:
     """Make the exception that the native module raises."""
+    if name == "InvalidInput" and (unknown := re.search(r'unknown input "(\w+)"', message)):
+        message += advice_if_option(unknown[1])
     error = _BY_NAME[name](message)
     vars(error).update(objection_fields(fields) if isinstance(error, Objection) else fields)
     error._failure = failure

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, overload
 
@@ -42,6 +43,18 @@ class Guard:
 
     def __repr__(self) -> str:
         return f"<Guard {self.name!r} inputs={self.inputs}>"
+
+    # Celery takes any option, and makes it an attribute of the task's class. This is the only place
+    # to notice, since a program that forgets `base=` need not import `tollgate.celery`.
+    def __set_name__(self, owner: type, name: str) -> None:
+        plain_task = getattr(sys.modules.get("celery.app.task"), "Task", ())
+        guarded_task = getattr(sys.modules.get("tollgate.celery"), "GuardedTask", ())
+        is_plain_task = issubclass(owner, plain_task) and not issubclass(owner, guarded_task)
+        if is_plain_task and name == "guard":
+            raise InvalidInput(
+                f"the task {owner.__name__!r} would run unguarded; "
+                "give it base=GuardedTask, from tollgate.celery"
+            )
 
     def __call__(self, inputs: Mapping[str, Input] | None = None, /, **named: Input) -> Call:
         """Prepare a call with these inputs, given by name or in a mapping. Nothing is sent yet."""

@@ -135,7 +135,7 @@ class Delivery:
             case "snoozed":
                 self._snooze(fate["envelope"], fate["due"], fate["why"])
             case "failed" | "rejected" if self._error is None:
-                raise JobRejected(fate["why"])
+                raise JobRejected(_with_cure(fate["why"]))
         if self._error:
             raise self._error
         return self._value
@@ -172,6 +172,13 @@ class Delivery:
             headers=headers,
             **options,
         )
+
+
+def _with_cure(why: str) -> str:
+    """The bridge does not know how Celery's tasks get their tickets."""
+    if why.endswith("needs a ticket"):
+        return f"{why}; send it with delay() or apply_async(), not by its name"
+    return why
 
 
 def _wait_past_the_time_limit(delivery: _native.Operation) -> Any:
