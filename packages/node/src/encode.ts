@@ -10,6 +10,12 @@ import type { Failure, Pairs } from "./native.js";
 /** Deeper than any field goes, so that an object which holds itself is an error. */
 const DEEPEST = 8;
 
+/** The durations that are seldom under a second, unlike a wait or a debounce. */
+const LONG_DURATIONS: ReadonlySet<string> = new Set([
+  ...["ttl", "leaseTtl", "maxHold", "poisonPillTimeout"],
+  ...["period", "every", "retain", "due"],
+]);
+
 /** Makes an error that does not show the value, which may hold a password. */
 export function wrongType(name: string, expected: string, value: unknown): InvalidInput {
   const isNothing = value === undefined || value === null;
@@ -125,13 +131,28 @@ function snakeCase(name: string): string {
   return name.replace(/(?<=[a-z])[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
 }
 
-function duration(value: number | string, path: string): string {
+function withBothUnits(amount: number | string): string {
+  return `give it a unit, as in "${amount}ms" or "${amount}s"`;
+}
+
+/** Under a second, or like 3600 and 86400: whole hours as seconds, and no round milliseconds. */
+function looksLikeSeconds(value: number): boolean {
+  const isWholeHours = value % 3600 === 0 && value % 1000 !== 0;
+  return value > 0 && (value < 1000 || isWholeHours);
+}
+
+function duration(value: number | string, name: string, path: string): string {
   if (typeof value === "number") {
+    // The same field is seconds in a policy file, and a rule that is 1,000 times too short is none.
+    if (LONG_DURATIONS.has(name) && looksLikeSeconds(value)) {
+      const doubt = `a number is milliseconds, but ${value} looks like seconds`;
+      throw new InvalidInput(`${path}: ${doubt}; ${withBothUnits(value)}`);
+    }
     return value === Infinity ? "forever" : `${Math.round(value * 1000) / 1000}ms`;
   }
   // As from an environment variable. It is seconds in a policy file, and milliseconds here.
   if (Number(value) > 0 && Number.isFinite(Number(value))) {
-    throw new InvalidInput(`${path}: give it a unit, as in "${value.trim()}ms", or give a number`);
+    throw new InvalidInput(`${path}: ${withBothUnits(value.trim())}`);
   }
   return text(value, path);
 }
@@ -148,7 +169,8 @@ class Encoder {
       throw new InvalidInput(`${path}: it cannot be ${value}`);
     }
     if (typeof value === "number" || typeof value === "string") {
-      return DURATIONS.has(camelCase(name)) ? duration(value, path) : scalar(value, path);
+      const field = camelCase(name);
+      return DURATIONS.has(field) ? duration(value, field, path) : scalar(value, path);
     }
     if (Array.isArray(value)) {
       return value.map((item, at) => this.plain(item, name, `${path}[${at}]`, depth + 1));
@@ -178,7 +200,7 @@ class Encoder {
 }
 
 function windowName(name: string, path: string): string {
-  return duration(/^\d+$/.test(name) ? Number(name) : name, path);
+  return duration(/^\d+$/.test(name) ? Number(name) : name, "period", path);
 }
 
 function scalar(value: unknown, path: string): unknown {

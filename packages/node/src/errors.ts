@@ -76,9 +76,19 @@ interface FailureData {
 
 const failures = new WeakMap<Error, Failure>();
 
+const OPTION_AS_INPUT = /unknown input "(wait|priority|ticket|fingerprint|owner|label)"/;
+
+/** The bridge does not know where a call's options go in this language. */
+function withAdvice(message: string): string {
+  const option = OPTION_AS_INPUT.exec(message)?.[1];
+  const advice = `options come last, as in run(inputs, work, { ${option}: … })`;
+  return option ? `${message}; ${advice}` : message;
+}
+
 export function errorFrom(failure: Failure): Error {
   const data = decode<FailureData>(failure.data());
-  const error = new CLASSES[data.class](data.message);
+  const message = data.class === "InvalidInput" ? withAdvice(data.message) : data.message;
+  const error = new CLASSES[data.class](message);
   failures.set(error, failure);
   const isObjection = error instanceof Objection;
   return Object.assign(error, isObjection ? objectionFields(data.details) : data.details);

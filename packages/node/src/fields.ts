@@ -4,7 +4,11 @@
  * `{name}` in a key, a limit, a weight, a cost or a period's `at` stands for an input of the call.
  */
 
-/** Milliseconds, or text such as `"5m"`. A wait may be `"forever"` or `Infinity`. */
+/**
+ * Milliseconds, or text such as `"5m"`. A wait may be `"forever"` or `Infinity`.
+ *
+ * A `ttl`, `period`, `retain` or the like refuses a number that looks like seconds, such as 60.
+ */
 export type Duration = number | string;
 
 /**

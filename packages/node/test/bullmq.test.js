@@ -5,7 +5,7 @@ import { describe, test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { DelayedError, Queue, UnrecoverableError, Worker } from "bullmq";
 import { Gate, InvalidInput, Retry } from "tollgate";
-import { EnqueueInDoubt, GuardedJobs, ticketOf } from "tollgate/bullmq";
+import { EnqueueInDoubt, GuardedJobs, JobRejected, ticketOf } from "tollgate/bullmq";
 import { open, startServer, until, waiters } from "./support.js";
 
 /** A queue of the test's own, under a guard with these fields. */
@@ -60,6 +60,14 @@ describe("BullMQ", { concurrency: 4 }, () => {
     }
     // It can be retried by hand, with all of its snoozes.
     assert.deepEqual((await queue.getJob(cases[0][0].id)).data.tollgate, {});
+  });
+
+  test("a job with no ticket is told how to get one", async (t) => {
+    const { queue, work } = await setUp(t, { orderedLock: "line" });
+    await queue.addBulk([{ name: "job", data: {} }]);
+    const [, error] = await once(work(assert.fail), "failed");
+    assert.match(error.message, /needs a ticket; add it with GuardedJobs\.add/);
+    assert.deepEqual([error instanceof JobRejected, error.name], [true, "UnrecoverableError"]);
   });
 
   test("a job keeps its turn through its retries, and its last failure ends it", async (t) => {
@@ -144,7 +152,7 @@ describe("BullMQ", { concurrency: 4 }, () => {
   });
 
   test("a lost job is reported, and can be added again", async (t) => {
-    const orderedLock = { key: "line", halt: true, poisonPillTimeout: 200 };
+    const orderedLock = { key: "line", halt: true, poisonPillTimeout: "200ms" };
     const onSilent = (ticket) => set.add({ n: 1 }, { ticket });
     const set = await setUp(t, { orderedLock }, { onSilent });
     await (await set.add({ n: 1 })).remove();

@@ -51,6 +51,37 @@ test("every duration of a guard is in milliseconds", () => {
   assert.equal(guards.map((fields) => gate.guard("g", fields)).length, 5);
 });
 
+test("a number that was evidently meant as seconds is refused, with both right forms", () => {
+  const { gate } = manual();
+  const key = "k";
+  const cases = [
+    [{ rateLimit: { key, limit: 3, period: 60 } }, /rateLimit\.period: .*"60ms" or "60s"/],
+    [{ rateLimit: [{ key, limits: { 60: 3 } }] }, /limits\.60: .*"60ms" or "60s"/],
+    [{ once: { key, retain: 3600 } }, /once\.retain: .*"3600ms" or "3600s"/],
+    [{ lock: { key, ttl: 30 } }, /lock\.ttl: .*"30ms" or "30s"/],
+    [{ lock: key, maxHold: 999 }, /maxHold/],
+    [{ period: { key, every: 86_400 } }, /period\.every/],
+    [{ period: { key, every: "day", due: 600 } }, /period\.due/],
+    [{ orderedLock: { key, leaseTtl: 60 } }, /leaseTtl/],
+    [{ orderedLock: { key, poisonPillTimeout: 600 } }, /poisonPillTimeout/],
+  ];
+  for (const [fields, pattern] of cases) {
+    assert.throws(() => gate.guard("g", fields), invalid(pattern));
+  }
+  assert.throws(() => gate.registerRateLimit("r", { limit: 3, period: 1 }), invalid(/"1s"/));
+});
+
+test("a short time passes with its unit, or where short ones are usual", async () => {
+  const { gate } = manual();
+  const guard = gate.guard("g", {
+    lock: { key: "k", ttl: 3_600_000, wait: 50 },
+    rateLimit: { key: "k", limit: 1, period: "100ms" },
+    once: { key: "k", retain: 1000 },
+  });
+  assert.equal((await guard.check({}, { wait: 5 })).windows[0].every, "100ms");
+  assert.equal(gate.guard("g", { latest: { key: "k", debounce: 200 } }).name, "g");
+});
+
 test("a bad field is named as it was written", () => {
   const { gate } = manual();
   const circular = {};
@@ -96,6 +127,7 @@ test("a bad argument is a rejection that names it, and takes nothing", async () 
     [() => guard.run(42, assert.fail), /inputs: expected an object/],
     [() => guard.run(assert.fail, { wiat: 5 }), /wiat/],
     [() => guard.run(assert.fail, { wait: -1 }), /wait/],
+    [() => guard.run({ wait: "5s" }, assert.fail), /run\(inputs, work, \{ wait: … \}\)/],
     [() => guard.run(assert.fail, { signal: new AbortController() }), /signal/],
     [() => guard.run(assert.fail, 5), /options/],
     [() => gate.release(), /key/],

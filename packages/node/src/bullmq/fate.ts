@@ -24,6 +24,11 @@ export async function putBack(job: Job, token: string | undefined): Promise<neve
   throw new DelayedError();
 }
 
+/** The bridge does not know how BullMQ's jobs get their tickets. */
+function withCure(why: string): string {
+  return why.endsWith("needs a ticket") ? `${why}; add it with GuardedJobs.add` : why;
+}
+
 export async function meet<Result>(
   fate: Fate,
   job: Job,
@@ -46,7 +51,7 @@ export async function meet<Result>(
     throw new DelayedError(`snoozed: ${fate.why}`);
   }
   if (!attempt) {
-    throw new JobRejected(fate.why);
+    throw new JobRejected(withCure(fate.why));
   }
   if ("error" in attempt) {
     throw attempt.error;
