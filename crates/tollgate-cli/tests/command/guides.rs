@@ -229,7 +229,9 @@ fn the_nightly_job_succeeds_on_one_host_and_never_runs_without_its_policy() {
 
     let history = hosts[2].sh("tollgate history backup");
     history.shows("success").shows("failure");
-    hosts[2].sh("tollgate reset period backup").exits(0);
+    let guide = std::fs::read_to_string(format!("{ROOT}/docs/guides/cron.md")).unwrap();
+    let reset = guide.split('`').find(|code| code.contains("reset period"));
+    hosts[2].sh(&reset.unwrap().replace("%F", "%Y")).exits(0);
     hosts[2].sh(job).exits(0).prints("saved\n");
 }
 
