@@ -74,14 +74,10 @@ pub fn main(args: Args, settings: Settings, matches: &ArgMatches) -> Result<u8, 
     let policy = settings.load()?;
     let program = args.command[0].clone();
     let flagged = args.rules.call(&guard_name(&program), &policy, matches)?;
-    let no_process =
-        |error| Failure::new(exit::CANNOT_RUN, format!("cannot start a process: {error}"));
     let supervisor = Supervisor::prepare(&args.command).map_err(no_process)?;
-    let gate = policy.gate()?;
-    supervisor.await_helpers(&gate).map_err(no_process)?;
     let mut run = Run {
         program,
-        gate,
+        gate: policy.gate()?,
         flagged,
         reporting: args.reporting,
         supervisor,
@@ -91,6 +87,10 @@ pub fn main(args: Args, settings: Settings, matches: &ArgMatches) -> Result<u8, 
     // It has nothing left to send, and waking its threads to end them would only delay the exit.
     std::mem::forget(run.gate);
     Ok(code)
+}
+
+fn no_process(error: io::Error) -> Failure {
+    Failure::new(exit::CANNOT_RUN, format!("cannot start a process: {error}"))
 }
 
 /// The program's name alone, since its arguments may hold secrets and `status` shows the name.
@@ -105,6 +105,7 @@ impl Run {
         if let Some(wait) = wait {
             call = call.wait(wait);
         }
+        self.supervisor.await_helpers(&call).map_err(no_process)?;
         let is_watched =
             io::stderr().is_terminal() && !self.reporting.quiet && !self.reporting.json;
         let has_drawn = Arc::new(AtomicBool::new(false));

@@ -34,7 +34,7 @@ use std::time::Duration;
 use nix::libc::{SIGCHLD, SIGINT, SIGKILL};
 use nix::sys::signal::{SigSet, SigmaskHow};
 use nix::unistd::{Pid, getpid, getsid};
-use tollgate::{Context, Gate, OnLost};
+use tollgate::{Call, Context, OnLost};
 
 use events::{Caught, Events};
 use sys::Reaped;
@@ -213,10 +213,10 @@ impl Supervisor {
         }
     }
 
-    /// Starts `gate` meanwhile. A call is made only after this, so that one whose command could
-    /// never start spends no quota.
-    pub fn await_helpers(&self, gate: &Gate) -> io::Result<()> {
-        signals::keeping_job_control(|| gate.start_ahead());
+    /// Starts the call's gate meanwhile. It is sent only after this, so that one whose command
+    /// could never start spends no quota.
+    pub fn await_helpers(&self, call: &Call) -> io::Result<()> {
+        signals::keeping_job_control(|| call.start_ahead());
         match wire::receive(&self.warden) {
             Some(Message::Ready) => Ok(()),
             Some(Message::Failed(errno)) => Err(io::Error::from_raw_os_error(errno)),

@@ -35,6 +35,18 @@ struct Planned {
     on_wait: Option<OnWait>,
 }
 
+impl Planned {
+    fn check_caller(&self) -> Result<(), InvalidInput> {
+        if let Some(owner) = &self.owner {
+            limits::check_key("an owner", owner)?;
+        }
+        if let Some(label) = &self.label {
+            limits::check_key("a label", label)?;
+        }
+        Ok(())
+    }
+}
+
 fn with_ticket(mut plan: Plan, ticket: Option<Ticket>) -> Result<Plan, InvalidInput> {
     plan.present(ticket.map(|ticket| ticket.0))?;
     Ok(plan)
@@ -148,15 +160,11 @@ impl Call {
         make_permit: fn(Scope, Admitted) -> P,
     ) -> Result<Admission<P>, Error> {
         let call = *self.planned();
+        let caller = call.check_caller();
         let mut plan = with_ticket(call.plan?, call.ticket)?;
+        caller?;
         if let Some(handle) = handle {
             plan = handle.adopt(plan);
-        }
-        if let Some(owner) = &call.owner {
-            limits::check_key("an owner", owner)?;
-        }
-        if let Some(label) = &call.label {
-            limits::check_key("a label", label)?;
         }
         let (guard, scope) = (plan.guard.clone(), call.gate.scope.here());
         let application = Application {
@@ -179,6 +187,19 @@ impl Call {
             ReasonClass::Refusal => Err(Error::Refused(objection)),
             ReasonClass::Rejection => Err(Error::Rejected(objection)),
         })
+    }
+
+    /// Starts the gate's threads and opens its store, but sends nothing. For the command, which has
+    /// its helpers to wait for meanwhile. A call that is invalid creates no store.
+    #[doc(hidden)]
+    pub fn start_ahead(&self) {
+        if let CallState::Planned(call) = &self.0
+            && let Ok(plan) = &call.plan
+            && with_ticket(plan.clone(), call.ticket.clone()).is_ok()
+            && call.check_caller().is_ok()
+        {
+            call.gate.scope.here().start_ahead();
+        }
     }
 
     /// Gives the verdict that the call would get now. It takes nothing and does not wait.

@@ -171,13 +171,6 @@ impl Gate {
         Ok(self.ask(Step::EndCoolDown { receipt, key }).await?.answer == Answer::Found(true))
     }
 
-    /// Starts what the first call would start, and sends nothing. For the command, which has its
-    /// helpers to wait for meanwhile.
-    #[doc(hidden)]
-    pub fn start_ahead(&self) {
-        self.scope.here().start_ahead();
-    }
-
     /// Checks that the store answers. Cancelling costs nothing.
     pub async fn ping(&self) -> Result<(), StoreError> {
         self.ask(Step::Ping).await.map(drop)
