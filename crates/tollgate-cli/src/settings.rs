@@ -57,12 +57,6 @@ impl Settings {
         self.store.is_some()
     }
 
-    /// By its flag or its variable.
-    pub fn names_a_store(&self) -> bool {
-        let variable = std::env::var_os("TOLLGATE_STORE");
-        self.has_store_flag() || variable.is_some_and(|url| !url.is_empty())
-    }
-
     pub fn gate(self) -> Result<Gate, Failure> {
         Ok(self.load()?.gate()?)
     }

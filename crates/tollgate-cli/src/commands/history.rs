@@ -3,9 +3,9 @@
 use serde::Serialize;
 use tollgate::status::HistoryEntry;
 
-use crate::output;
 use crate::report::Failure;
 use crate::settings::Settings;
+use crate::{in_use, output};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -31,7 +31,8 @@ struct History {
 }
 
 pub fn main(Args { name, json }: Args, settings: Settings) -> Result<u8, Failure> {
-    let gate = settings.gate()?;
+    let policy = settings.load()?;
+    let gate = policy.gate()?;
     let runs = match &name {
         Some(name) => pollster::block_on(gate.history(name))?,
         None => pollster::block_on(gate.histories())?,
@@ -39,7 +40,10 @@ pub fn main(Args { name, json }: Args, settings: Settings) -> Result<u8, Failure
     match name {
         _ if json => output::print_json(&History { runs })?,
         _ if !runs.is_empty() => output::print_lines(&table(&runs))?,
-        Some(name) => output::print_line(&format!("No run is recorded under {name:?}."))?,
+        Some(name) => {
+            output::print_line(&format!("No run is recorded under {name:?}."))?;
+            in_use::hint_if_key(&policy, &name);
+        }
         None => output::print_line("No run is recorded.")?,
     }
     Ok(0)

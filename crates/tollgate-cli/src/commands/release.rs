@@ -1,9 +1,11 @@
 //! `tollgate release`
 
+use tollgate::{Gate, RuleKind};
+
 use crate::operations::{self, LeasedRule};
-use crate::output;
 use crate::report::Failure;
 use crate::settings::Settings;
+use crate::{in_use, output};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -45,7 +47,8 @@ pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
         holder_id,
         force,
     } = args;
-    let gate = settings.gate()?;
+    let policy = settings.load()?;
+    let gate = policy.gate()?;
     let count = pollster::block_on(operations::release(
         &gate,
         &key,
@@ -69,5 +72,31 @@ pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
             "revoked {count} {leases} on {key:?}; each ends when its holder stops or expires"
         ),
     })?;
+    if count == 0 {
+        in_use::hint_if_guard(&policy, &key);
+    }
+    // Otherwise a holder that is alive ends all of its leases itself.
+    if force || count == 0 {
+        name_other_leases(&gate, &key);
+    }
     Ok(0)
+}
+
+/// A run that has crashed may hold more than its lock, and the next one would still be refused.
+fn name_other_leases(gate: &Gate, key: &str) {
+    // The release is done, so a store that fails now is no error.
+    let Ok(status) = pollster::block_on(gate.status(key)) else {
+        return;
+    };
+    let is_beyond_release = |rule| !matches!(rule, RuleKind::Lock | RuleKind::Semaphore);
+    let states = status.keys.iter().filter(|state| state.key == key);
+    for state in states.filter(|state| is_beyond_release(state.rule)) {
+        for holder in &state.holders {
+            let (rule, time_left) = (state.rule, output::duration(holder.time_left));
+            output::say(&format!(
+                "{rule} {key:?} is still held by {}; if that run is dead, it is free in {time_left}",
+                holder.label
+            ));
+        }
+    }
 }

@@ -3,9 +3,9 @@
 use tollgate::RuleKind;
 
 use crate::operations::{ResetOrder, ResetRule};
-use crate::output;
 use crate::report::Failure;
 use crate::settings::Settings;
+use crate::{in_use, output};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -45,7 +45,8 @@ pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
         args.bucket.as_deref(),
         args.if_version.as_deref(),
     )?;
-    let was_found = pollster::block_on(reset.run(&settings.gate()?))?;
+    let policy = settings.load()?;
+    let was_found = pollster::block_on(reset.run(&policy.gate()?))?;
     let target = match &args.bucket {
         Some(bucket) => format!("bucket {:?} of period {key:?}", bucket.trim()),
         None if was_found && rule == RuleKind::Period => format!("every bucket of period {key:?}"),
@@ -56,5 +57,8 @@ pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
         (false, Some(_)) => format!("{target} has changed since that version, so it was not reset"),
         (false, None) => format!("{target} has nothing to reset"),
     })?;
+    if !was_found {
+        in_use::hint_if_guard(&policy, key);
+    }
     Ok(0)
 }

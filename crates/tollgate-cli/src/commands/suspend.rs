@@ -38,7 +38,6 @@ pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
     let subject = Subject::from(args.subject);
     let suspension = operations::suspension(&subject, args.terms);
 
-    let names_a_store = settings.names_a_store();
     let policy = settings.load()?;
     let gate = policy.gate()?;
     let sent_at = Instant::now();
@@ -55,9 +54,11 @@ pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
         Subject::Guard(name) if in_use::guard(&policy, name) == Some(false) => {
             tracing::warn!("the policy has no guard {name:?}; check its spelling");
         }
-        Subject::Guard(_) if policy.file().is_none() && !names_a_store => tracing::warn!(
-            "there is no policy file and no --store, so it is suspended only in this user's own store"
-        ),
+        Subject::Guard(_) if policy.file().is_none() && policy.has_default_store() => {
+            tracing::warn!(
+                "there is no policy file and no --store, so it is suspended only in this user's own store"
+            )
+        }
         Subject::Guard(_) => {}
     }
     Ok(0)

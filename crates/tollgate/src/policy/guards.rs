@@ -105,9 +105,16 @@ fn priority(node: &Node<'_>) -> Read<Duration> {
     Ok(head_start)
 }
 
+/// The command has `--wait` and `--ttl` for a whole call, so people look for them on a guard.
+fn advise_on_rule_setting(field: &str) -> Option<String> {
+    let example = format!("lock = {{ key = \"k\", {field} = \"5s\" }}");
+    matches!(field, "wait" | "ttl").then(|| format!("it belongs to a rule, as in {example}"))
+}
+
 impl<'a> GuardTable<'a> {
     fn read(node: Node<'a>, named: &NamedRules) -> Read<GuardTable<'a>> {
-        let fields = node.fields(&[&KINDS.map(|(name, _)| name)[..], &SETTINGS].concat())?;
+        let known = [&KINDS.map(|(name, _)| name)[..], &SETTINGS].concat();
+        let fields = node.fields_advising(&known, advise_on_rule_setting)?;
         let extends = fields.get("extends").cloned();
         if let (Some(without), None) = (fields.get("without"), &extends) {
             return Err(without.problem("it drops inherited rules, so it needs extends"));

@@ -78,6 +78,13 @@ impl<'a> Node<'a> {
         self.problem(format!("expected {what}, found {article} {found}"))
     }
 
+    /// For a rule that was given as one bare value. `settings` are those of an example.
+    pub fn needs_key(&self, settings: &str) -> Problem {
+        self.problem(format!(
+            "it needs a key and its settings, as in {{ key = \"k\", {settings} }}"
+        ))
+    }
+
     pub fn is_table(&self) -> bool {
         self.value.is_table()
     }
@@ -105,16 +112,23 @@ impl<'a> Node<'a> {
 
     /// A table that may hold only the fields in `known`.
     pub fn fields(&self, known: &[&str]) -> Read<Fields<'a>> {
+        self.fields_advising(known, |_| None)
+    }
+
+    /// As `fields`, where `advise` may know more about an unknown field than its nearest name.
+    pub fn fields_advising(
+        &self,
+        known: &[&str],
+        advise: impl Fn(&str) -> Option<String>,
+    ) -> Read<Fields<'a>> {
         let entries = self.entries()?;
         if let Some(unknown) = entries.iter().find(|entry| !known.contains(&entry.name)) {
             let advice = match unknown.name {
+                // In TOML, a line that is added at the end belongs to the last table.
                 "store" | "namespace" | "store_timeout" => {
                     "it belongs at the top of the policy file".to_owned()
                 }
-                name @ ("wait" | "ttl") if known.contains(&"lock") => {
-                    format!("it belongs to a rule, as in lock = {{ key = \"k\", {name} = \"5s\" }}")
-                }
-                name => suggest(name, known.iter().copied()),
+                name => advise(name).unwrap_or_else(|| suggest(name, known.iter().copied())),
             };
             return Err(Problem {
                 offset: unknown.name_offset,

@@ -169,7 +169,10 @@ pub(super) fn lock(node: &Node<'_>) -> Read<Written> {
 pub(super) fn semaphore(node: &Node<'_>, named: &BTreeMap<String, Semaphore>) -> Read<Written> {
     let look_up = |name| read_name(name, named, "semaphore").map(NamedSemaphore::new);
     if !node.is_table() {
-        return Written::of_named_semaphore(look_up(node)?, named);
+        return match look_up(node) {
+            Err(_) if node.count().is_ok() => Err(node.needs_key("limit = 3")),
+            semaphore => Written::of_named_semaphore(semaphore?, named),
+        };
     }
     let per_use = ["key", "name", "weight", "wait", "observe"];
     let fields = node.fields(&[&per_use[..], &SLOT_FIELDS].concat())?;
@@ -226,6 +229,9 @@ fn forbid_beside_name(fields: &Fields<'_>, own: &[&str], amount: &str) -> Read<(
 }
 
 pub(super) fn period(node: &Node<'_>) -> Read<Written> {
+    if !node.is_table() {
+        return Err(node.needs_key(r#"every = "day""#));
+    }
     let fields = node.fields(&[
         "key",
         "every",
@@ -266,6 +272,9 @@ pub(super) fn ordered_lock(node: &Node<'_>) -> Read<Written> {
 }
 
 pub(super) fn once(node: &Node<'_>) -> Read<Written> {
+    if !node.is_table() {
+        return Err(node.needs_key(r#"retain = "30d""#));
+    }
     let fields = node.fields(&["key", "retain", "lease_ttl", "wait"])?;
     let mut once = Once::new(fields.required("retain")?.duration()?);
     set_from!(fields, once; lease_ttl: Node::duration, wait: Node::wait);
@@ -289,7 +298,12 @@ pub(super) fn latest(node: &Node<'_>) -> Read<Written> {
 pub(super) fn rate_limit(node: &Node<'_>, named: &BTreeMap<String, RateLimit>) -> Read<Written> {
     let look_up = |name| read_name(name, named, "rate limit").map(NamedRateLimit::new);
     if !node.is_table() {
-        return Written::of_named_rate(look_up(node)?, named);
+        return match look_up(node) {
+            Err(_) if node.count().is_ok() || node.parsed(parse::rates).is_ok() => {
+                Err(node.needs_key(r#"limits = "3/s""#))
+            }
+            limit => Written::of_named_rate(limit?, named),
+        };
     }
     let per_use = ["key", "name", "cost", "wait", "observe"];
     let fields = node.fields(&[&per_use[..], &WINDOW_FIELDS].concat())?;

@@ -12,6 +12,14 @@ use crate::base::{InvalidInput, debug_fields, invalid};
 // shell does, and the two must meet in one store.
 const USER_STORE: &str = "sqlite:~/.local/state/tollgate/state.db";
 
+impl Policy {
+    /// Whether its store is the one that is taken when nothing names another.
+    #[doc(hidden)]
+    pub fn has_default_store(&self) -> bool {
+        self.store() == Some(USER_STORE)
+    }
+}
+
 /// Finds the policy and store that the command would use, so that a program can share its locks.
 ///
 /// Each field beats its environment variable, which beats the policy file.

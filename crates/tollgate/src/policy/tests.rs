@@ -407,3 +407,21 @@ fn a_field_in_the_wrong_place_is_told_its_own() {
         assert!(message.contains(advice), "{message}");
     }
 }
+
+#[test]
+fn a_rule_that_is_one_bare_value_is_shown_its_form() {
+    for (rule, settings) in [
+        ("period = 'day'", r#"every = "day""#),
+        ("once = 'order'", r#"retain = "30d""#),
+        ("semaphore = 3", "limit = 3"),
+        ("rate_limit = '3/s'", r#"limits = "3/s""#),
+        ("rate_limit = 100", r#"limits = "3/s""#),
+    ] {
+        let policy = format!("[guards.g]\n{rule}").parse::<Policy>();
+        let message = policy.unwrap_err().to_string();
+        let form = format!(r#"as in {{ key = "k", {settings} }}"#);
+        assert!(message.ends_with(&form), "{message}");
+    }
+    let named_by_a_number = "[semaphores.3]\nlimit = 1\n[guards.g]\nsemaphore = '3'";
+    assert!(named_by_a_number.parse::<Policy>().is_ok());
+}
