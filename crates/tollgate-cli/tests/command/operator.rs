@@ -1,5 +1,7 @@
 //! `status`, the operator's commands, and the help.
 
+use nix::sys::signal::Signal;
+
 use crate::sandbox::{Sandbox, eventually};
 
 #[test]
@@ -51,6 +53,36 @@ fn only_a_forced_release_frees_a_lock_whose_holder_still_runs() {
         .sh("tollgate release k")
         .exits(0)
         .shows("nobody holds");
+}
+
+#[test]
+fn a_release_names_the_period_that_a_dead_run_still_holds() {
+    let sandbox = Sandbox::new();
+    let holder = sandbox.hold("--lock k --period k=year --ttl 1h");
+    holder.signal(Signal::SIGKILL);
+    for outcome in ["freed 1 lease", "nobody holds"] {
+        (sandbox.sh("tollgate release k --force").exits(0))
+            .shows(outcome)
+            .says(r#"period "k" is still held by sh@"#)
+            .says("it is free in 59m");
+    }
+    sandbox.sh("tollgate release other").says_nothing();
+}
+
+#[test]
+fn a_guard_that_is_given_for_its_key_gets_a_hint_and_so_does_the_reverse() {
+    let sandbox = Sandbox::new();
+    let policy = "[guards.report]\nperiod = { key = 'nightly', every = 'day' }";
+    sandbox.write("policy.toml", policy);
+    let ask = |words: &str| {
+        let line = format!("tollgate --config policy.toml {words}");
+        sandbox.sh(&line).exits(0)
+    };
+    ask("reset period report").says(r#"is a guard; give one of its keys, ["nightly"]"#);
+    ask("release report").says("is a guard");
+    ask("history nightly").says(r#"is a key; give its guard's name, "report""#);
+    ask("reset period nightly").says_nothing();
+    ask("history report").says_nothing();
 }
 
 #[test]
@@ -113,9 +145,12 @@ fn every_command_has_its_summary_an_example_a_manual_page_and_completions() {
         assert!(
             sandbox
                 .read(&format!("pages/tollgate-{command}.1"))
-                .contains("Example")
+                .contains(".SH EXAMPLES")
         );
         assert!(script.stdout.contains(command));
     }
-    sandbox.sh("tollgate man").exits(0).shows(".TH tollgate 1");
+    let main_page = sandbox.sh("tollgate man").exits(0).shows(".TH tollgate 1");
+    main_page
+        .shows("EXIT STATUS")
+        .shows("/etc/tollgate/config.toml");
 }
