@@ -12,9 +12,8 @@ use tollgate::{Admission, Call, Error, Gate, Guard, Permit, Ticket};
 use tower_layer::Layer;
 use tower_service::Service;
 
-use crate::adapter::write_rate_limit_headers;
 use crate::permit::RequestPermit;
-use crate::refusal::{ErrorResponse, takes_rate_limit_headers};
+use crate::refusal::{Allowance, ErrorResponse};
 use crate::{GuardedBody, RequestKey};
 
 type Prepare = dyn Fn(&Parts) -> Result<Call, ErrorResponse> + Send + Sync;
@@ -133,8 +132,8 @@ where
                 }
             };
             permit.answered(response.status());
-            if takes_rate_limit_headers(&response) {
-                write_rate_limit_headers(&context.windows(), response.headers_mut());
+            if let Some(allowance) = Allowance::tightest(&context.windows()) {
+                allowance.add_to(&mut response);
             }
             Ok(response.map(|body| GuardedBody::new(body, None, Some(permit))))
         })

@@ -45,6 +45,13 @@ impl Allowance {
         })
     }
 
+    /// Writes on the response that a layer got from within, unless its headers are final.
+    pub fn add_to<B>(self, response: &mut Response<B>) {
+        if response.extensions().get::<FinalHeaders>().is_none() {
+            self.write(response.headers_mut());
+        }
+    }
+
     /// Leaves those of an inner layer that has less left.
     pub fn write(self, headers: &mut HeaderMap) {
         let inner = headers.get(REMAINING);
@@ -219,8 +226,3 @@ impl<E> From<Error<E>> for ErrorResponse {
 /// which would tell the client to try again at once.
 #[derive(Clone)]
 struct FinalHeaders;
-
-/// Whether a layer may put its `RateLimit-` headers on the response that it got from within.
-pub(crate) fn takes_rate_limit_headers<B>(response: &Response<B>) -> bool {
-    response.extensions().get::<FinalHeaders>().is_none()
-}

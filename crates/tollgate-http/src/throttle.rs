@@ -12,7 +12,7 @@ use tollgate::{CapacityExceeded, Slot, Throttle, Throttled};
 use tower_layer::Layer;
 use tower_service::Service;
 
-use crate::refusal::{Allowance, ErrorResponse, takes_rate_limit_headers};
+use crate::refusal::{Allowance, ErrorResponse};
 use crate::{GuardedBody, RequestKey};
 
 /// Longer actors are refused, or a minute's worth of them could fill the memory.
@@ -192,8 +192,8 @@ where
         };
         Poll::Ready(match (this.verdict.take(), result) {
             (Some(Ok((slot, allowance))), Some(result)) => result.map(|mut response| {
-                if let Some(allowance) = allowance.filter(|_| takes_rate_limit_headers(&response)) {
-                    allowance.write(response.headers_mut());
+                if let Some(allowance) = allowance {
+                    allowance.add_to(&mut response);
                 }
                 response.map(|body| GuardedBody::new(body, Some(slot), None))
             }),

@@ -35,16 +35,14 @@ struct Planned {
     on_wait: Option<OnWait>,
 }
 
-impl Planned {
-    fn check_caller(&self) -> Result<(), InvalidInput> {
-        if let Some(owner) = &self.owner {
-            limits::check_key("an owner", owner)?;
-        }
-        if let Some(label) = &self.label {
-            limits::check_key("a label", label)?;
-        }
-        Ok(())
+fn check_caller(owner: Option<&str>, label: Option<&str>) -> Result<(), InvalidInput> {
+    if let Some(owner) = owner {
+        limits::check_key("an owner", owner)?;
     }
+    if let Some(label) = label {
+        limits::check_key("a label", label)?;
+    }
+    Ok(())
 }
 
 fn with_ticket(mut plan: Plan, ticket: Option<Ticket>) -> Result<Plan, InvalidInput> {
@@ -160,9 +158,8 @@ impl Call {
         make_permit: fn(Scope, Admitted) -> P,
     ) -> Result<Admission<P>, Error> {
         let call = *self.planned();
-        let caller = call.check_caller();
         let mut plan = with_ticket(call.plan?, call.ticket)?;
-        caller?;
+        check_caller(call.owner.as_deref(), call.label.as_deref())?;
         if let Some(handle) = handle {
             plan = handle.adopt(plan);
         }
@@ -195,8 +192,10 @@ impl Call {
     pub fn start_ahead(&self) {
         if let CallState::Planned(call) = &self.0
             && let Ok(plan) = &call.plan
-            && with_ticket(plan.clone(), call.ticket.clone()).is_ok()
-            && call.check_caller().is_ok()
+            && plan
+                .check_ticket(call.ticket.as_ref().map(|it| &it.0))
+                .is_ok()
+            && check_caller(call.owner.as_deref(), call.label.as_deref()).is_ok()
         {
             call.gate.scope.here().start_ahead();
         }

@@ -40,6 +40,20 @@ pub(crate) struct Conduct {
 impl Plan {
     /// Gives the ordered lock or `latest` its ticket, and insists that the two belong together.
     pub fn present(&mut self, ticket: Option<TicketRef>) -> Result<(), InvalidInput> {
+        self.check_ticket(ticket.as_ref())?;
+        let takes_ticket = matches!(self.rules.first(), Some(KeyedRule::Ticket(_)));
+        if let Some(ticket) = ticket {
+            self.set_ticket(ticket);
+        } else if takes_ticket && self.conduct.waits_as_request {
+            for wait in self.waits.iter_mut().filter(|wait| **wait == 0) {
+                *wait = FOREVER;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the call may come with this ticket, or with none.
+    pub fn check_ticket(&self, ticket: Option<&TicketRef>) -> Result<(), InvalidInput> {
         let fail = |cause: String| Err(invalid!("guard {:?} {cause}", self.guard));
         match (self.rules.first(), ticket) {
             (Some(KeyedRule::Ticket(rule)), Some(ticket)) => {
@@ -52,17 +66,10 @@ impl Plan {
                         own.key, ticket.key
                     ));
                 }
-                self.set_ticket(ticket);
                 Ok(())
             }
             (Some(KeyedRule::Ticket(rule)), None) if rule.ticket.latest.is_none() => {
                 fail("has an ordered lock, so the call needs a ticket".into())
-            }
-            (Some(KeyedRule::Ticket(_)), None) if self.conduct.waits_as_request => {
-                for wait in self.waits.iter_mut().filter(|wait| **wait == 0) {
-                    *wait = FOREVER;
-                }
-                Ok(())
             }
             (Some(KeyedRule::Resume(_)), Some(_)) => {
                 fail("is being resumed, and a paused run carries its own ticket".into())

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
+use super::answers::show;
 use crate::base::{FOREVER, Micros, SECOND};
 use crate::guard::NamedLimits;
 use crate::protocol::{
-    AdmitStep, Answer, Cancel, Ending, FinishStep, KeyedRule, Kind, KnownControl, Name, Patience,
-    Request, RunStep, Step, Tenure,
+    AdmitStep, Cancel, Ending, FinishStep, KeyedRule, Kind, Name, Patience, Request, RunStep, Step,
+    Tenure,
 };
 use crate::rules::{self, Record, Row, Set, State};
-use crate::status::{Control, HistoryEntry, KeyStatus};
 use crate::{
     Algorithm, Every, Guard, Latest, Lock, Once, OrderedLock, Period, RateLimit, Semaphore,
 };
@@ -213,27 +213,6 @@ fn step_beside_the_rules(choice: u8) -> Step {
     }
 }
 
-/// Reads an answer as far as a gate does to show it.
-fn show(step: &Step, answer: Answer) -> String {
-    match (step, answer) {
-        (Step::Inspect { name, .. }, Answer::Inspected(Some(view))) => {
-            format!("{:?}", KeyStatus::new(name, *view, NOW))
-        }
-        (_, Answer::Controls(stored)) => {
-            let known = stored.into_iter().flat_map(KnownControl::read);
-            known
-                .map(|it| format!("{:?}", Control::new(&it, NOW)))
-                .collect()
-        }
-        (_, Answer::History(history)) => {
-            let runs = history.runs.iter();
-            runs.map(|it| format!("{:?}", HistoryEntry::new("k", it, NOW)))
-                .collect()
-        }
-        (_, answer) => format!("{answer:?}"),
-    }
-}
-
 /// Carries out the step that the first two bytes choose, over state that is the rest.
 pub fn step_over(data: &[u8]) {
     static RULES: std::sync::LazyLock<Vec<KeyedRule>> =
@@ -249,6 +228,6 @@ pub fn step_over(data: &[u8]) {
         },
     };
     if let Ok(applied) = rules::apply(&mut state, &request, NOW) {
-        show(&request.step, applied.reply.answer);
+        show(&request.step, applied.reply.answer, NOW);
     }
 }

@@ -15,8 +15,8 @@ use super::differential::seeds;
 use super::random_steps::{RandomSteps, Theme};
 use super::server::Server;
 use crate::base::Micros;
-use crate::protocol::{Answer, KnownControl, Reply, Request, Step};
-use crate::status::{Control, HistoryEntry, KeyStatus};
+use crate::protocol::{Answer, Reply, Request, Step};
+use crate::testing::answers::show;
 
 const THEMES: [Theme; 8] = [
     Theme::Mixed,
@@ -99,20 +99,7 @@ fn is_shown(bytes: &[u8], step: &Step) -> bool {
     let Some(Reply { answer, now, .. }) = replies.and_then(|mut replies| replies.pop()) else {
         return false;
     };
-    match (step, answer) {
-        (Step::Inspect { name, .. }, Answer::Inspected(Some(view))) => {
-            drop(KeyStatus::new(name, *view, now));
-        }
-        (_, Answer::Controls(stored)) => {
-            let known = stored.into_iter().flat_map(KnownControl::read);
-            known.for_each(|control| drop(Control::new(&control, now)));
-        }
-        (_, Answer::History(history)) => {
-            let runs = history.runs.iter();
-            runs.for_each(|run| drop(HistoryEntry::new("name", run, now)));
-        }
-        _ => {}
-    }
+    show(step, answer, now);
     true
 }
 
