@@ -10,6 +10,16 @@ fn ticket(sandbox: &Sandbox, flags: &str) -> String {
     issued.stdout.trim().to_owned()
 }
 
+/// For how many hours a ticket is debouncing, rounded up.
+#[track_caller]
+fn hours_of_debouncing(sandbox: &Sandbox, ticket: &str) -> u64 {
+    let check = sandbox.sh(&format!("tollgate check --ticket {ticket} --json"));
+    let verdict = check.exits(75).json();
+    assert_eq!(verdict["reason"], "debouncing");
+    let millis = verdict["retry_after_ms"].as_u64().unwrap();
+    millis.div_ceil(3_600_000)
+}
+
 #[test]
 fn only_the_newest_ticket_runs_and_its_key_is_unserved_until_it_succeeds() {
     on_each_store(|store| {
@@ -97,4 +107,54 @@ fn a_ticket_keeps_its_own_settings_and_takes_none_of_an_ordered_lock() {
     let in_order = ticket(&sandbox, "k");
     let mixed = sandbox.sh(&format!("tollgate check --latest k --ticket {in_order}"));
     mixed.exits(2).says("ordered lock");
+}
+
+#[test]
+fn a_policys_max_delay_bounds_its_debounce() {
+    let sandbox = Sandbox::new();
+    let policy = "
+        guards.unbounded.latest = { key = 'a', debounce = '5h' }
+        guards.bounded.latest = { key = 'b', debounce = '5h', max_delay = '2h' }";
+    sandbox.write(".config/tollgate/config.toml", policy);
+    let hours = |flags| hours_of_debouncing(&sandbox, &ticket(&sandbox, flags));
+    assert_eq!(hours("--guard unbounded"), 5);
+    assert_eq!(hours("--guard bounded"), 2);
+}
+
+#[test]
+fn a_ticket_takes_its_debounce_and_max_delay_from_flags_before_its_guard() {
+    let sandbox = Sandbox::new();
+    let policy = "guards.index.latest = { key = 'doc:{id}', debounce = '5h', max_delay = '4h' }";
+    sandbox.write(".config/tollgate/config.toml", policy);
+    for (flags, hours) in [
+        ("--latest a --debounce 5h", 5),
+        ("--latest b --debounce 5h --max-delay 2h", 2),
+        ("--guard index --input id=1 --debounce 3h", 3),
+        ("--guard index --input id=2 --max-delay 2h", 2),
+    ] {
+        let issued = ticket(&sandbox, flags);
+        assert_eq!(hours_of_debouncing(&sandbox, &issued), hours, "{flags}");
+    }
+}
+
+#[test]
+fn a_ticket_with_stop_older_is_stopped_by_a_newer_one() {
+    let sandbox = Sandbox::new();
+    let issue = || ticket(&sandbox, "--latest k --stop-older");
+    let mut older = sandbox.hold(&format!("--ticket {}", issue()));
+    let newer = issue();
+    assert_eq!(older.code(), Some(76));
+    let complaint = sandbox.read("stderr");
+    assert!(complaint.contains("superseded"), "{complaint}");
+    let next = sandbox.sh(&format!("tollgate run --ticket {newer} -- echo ran"));
+    next.exits(0).prints("ran\n");
+}
+
+#[test]
+fn a_ticket_of_an_ordered_lock_takes_no_flag_of_a_latest() {
+    let sandbox = Sandbox::new();
+    for flag in ["--debounce 1h", "--max-delay 1h", "--stop-older"] {
+        let refused = sandbox.sh(&format!("tollgate ticket k {flag}"));
+        refused.exits(2).prints("").says("needs a --latest");
+    }
 }

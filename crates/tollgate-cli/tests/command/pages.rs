@@ -1,4 +1,4 @@
-//! The manual's pages as a whole: their links, and that no guide is left out.
+//! The manual's pages as a whole: their links, their warnings, and that no guide is left out.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -15,6 +15,15 @@ fn pages_in(folder: &str) -> impl Iterator<Item = PathBuf> {
 fn prose(page: &Path) -> String {
     let text = fs::read_to_string(page).unwrap();
     text.split("```").step_by(2).collect()
+}
+
+fn text_of(name: &str) -> String {
+    fs::read_to_string(Path::new(ROOT).join("docs").join(name)).unwrap()
+}
+
+#[track_caller]
+fn assert_says(name: &str, words: &str) {
+    assert!(text_of(name).contains(words), "no {words:?} in {name}");
 }
 
 fn links(page: &Path) -> Vec<String> {
@@ -90,5 +99,53 @@ fn every_guide_for_the_command_or_rust_is_named_by_a_test() {
         let is_a_packages = fences.iter().any(|fence| text.contains(fence));
         let name = guide.file_name().unwrap().to_str().unwrap();
         assert!(is_a_packages || tests.contains(name), "{name}");
+    }
+}
+
+#[test]
+fn the_manual_says_to_upgrade_every_process_before_using_what_is_new() {
+    assert_says(
+        "upgrading.md",
+        "Only when every process on the store runs 0.2",
+    );
+    assert_says("controls.md", "Upgrade every process from 0.1");
+}
+
+#[test]
+fn the_first_example_of_a_once_is_followed_by_its_not_being_exactly_once() {
+    let rules = text_of("rules.md");
+    let (_, from_example) = rules.split_once("Once::new").unwrap();
+    let (_, after_example) = from_example.split_once("```").unwrap();
+    let next = after_example.trim_start().lines().next().unwrap();
+    assert!(next.contains("not exactly-once"), "{next}");
+    for name in ["http.md", "node.md", "python.md", "ruby.md"] {
+        assert_says(name, "not exactly-once");
+    }
+}
+
+#[test]
+fn the_manual_says_never_to_share_the_applications_sqlite_file() {
+    assert_says(
+        "packages.md",
+        "Never use your application's own SQLite file",
+    );
+    assert_says("sqlite.md", "never your application's database");
+}
+
+#[test]
+fn each_packages_page_says_which_version_its_tests_run() {
+    for (name, lead) in [
+        ("python.md", "The tests run CPython "),
+        ("node.md", "The tests run Node "),
+        ("ruby.md", "The tests run Ruby "),
+        ("celery.md", "tested with Celery "),
+        ("bullmq.md", "tested with BullMQ "),
+        ("ruby-jobs.md", "tested with Sidekiq "),
+        ("ruby-jobs.md", "with ActiveJob "),
+    ] {
+        let text = text_of(name);
+        let mut after_lead = text.split(lead).skip(1);
+        let has_version = after_lead.any(|rest| rest.starts_with(char::is_numeric));
+        assert!(has_version, "no version after {lead:?} in {name}");
     }
 }

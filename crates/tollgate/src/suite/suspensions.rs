@@ -1,5 +1,6 @@
 //! Suspending a key or a guard.
 
+use super::latest::requests;
 use super::*;
 
 fn suspend(process: &Process, key: &str) {
@@ -294,11 +295,73 @@ fn a_drain_waits_until_the_key_has_no_lease_of_any_rule(world: &World) {
     }
 }
 
+fn a_latests_key_is_in_use_and_a_drain_waits_for_its_run_but_not_its_requests(world: &World) {
+    let guard = Latest::new().on("k");
+    let is_in_use = || world.wait(world.gate.is_in_use("k")).unwrap();
+    assert!(!is_in_use());
+    let [ticket] = world.issue(&guard);
+    assert!(is_in_use());
+
+    let permit = world.admitted((&guard, &ticket));
+    let [_queued] = world.issue(&guard);
+    suspend(world, "k");
+    let mut drain = world.start(world.gate.drain("k", Duration::MAX));
+    world.advance(1);
+    assert!(!drain.is_ready());
+    world.wait(permit.succeed());
+    world.advance(1);
+    assert!(drain.value().unwrap());
+}
+
+fn a_ticket_is_cancelled_under_a_suspension(world: &World) {
+    let (ordered, latest) = (OrderedLock::new().on("k"), Latest::new().on("k"));
+    let ([first, second], [older, newer]) = (world.issue(&ordered), world.issue(&latest));
+    suspend(world, "k");
+    world.suspend(Suspension::guard("test"));
+    for ticket in [&first, &newer] {
+        assert!(world.wait(world.gate.cancel(ticket)).unwrap());
+    }
+
+    world.unsuspend("k");
+    assert!(world.wait(world.gate.unsuspend_guard("test")).unwrap());
+    world.succeed((&ordered, &second));
+    world.succeed((&latest, &older));
+}
+
+fn a_paused_run_is_cancelled_under_a_suspension(world: &World) {
+    let guard = daily().on("k");
+    let paused = world.wait(world.admitted(&guard).pause(secs(60))).unwrap();
+    suspend(world, "k");
+    world.suspend(Suspension::guard("test"));
+    assert!(world.wait(world.gate.cancel_paused(&paused)).unwrap());
+
+    world.unsuspend("k");
+    assert!(world.wait(world.gate.unsuspend_guard("test")).unwrap());
+    world.succeed(&guard);
+}
+
+fn a_suspended_waiter_that_is_dropped_takes_its_request_back(world: &World) {
+    let guard = Latest::new().on("k");
+    let [older] = world.issue(&guard);
+    let mut waiter = world.queue(&Latest::new().debounce(secs(60)).on("k"));
+    suspend(world, "k");
+    world.advance(2);
+    assert!(!waiter.is_ready());
+    assert_eq!(requests(world).newest.unwrap().number(), 2);
+
+    drop(waiter);
+    world.settle();
+    world.unsuspend("k");
+    world.succeed((&guard, &older));
+}
+
 on_every_store!(
     running_work_renews_settles_pauses_resumes_and_finishes,
     a_holder_enters_its_lock_again_but_takes_no_other_suspended_key,
     the_resend_of_a_grant_is_granted,
     a_waiter_is_held_back_gives_up_its_places_and_goes_within_two_seconds,
+    a_paused_run_is_cancelled_under_a_suspension,
+    a_suspended_waiter_that_is_dropped_takes_its_request_back,
     @in_process_only
     a_suspended_key_refuses_every_rule_at_every_gate_with_the_operators_words,
     a_suspension_comes_before_every_other_verdict_and_names_the_first_rule,
@@ -311,6 +374,8 @@ on_every_store!(
     a_suspended_waiter_is_not_admitted_as_degraded,
     a_suspended_attempt_is_a_sign_of_life_and_passes_nobody_over,
     a_drain_waits_until_the_key_has_no_lease_of_any_rule,
+    a_latests_key_is_in_use_and_a_drain_waits_for_its_run_but_not_its_requests,
+    a_ticket_is_cancelled_under_a_suspension,
     @detached_only
     a_repeated_request_gets_its_permit_under_any_control,
 );

@@ -1,5 +1,6 @@
 //! The public API, as a program outside the crate uses it.
 
+mod blocking;
 mod errors;
 mod guards;
 mod guards_from_data;

@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use tollgate::{OrderedLock, Override, RuleKind, Suspension};
+use tollgate::{Latest, Once, OrderedLock, Override, RuleKind, Suspension};
 use tollgate_testkit::{Redis, RedisCluster};
 
 use crate::*;
@@ -103,11 +103,52 @@ fn documented_acl() -> Vec<&'static str> {
     command.split_whitespace().collect()
 }
 
+fn use_a_once(gate: &Gate) {
+    let once = Guard::builder("test").with_once(Once::new(10 * PATIENCE), str::to_owned);
+    let once = once.build().unwrap();
+    assert!(admitted(gate, &once, "k").fail().is_recorded());
+    let admission = gate.call(&once, "k").fingerprint("body").acquire();
+    let permit = admission.unwrap().permit().unwrap();
+    permit.set_result("receipt");
+    assert!(permit.succeed().is_recorded());
+    assert!(is_skipped(gate, &once, "k"));
+    assert!(
+        gate.status("k")
+            .unwrap()
+            .keys
+            .iter()
+            .any(|key| key.once.is_some())
+    );
+    assert!(gate.reset(RuleKind::Once, "k").unwrap());
+}
+
+fn use_a_latest(gate: &Gate) {
+    let latest = Guard::builder("test").with_latest(Latest::new(), str::to_owned);
+    let latest = latest.build().unwrap();
+    let [older, newer, cancelled] = [(); 3].map(|()| gate.issue(&latest, "k").unwrap());
+    assert!(gate.cancel(&cancelled).unwrap());
+    assert!(gate.snooze(&newer, PATIENCE).unwrap());
+    let deliver = |ticket| gate.call(&latest, "k").ticket(ticket).acquire().unwrap();
+    assert!(deliver(&older).permit().is_none());
+    assert!(deliver(&newer).permit().unwrap().succeed().is_recorded());
+    succeed(gate, &latest, "k");
+    assert!(
+        gate.status("k")
+            .unwrap()
+            .keys
+            .iter()
+            .any(|key| key.latest.is_some())
+    );
+    assert!(gate.reset(RuleKind::Latest, "k").unwrap());
+}
+
 fn use_every_command(url: &str) {
     let (gate, other) = (gate(url), gate(url));
     succeed(&gate, &mix(), "k");
     assert!(is_skipped(&gate, &mix(), "k"));
     assert!(gate.reset(RuleKind::Period, "k").unwrap());
+    use_a_once(&gate);
+    use_a_latest(&gate);
 
     let halting = OrderedLock::new().halt(true);
     let line = Guard::builder("test").with_ordered_lock(halting, str::to_owned);

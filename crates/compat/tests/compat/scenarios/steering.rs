@@ -25,7 +25,7 @@ on_every_store!(play);
 fn play(release: &Host, today: &Host) {
     the_release_neither_heeds_nor_harms_controls(release, today);
     the_release_acts_on_tokens_with_a_history_and_an_added_window(release, today);
-    the_release_refuses_a_policy_with_anything_new(release);
+    the_release_refuses_a_policy_with_anything_new(release, today);
 }
 
 fn json_of(host: &Host, arguments: &str) -> Value {
@@ -77,16 +77,37 @@ fn the_release_acts_on_tokens_with_a_history_and_an_added_window(release: &Host,
     assert_eq!(release.status("job"), json!([]));
 }
 
-fn the_release_refuses_a_policy_with_anything_new(release: &Host) {
+fn the_release_refuses_a_policy_with_anything_new(release: &Host, today: &Host) {
     let policy = tempfile::NamedTempFile::new().unwrap();
-    for text in [
-        POLICY,
-        "[guards.job]\nlock = 'k'\nonce = { key = 'k', retain = '1d' }",
-        "[guards.job]\nlock = 'k'\nlatest = 'k'",
+    for (field, addition) in [
+        ("history", "history = 5"),
+        ("priority", "priority = '5m'"),
+        ("once", "once = { key = 'new', retain = '1d' }"),
+        ("latest", "latest = 'new'"),
+        ("due", "period = { key = 'new', every = 'day', due = '6h' }"),
+        (
+            "observe",
+            "semaphore = { key = 'new', limit = 1, observe = true }",
+        ),
+        (
+            "observe",
+            "rate_limit = { key = 'new', limits = { year = 1 }, observe = true }",
+        ),
+        ("semaphores", "[semaphores.pool]\nlimit = 1"),
     ] {
-        fs::write(&policy, text).unwrap();
-        let mut check = release.command("check --guard job");
-        let ended = check.env("TOLLGATE_CONFIG", policy.path()).output();
-        assert_eq!(ended.unwrap().status.code(), Some(2), "{text}");
+        fs::write(&policy, format!("[guards.job]\nlock = 'new'\n{addition}")).unwrap();
+        let check = |host: &Host| {
+            let mut check = host.command("check --guard job");
+            check
+                .env("TOLLGATE_CONFIG", policy.path())
+                .output()
+                .unwrap()
+        };
+        let (accepted, refused) = (check(today), check(release));
+        assert!(accepted.status.success(), "{addition}: {accepted:?}");
+        assert_eq!(refused.status.code(), Some(2), "{addition}");
+        let complaint = String::from_utf8(refused.stderr).unwrap();
+        let expected = format!("unknown field {field:?}");
+        assert!(complaint.contains(&expected), "{complaint}");
     }
 }

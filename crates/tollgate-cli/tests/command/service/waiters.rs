@@ -124,3 +124,39 @@ fn a_request_with_a_priority_is_served_first() {
     let too_long = server.post("admit", with(lock("k"), "priority_ms", 86_400_001));
     too_long.problem(400, "invalid").names("at most a day");
 }
+
+#[test]
+fn a_resume_with_a_priority_is_served_first() {
+    let server = Server::start();
+    let billing = server.post("admit", json!({ "guard": "bill" })).ok();
+    let pause = json!({ "permit": billing["permit"], "max_ms": 600_000 });
+    let resume = with(server.post("pause", pause).ok(), "wait_ms", 60_000);
+    let permit = server.hold("bill");
+    let plain = server.queue("bill", 1);
+    let urgent = server.begin("resume", with(resume, "priority_ms", 3_600_000));
+    server.await_waiters(2);
+
+    server.finish(&permit, "success").ok();
+    eventually("an answer", || urgent.has_answer() || plain.has_answer());
+    assert!(!plain.has_answer());
+    let resumed = urgent.answer().ok();
+    server.finish(&resumed["permit"], "success").ok();
+    plain.answer().ok();
+}
+
+#[test]
+fn a_check_is_judged_at_the_rank_of_its_priority() {
+    let policy = "
+        store = 'memory:'
+        guards.light.semaphore = { key = 'k', limit = 2, ttl = '10m' }
+        guards.heavy.semaphore = { key = 'k', limit = 2, weight = 2, wait = 'forever' }";
+    let server = Server::start_with(policy, &[], &[]);
+    let light = || json!({ "guard": "light" });
+    server.post("admit", light()).ok();
+    let _heavy = server.begin("admit", json!({ "guard": "heavy" }));
+    server.await_waiters(1);
+
+    server.post("check", light()).problem(429, "semaphore_full");
+    let urgent = server.post("check", with(light(), "priority_ms", 3_600_000));
+    assert_eq!(urgent.ok()["verdict"], "admitted");
+}
