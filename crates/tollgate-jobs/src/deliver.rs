@@ -280,7 +280,7 @@ impl<I: Sync> Dispatcher<I> {
                 "snoozed"
             }
             Fate::Failed(error) | Fate::Rejected(error) => {
-                tracing::error!(guard, %error, "job sent to the dead set");
+                tracing::error!(guard, %error, "job failed for good");
                 "dead"
             }
         };

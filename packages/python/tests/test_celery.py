@@ -45,7 +45,7 @@ def test_chains_and_chords_go_on_after_a_snooze(tasks, start_worker):
     assert (value_of(chain), value_of(gathered)) == (4, [2, 3, 2, 3])
 
 
-def test_tasks_that_cannot_run_end_with_their_cause(tasks, start_worker):
+def test_tasks_that_cannot_run_end_with_their_cause(tasks, start_worker, capfd):
     start_worker()
     send = tasks.app.send_task
     with tasks.refund.guard(order_id=1):
@@ -59,6 +59,7 @@ def test_tasks_that_cannot_run_end_with_their_cause(tasks, start_worker):
             with pytest.raises(JobRejected, match=cause):
                 value_of(result)
     assert tasks.recorded("steps") == []
+    assert "job failed for good" in capfd.readouterr().err
 
 
 def test_a_suspended_task_outlasts_its_snoozes_and_runs_after_the_lifting(tasks, start_worker):
