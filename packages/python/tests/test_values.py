@@ -55,6 +55,20 @@ def test_an_option_among_the_inputs_is_shown_its_place(gate, option, value):
         guard(id=1, **{option: value}).acquire()
 
 
+@pytest.mark.parametrize(
+    ("method", "advice"),
+    [
+        ("check", r"write guard\(…\)\.check\(…\)"),
+        ("acquire_async", r"write guard\(…\)\.acquire_async\(…\)"),
+        ("run", r"write `with guard\(…\):`"),
+        ("other", "has no attribute 'other'$"),
+    ],
+)
+def test_a_method_that_a_guard_lacks_is_shown_its_place(gate, method, advice):
+    with pytest.raises(AttributeError, match=advice):
+        getattr(gate.guard("g", lock="order:{id}"), method)(id=1)
+
+
 def test_a_time_with_no_zone_is_not_an_input(gate):
     with pytest.raises(tollgate.InvalidInput, match=r"'slot'.*time zone"):
         gate.guard("g", lock="{slot}")(slot=datetime.fromisoformat("2030-05-15T12:00")).acquire()

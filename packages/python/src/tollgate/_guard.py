@@ -70,6 +70,15 @@ class Guard:
 
         __exit__ = __aenter__ = __aexit__ = __enter__
 
+        def __getattr__(self, name):
+            if name == "run":
+                advice = "write `with guard(…):`, or decorate a function with @guard.wraps"
+            elif not name.startswith("_") and hasattr(Call, name):
+                advice = f"give it its inputs first, and write guard(…).{name}(…)"
+            else:
+                return object.__getattribute__(self, name)
+            raise AttributeError(f"a guard has no {name!r}; {advice}")
+
     @blocking
     def issue(self, inputs: Mapping[str, Input] | None = None, /, **named: Input) -> Asked[Ticket]:
         """Issue the next ticket of the ordered lock or `latest`, which needs only its inputs.
