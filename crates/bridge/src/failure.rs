@@ -22,6 +22,8 @@ pub enum Failure {
     Throttled(Throttled),
     /// Input that the bridge cannot use.
     Invalid(String),
+    /// A gate, guard or named limit that cannot be made. That is no request's fault.
+    Setup(String),
     /// A fault in tollgate itself. As after a store error, the work does not run.
     Bug(String),
 }
@@ -32,6 +34,11 @@ impl Failure {
         Failure::Invalid(message.to_string())
     }
 
+    /// For what a program declares, such as a guard that names a limit which is not registered.
+    pub(crate) fn setup(cause: impl Display) -> Failure {
+        Failure::Setup(cause.to_string())
+    }
+
     /// The name of the host's class for it.
     pub fn class(&self) -> &'static str {
         match self {
@@ -39,7 +46,9 @@ impl Failure {
             Failure::Gate(Error::Refused(_)) | Failure::Nested(_) => "Refused",
             Failure::Gate(Error::Rejected(_)) => "Rejected",
             Failure::Gate(Error::LeaseLost(_)) => "LeaseLost",
-            Failure::Gate(Error::Invalid(_)) | Failure::Invalid(_) => "InvalidInput",
+            Failure::Gate(Error::Invalid(_)) | Failure::Invalid(_) | Failure::Setup(_) => {
+                "InvalidInput"
+            }
             Failure::Gate(_) | Failure::Bug(_) => "StoreError",
             Failure::Throttled(Throttled::Budget(_)) => "BudgetExceeded",
             Failure::Throttled(_) => "CapacityExceeded",
@@ -116,7 +125,7 @@ impl Display for Failure {
             Failure::Gate(Error::LeaseLost(loss)) => loss.fmt(f),
             Failure::Gate(error) => error.fmt(f),
             Failure::Throttled(refusal) => refusal.fmt(f),
-            Failure::Invalid(message) => message.fmt(f),
+            Failure::Invalid(message) | Failure::Setup(message) => message.fmt(f),
             Failure::Bug(message) => write!(f, "a fault in tollgate itself: {message}"),
         }
     }

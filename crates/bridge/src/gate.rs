@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use serde::Deserialize;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
 use tollgate::status::Due;
 use tollgate::{Policy, PolicySearch, RuleKind};
 
@@ -15,6 +16,8 @@ use crate::{Failure, Guard, HostReply, ManualClock, operator};
 
 const NOTHING_DUE: &str =
     "there is nothing to check: no guard of this gate has a period with a `due` and no inputs";
+const BLANK: &str = "it has no value, as when an environment variable is not set; \
+    give it one, or leave it out for the default";
 
 /// A store and a namespace. Cloning is cheap.
 #[derive(Clone)]
@@ -34,16 +37,26 @@ struct SharedByScopes {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct GateSettings {
+    #[serde(default, deserialize_with = "not_blank")]
     store: Option<String>,
     namespace: Option<String>,
-    policy: Option<PathBuf>,
+    #[serde(default, deserialize_with = "not_blank")]
+    policy: Option<String>,
     store_timeout: Option<Length>,
+}
+
+/// Taking a null for the default would put a host on a store of its own, where it excludes nobody.
+fn not_blank<'de, D: Deserializer<'de>>(setting: D) -> Result<Option<String>, D::Error> {
+    match Option::<String>::deserialize(setting)? {
+        Some(text) if !text.trim().is_empty() => Ok(Some(text)),
+        _ => Err(D::Error::custom(BLANK)),
+    }
 }
 
 impl GateSettings {
     fn into_policy(self, may_search: bool) -> Result<Policy, Failure> {
         let mut search = PolicySearch::default();
-        (search.file, search.store) = (self.policy, self.store);
+        (search.file, search.store) = (self.policy.map(PathBuf::from), self.store);
         search.namespace = self.namespace;
         search.store_timeout = self.store_timeout.map(|Length(timeout)| timeout);
         match may_search && search.store.is_none() {
@@ -58,6 +71,15 @@ impl Gate {
     ///
     /// With neither a store nor a clock, it finds what is missing as the command does.
     pub fn new(settings: &str, clock: Option<&ManualClock>) -> Result<Gate, Failure> {
+        Gate::from_settings(settings, clock).map_err(|failure| match failure {
+            Failure::Gate(tollgate::Error::Invalid(_)) | Failure::Invalid(_) => {
+                Failure::setup(failure)
+            }
+            other => other,
+        })
+    }
+
+    fn from_settings(settings: &str, clock: Option<&ManualClock>) -> Result<Gate, Failure> {
         let settings: GateSettings = data::read(settings)?;
         let is_shared = |url: &str| !url.trim().eq_ignore_ascii_case("memory:");
         if clock.is_some() && settings.store.as_deref().is_some_and(is_shared) {
@@ -98,14 +120,18 @@ impl Gate {
     /// Adds or replaces a named limit, from the fields of a policy's `[rate_limits.NAME]`.
     pub fn register_rate_limit(&self, name: &str, fields: &str) -> Result<(), Failure> {
         let mut policy = self.0.shared.policy.lock();
-        let limit = policy.add_rate_limit(name, PolicyFields::read(fields)?)?;
+        let limit = policy
+            .add_rate_limit(name, PolicyFields::read(fields)?)
+            .map_err(Failure::setup)?;
         Ok(self.inner().register_rate_limit(name, limit.clone())?)
     }
 
     /// Adds or replaces a named semaphore, from the fields of a policy's `[semaphores.NAME]`.
     pub fn register_semaphore(&self, name: &str, fields: &str) -> Result<(), Failure> {
         let mut policy = self.0.shared.policy.lock();
-        let semaphore = policy.add_semaphore(name, PolicyFields::read(fields)?)?;
+        let semaphore = policy
+            .add_semaphore(name, PolicyFields::read(fields)?)
+            .map_err(Failure::setup)?;
         Ok(self.inner().register_semaphore(name, semaphore.clone())?)
     }
 
@@ -136,9 +162,10 @@ impl Gate {
     pub fn guard(&self, name: &str, fields: Option<&str>) -> Result<Guard, Failure> {
         let mut policy = self.0.shared.policy.lock();
         let guard = match fields {
-            Some(fields) => policy.add_guard(name, PolicyFields::read(fields)?)?.clone(),
-            None => policy.guard(name)?.clone(),
+            Some(fields) => policy.add_guard(name, PolicyFields::read(fields)?),
+            None => policy.guard(name),
         };
+        let guard = guard.map_err(Failure::setup)?.clone();
         Ok(Guard::new(self, guard, policy.inputs_of(name)?))
     }
 

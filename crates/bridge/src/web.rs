@@ -113,7 +113,8 @@ pub(crate) fn response_data(response: &Response<Bytes>) -> Value {
 
 /// The response to a request that did not pass, as `{"status", "headers", "body_base64"}`.
 ///
-/// There is none for a fault in tollgate itself, which the host should raise.
+/// There is none for a fault in the program's setup or in tollgate itself, which the host should
+/// raise.
 pub fn response_to(failure: &Failure) -> Option<Value> {
     let response = match failure {
         Failure::Gate(error) => ErrorResponse::from(error.clone()),
@@ -121,7 +122,7 @@ pub fn response_to(failure: &Failure) -> Option<Value> {
         Failure::Skipped(objection) => ErrorResponse::skipped(objection),
         Failure::Throttled(refusal) => ErrorResponse::from(*refusal),
         Failure::Invalid(cause) => ErrorResponse::invalid(cause),
-        Failure::Bug(_) => return None,
+        Failure::Setup(_) | Failure::Bug(_) => return None,
     };
     Some(response_data(&response.into_http()))
 }

@@ -237,9 +237,5 @@ export function encode(fields: object): string {
 export function withFields<T>(fields: object, use: (json: string) => T | Failure): T {
   const encoder = new Encoder();
   const result = use(JSON.stringify(encoder.plain(fields, "", "", 0)));
-  try {
-    return checked(result);
-  } catch (error) {
-    throw error instanceof InvalidInput ? new InvalidInput(encoder.respell(error.message)) : error;
-  }
+  return checked(result, (message) => encoder.respell(message));
 }

@@ -85,9 +85,9 @@ function withAdvice(message: string): string {
   return option ? `${message}; ${advice}` : message;
 }
 
-export function errorFrom(failure: Failure): Error {
+export function errorFrom(failure: Failure, reword = withAdvice): Error {
   const data = decode<FailureData>(failure.data());
-  const message = data.class === "InvalidInput" ? withAdvice(data.message) : data.message;
+  const message = data.class === "InvalidInput" ? reword(data.message) : data.message;
   const error = new CLASSES[data.class](message);
   failures.set(error, failure);
   const isObjection = error instanceof Objection;
@@ -97,15 +97,15 @@ export function errorFrom(failure: Failure): Error {
 /** What the bridge knows of an error that tollgate has thrown. */
 export function failureOf(error: unknown): Failure | undefined {
   if (error instanceof InvalidInput) {
-    return new native.Failure(error.message);
+    return failures.get(error) ?? new native.Failure(error.message);
   }
   return error instanceof Error ? failures.get(error) : undefined;
 }
 
 /** Gives what the native module has returned, or throws it if it is a failure. */
-export function checked<T>(value: T | Failure): T {
+export function checked<T>(value: T | Failure, reword?: (message: string) => string): T {
   if (value instanceof native.Failure) {
-    throw errorFrom(value);
+    throw errorFrom(value, reword);
   }
   return value;
 }

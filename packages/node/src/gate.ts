@@ -22,6 +22,28 @@ export interface GateOptions {
   clock?: ManualClock;
 }
 
+/** Gives the arguments of either of the gate's constructors as one object. */
+function settingsFrom(given: unknown[]): Record<string, unknown> {
+  if (given.length === 0) {
+    return {};
+  }
+  const [first, second] = given;
+  const isOptions = typeof first === "object" && first !== null && !(first instanceof URL);
+  const hasStore = !isOptions || second !== undefined;
+  const options = record(hasStore ? (second ?? {}) : first, "options");
+  const settings: Record<string, unknown> = { ...options };
+  if (hasStore) {
+    settings.store = first;
+  }
+  for (const name of ["store", "policy"]) {
+    // JSON would drop an undefined, and the bridge would then take the default.
+    if (name in settings) {
+      settings[name] ??= null;
+    }
+  }
+  return settings;
+}
+
 /**
  * Judges calls against one store and namespace. Make one, and share it.
  *
@@ -30,18 +52,13 @@ export interface GateOptions {
  */
 export class Gate extends OperatorMethods {
   /** The store is `memory:`, `sqlite:PATH`, `redis://…` or `postgres://…`. */
-  constructor(store: string | URL | undefined, options?: GateOptions);
-  /** Finds its store and policy as the `tollgate` command does. */
+  constructor(store: string | URL, options?: GateOptions);
+  /** Finds its store and policy as the `tollgate` command does. An `undefined` is an error. */
   constructor(options?: GateOptions);
-  constructor(first?: string | URL | GateOptions, second?: GateOptions) {
-    const hasStore = typeof first !== "object" || first instanceof URL || second !== undefined;
-    const { clock, ...others } = record((hasStore ? second : first) ?? {}, "options");
+  constructor(...given: unknown[]) {
+    const { clock, ...settings } = settingsFrom(given);
     if (clock !== undefined && !(clock instanceof ManualClock)) {
       throw wrongType("clock", "a ManualClock", clock);
-    }
-    const settings = hasStore ? { ...others, store: first } : others;
-    if (hasStore && !(first === undefined || first instanceof URL)) {
-      text(first, "store");
     }
     // Not respelled, since an error may be about a policy file.
     super(checked(native.openGate(encode(settings), clock?.native)));

@@ -57,6 +57,18 @@ test("it serves a plain server, with inputs, only and a ticket's header", async 
   assert.deepEqual(statuses, [429, 200, 200, 409, 400]);
 });
 
+test("a limit that is not registered is the server's error", async (t) => {
+  const { gate } = manual();
+  const app = express().set("env", "test");
+  app.get("/:rule", (request) => gate.guard("refund", { [request.params.rule]: "stripe" }));
+  const url = await serve(t, app.use(errorHandler));
+  for (const rule of ["rateLimit", "semaphore"]) {
+    const response = await fetch(`${url}/${rule}`);
+    assert.equal(response.status, 500);
+    assert.match(await response.text(), /InvalidInput.*stripe/);
+  }
+});
+
 test("the status ends the permit", async (t) => {
   const { gate, clock } = manual();
   const app = express().use(guardMiddleware(gate.guard("g", { lock: "k", history: 9 })));

@@ -153,6 +153,16 @@ test("a gate reads a policy, and shows no password", async () => {
   assert.throws(() => new Gate(6379), invalid(/store/));
 });
 
+test("an unset variable does not stand for the default store or policy", () => {
+  for (const blank of [undefined, null, ""]) {
+    assert.throws(() => new Gate(blank), invalid(/store: it has no value.*leave it out/));
+    assert.throws(() => new Gate(blank, { namespace: "shop" }), invalid(/store: it has no value/));
+    assert.throws(() => new Gate({ store: blank }), invalid(/store: it has no value/));
+    assert.throws(() => new Gate({ policy: blank }), invalid(/policy: it has no value/));
+  }
+  assert.equal(new Gate("memory:", undefined).namespace, "tollgate");
+});
+
 test("a result is bytes, and tokens say what they are", async () => {
   const { gate } = manual();
   const guard = gate.guard("g", { once: { key: "k", retain: "1h" }, orderedLock: "line" });

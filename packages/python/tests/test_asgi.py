@@ -205,6 +205,27 @@ def test_an_outage_is_a_503_that_names_no_server(own_redis, guarded):
     assert (answer.status_code, "127.0.0.1" in answer.text) == (503, False)
 
 
+@pytest.mark.parametrize("rule", ["rate_limit", "semaphore"])
+def test_a_limit_that_is_not_registered_is_the_servers_error(gate, app, rule):
+    app.add_exception_handler(tollgate.Error, error_handler)
+
+    @app.get("/refund")
+    async def refund():
+        gate.guard("refund", **{rule: "stripe"})
+
+    @app.get("/order")
+    async def order():
+        gate.guard("order", lock="{id}")(id="").check()
+
+    async def get(path):
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(app)) as client:
+            return await client.get(f"http://test{path}")
+
+    with pytest.raises(tollgate.InvalidInput, match="stripe"):
+        asyncio.run(get("/refund"))
+    assert asyncio.run(get("/order")).status_code == 400
+
+
 def test_a_route_can_have_a_guard_of_its_own(gate, app, serve):
     refund = gate.guard("refund", rate_limit={"key": "order:{order_id}", "limits": "1/min"})
     app.add_exception_handler(tollgate.Error, error_handler)

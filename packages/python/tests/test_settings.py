@@ -63,6 +63,13 @@ def test_a_wrong_setting_is_named(policy):
     assert "hunter2" not in str(error.value)
 
 
+@pytest.mark.parametrize("blank", [None, "", " "])
+@pytest.mark.parametrize("setting", ["store", "policy"])
+def test_an_unset_variable_does_not_stand_for_the_default(setting, blank):
+    with pytest.raises(tollgate.InvalidInput, match=f"{setting}: it has no value.*leave it out"):
+        tollgate.Gate(**{setting: blank})
+
+
 def test_a_lost_lease_is_a_warning(gate, clock, caplog):
     with pytest.raises(tollgate.LeaseLost), gate.guard("refund", lock="100%s")():
         clock.jump(61)

@@ -186,6 +186,10 @@ RSpec.describe Tollgate::Lockable do
   it "can use a policy's guard, and keeps its gate until a setting changes", :typed do
     File.write("#{folder}/policy.toml", "[guards.refund]\nlock = 'order:{id}'")
     refund = lockable { with_guard(:refund) }
+    # A policy cannot be unset, so this one goes in a configuration of its own.
+    shared = Tollgate.instance_variable_get(:@configuration)
+    Tollgate.instance_variable_set(:@configuration, Tollgate::Configuration.new)
+    configure(store: "memory:", clock:)
     Tollgate.configure { |config| config.policy = Pathname("#{folder}/policy.toml") }
     refund.guarded(id: 1, wait: 5) do
       Tollgate.configure { |config| config.semaphores.register(:db, limit: 1) }
@@ -193,6 +197,6 @@ RSpec.describe Tollgate::Lockable do
       expect(refund.tollgate_guard.check(id: 1).reason).to eq :lock_held
     end
   ensure
-    Tollgate.configure { |config| config.policy = nil }
+    Tollgate.instance_variable_set(:@configuration, shared)
   end
 end

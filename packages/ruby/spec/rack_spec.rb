@@ -14,6 +14,16 @@ RSpec.describe Tollgate::Rack do
 
   def problem(response) = [response.status, JSON.parse(response.body)["reason"]]
 
+  it "leaves a limit that is not registered to the server, as its own error" do
+    %i[with_rate_limit with_semaphore].each do |macro|
+      refund = Class.new { include Tollgate::Lockable }
+      refund.public_send(macro, :unregistered)
+      expect { refund.guarded { raise } }.to raise_error(Tollgate::InvalidInput, /unregistered/) do |error|
+        expect { described_class.response_to(error) }.to raise_error(error)
+      end
+    end
+  end
+
   describe Tollgate::Rack::GuardMiddleware do
     it "gives a rate's headers and then a 429, by the peer's address", :typed do
       guard = gate.guard("api", rate_limit: { key: "{client_ip}{path}", limits: "1/min" })

@@ -44,6 +44,18 @@ RSpec.describe "what the gem takes and gives" do
     expect(gate.status.keys).to be_empty
   end
 
+  it "does not take an unset variable for the default store or policy" do
+    [nil, ""].each do |blank|
+      expect { Tollgate::Gate.new(blank) }.to raise_error(Tollgate::InvalidInput, /store: it has no value/)
+      expect { Tollgate::Gate.new(policy: blank) }.to raise_error(Tollgate::InvalidInput, /policy: it has no value/)
+      %w[store policy].each do |setting|
+        config = Tollgate::Configuration.new
+        config.public_send("#{setting}=", blank)
+        expect { config.gate }.to raise_error(Tollgate::InvalidInput, /#{setting}: it has no value/)
+      end
+    end
+  end
+
   it "shows no password" do
     configure(store: "redis://:hunter2@127.0.0.1:1")
     Tollgate.configure { |config| expect([config, gate, guard].inspect).not_to include "hunter2" }

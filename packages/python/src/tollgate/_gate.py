@@ -1,6 +1,7 @@
 """The gate, and what workers do with it."""
 
 from os import PathLike
+from types import EllipsisType
 from typing import Self, Unpack
 
 from tollgate import _native
@@ -28,18 +29,18 @@ class Gate(OperatorMethods):
 
     def __init__(
         self,
-        store: str | None = None,
+        store: str | EllipsisType = ...,
         *,
         namespace: str | None = None,
-        policy: str | PathLike[str] | None = None,
+        policy: str | PathLike[str] | EllipsisType = ...,
         store_timeout: Duration | None = None,
         clock: ManualClock | None = None,
     ) -> None:
         """Make a gate, without connecting.
 
         Args:
-            store: `memory:`, `sqlite:PATH`, `redis://…` or `postgres://…`. With none, the gate
-                finds its store and policy as the `tollgate` command does.
+            store: `memory:`, `sqlite:PATH`, `redis://…` or `postgres://…`. If it is left out, the
+                gate finds its store and policy as the `tollgate` command does. None is an error.
             namespace: Keeps these keys apart from others in the store. The default is `tollgate`.
             policy: A policy file, whose guards and named limits the gate then has.
             store_timeout: How long the store may take to answer. The default is 2 s.
@@ -53,7 +54,8 @@ class Gate(OperatorMethods):
             "policy": policy,
             "store_timeout": store_timeout,
         }
-        self._native = _native.Gate(encode(settings), clock._native if clock else None)
+        given = {name: value for name, value in settings.items() if value is not ...}
+        self._native = _native.Gate(encode(given), clock._native if clock else None)
 
     def __repr__(self) -> str:
         return f"<Gate namespace={self.namespace!r}>"

@@ -34,7 +34,7 @@ module Tollgate
 
       define_method(:"#{setting}=") do |value|
         @making.synchronize do
-          @gate = nil unless @settings[setting] == value
+          @gate = nil unless @settings.key?(setting) && @settings[setting] == value
           @settings[setting] = value
         end
       end
@@ -57,7 +57,7 @@ module Tollgate
     end
 
     def make_gate
-      gate = Gate.new(store, **@settings.except(:store))
+      gate = Gate.new(*@settings.slice(:store).values, **@settings.except(:store))
       @named.each { |(method, name), fields| gate.public_send(method, name, **fields) }
       gate
     end

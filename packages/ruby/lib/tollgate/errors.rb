@@ -77,7 +77,10 @@ module Tollgate
     # Why the bridge has no answer. The extension raises its `to_error`.
     class Failure
       def self.behind(error)
-        error.is_a?(InvalidInput) ? Native.invalid(error.message) : error.instance_variable_get(:@failure)
+        failure = error.instance_variable_get(:@failure)
+        return failure if failure
+
+        Native.invalid(error.message) if error.is_a?(InvalidInput)
       end
 
       def to_error

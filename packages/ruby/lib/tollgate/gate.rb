@@ -12,19 +12,24 @@ module Tollgate
   class Gate
     include OperatorMethods
 
+    # Unlike nil, which is what an unset environment variable gives.
+    LEFT_OUT = Object.new.freeze
+    private_constant :LEFT_OUT
+
     # @api private
     attr_reader :native
 
-    # @param store "memory:", "sqlite:PATH", "redis://…" or "postgres://…". With none, the gate finds
-    #   its store and policy as the `tollgate` command does.
+    # @param store "memory:", "sqlite:PATH", "redis://…" or "postgres://…". If it is left out, the gate
+    #   finds its store and policy as the `tollgate` command does. Nil is an error.
     # @param namespace Keeps these keys apart from others in the store. The default is "tollgate".
     # @param policy A policy file, whose guards and named limits the gate then has.
     # @param store_timeout How long the store may take to answer. The default is 2 s.
     # @param clock For tests. The store is then in memory, whatever the policy says.
-    def initialize(store = nil, namespace: nil, policy: nil, store_timeout: nil, clock: nil)
+    def initialize(store = LEFT_OUT, namespace: nil, policy: LEFT_OUT, store_timeout: nil, clock: nil)
       raise Values.wrong_type("clock", "a ManualClock", clock) unless clock.nil? || clock.is_a?(ManualClock)
 
-      @native = Native.gate(Values.encode({ store:, namespace:, policy:, store_timeout: }), clock&.native)
+      given = { store:, namespace:, policy:, store_timeout: }.reject { |_, value| LEFT_OUT.equal?(value) }
+      @native = Native.gate(Values.encode(given), clock&.native)
       Events.log
     end
 

@@ -52,7 +52,7 @@ class Response:
     def to(cls, error: Error) -> Self:
         """Answer with `application/problem+json`, which shows no key or holder."""
         failure = getattr(error, "_failure", None)
-        if isinstance(error, ValueError):
+        if failure is None and isinstance(error, ValueError):
             failure = _native.Failure(str(error))
         data = failure and failure.response()
         if not data:
