@@ -7,7 +7,7 @@ Gem::Specification.new do |gem|
   gem.summary = "Locks, semaphores, rate limits, once-per-period and strict ordering, admitted in one atomic step"
   gem.authors = ["The tollgate developers"]
   gem.licenses = ["MIT", "Apache-2.0"]
-  gem.files = Dir["lib/**/*.{rb,so}", "sig/*.rbs", "README.md", "LICENSE-*"]
+  gem.files = Dir["lib/**/*.{rb,so}", "sig/*.rbs", "docs/**/*.*", "README.md", "LICENSE-*", "THIRD-PARTY"]
   gem.metadata["rubygems_mfa_required"] = "true"
 
   # An extension loads only in the minor version of Ruby that it was built for.

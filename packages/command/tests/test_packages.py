@@ -64,7 +64,9 @@ def test_it_installs_and_runs_a_job_once(install, tmp_path):
     assert len(list(share.glob("zsh/*/_tollgate"))) == 1
     for completions in ["bash-completion/completions/tollgate", "fish/*/tollgate.fish"]:
         assert "unsuspend" in next(share.glob(completions)).read_text()
-    assert "==== tokio v" in (share / "doc/tollgate/THIRD-PARTY").read_text(encoding="utf-8")
+    notices = (share / "doc/tollgate/THIRD-PARTY").read_text(encoding="utf-8")
+    assert "==== tokio v" in notices and "GNU C Library" in notices
+    assert "](" not in (share / "doc/tollgate/README.md").read_text(encoding="utf-8")
 
 
 def test_the_debian_package_has_a_unit_for_its_binary_and_leaves_the_policy(tmp_path):
