@@ -29,8 +29,9 @@ pub(super) const DESCRIPTORS: usize = 6;
 
 /// Fails unless the process can open this many more files.
 pub(super) fn check_descriptors(count: usize) -> std::io::Result<()> {
-    let pipes = (0..count.div_ceil(2)).map(|_| std::io::pipe());
-    pipes.collect::<Result<Vec<_>, _>>().map(drop)
+    let (reader, _writer) = std::io::pipe()?;
+    let copies = (2..count).map(|_| reader.try_clone());
+    copies.collect::<Result<Vec<_>, _>>().map(drop)
 }
 
 fn start_thread() -> std::io::Result<(Handle, oneshot::Sender<()>)> {
