@@ -108,7 +108,12 @@ fn priority(node: &Node<'_>) -> Read<Duration> {
 /// The command has `--wait` and `--ttl` for a whole call, so people look for them on a guard.
 fn advise_on_rule_setting(field: &str) -> Option<String> {
     let example = format!("lock = {{ key = \"k\", {field} = \"5s\" }}");
-    matches!(field, "wait" | "ttl").then(|| format!("it belongs to a rule, as in {example}"))
+    let advice = format!("it belongs to a rule, as in {example}");
+    match field {
+        "wait" => Some(advice),
+        "ttl" => Some(advice + "; a period, once, ordered lock or latest has a lease_ttl"),
+        _ => None,
+    }
 }
 
 impl<'a> GuardTable<'a> {

@@ -126,7 +126,8 @@ impl<'a> Node<'a> {
             let advice = match unknown.name {
                 // In TOML, a line that is added at the end belongs to the last table.
                 "store" | "namespace" | "store_timeout" => {
-                    "it belongs at the top of the policy file".to_owned()
+                    "it is a setting of the gate, so it belongs at the top of a policy file"
+                        .to_owned()
                 }
                 name => advise(name).unwrap_or_else(|| suggest(name, known.iter().copied())),
             };

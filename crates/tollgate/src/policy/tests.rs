@@ -399,7 +399,10 @@ fn a_blocking_gate_in_another_namespace_finds_the_policys_overdue_periods() {
 fn a_field_in_the_wrong_place_is_told_its_own() {
     for (field, advice) in [
         ("wait", r#"as in lock = { key = "k", wait = "5s" }"#),
-        ("ttl", "it belongs to a rule"),
+        (
+            "ttl",
+            "a period, once, ordered lock or latest has a lease_ttl",
+        ),
         ("store", "it belongs at the top"),
     ] {
         let policy = format!("[guards.g]\nlock = 'k'\n{field} = '5s'").parse::<Policy>();

@@ -147,6 +147,18 @@ fn a_call_that_waits_for_a_lock_keeps_nothing_that_its_holder_may_go_on_to_take(
     }
 }
 
+fn nested_work_gets_past_a_place_that_is_kept_for_its_own_slots_by_a_priority(world: &World) {
+    under_any_name(world, |process, cap| {
+        let outer = process.admitted(&Semaphore::new(2).weight(2).on(cap));
+        let waiter = process.queue(&slots(2, cap).and(Semaphore::new(1), "inner"));
+        let inner = slots(1, "inner");
+        process.denied(&inner, Reason::SemaphoreFull);
+        process.succeed(process.call(&inner).priority(secs(3_600)));
+        drop(outer);
+        drop(waiter.admitted());
+    });
+}
+
 fn a_call_that_a_limit_of_0_will_refuse_holds_up_nobody_elsewhere(world: &World) {
     under_any_name(world, |process, cap| {
         let _held = process.admitted(&slots(1, "tenant"));
@@ -191,6 +203,7 @@ on_every_store!(
     the_first_rule_to_object_gives_the_reason_and_the_wait_wherever_the_call_stands,
     a_call_is_not_refused_later_by_an_earlier_rule_with_a_shorter_wait,
     a_call_that_waits_for_a_lock_keeps_nothing_that_its_holder_may_go_on_to_take,
+    nested_work_gets_past_a_place_that_is_kept_for_its_own_slots_by_a_priority,
     a_call_that_a_limit_of_0_will_refuse_holds_up_nobody_elsewhere,
     a_report_names_the_line_in_which_the_call_stands,
 );

@@ -82,7 +82,11 @@ fn holder(holder: &Holder) -> String {
 }
 
 fn slots(slots: &Slots) -> String {
-    format!("{} of {} in use", slots.in_use, slots.limit)
+    match (slots.in_use, slots.limit) {
+        // A key that has only waiters may have no limit on record.
+        (0, 0) => "0 in use".to_owned(),
+        (in_use, limit) => format!("{in_use} of {limit} in use"),
+    }
 }
 
 fn usage(usage: &Usage) -> Vec<String> {
