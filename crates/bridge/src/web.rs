@@ -4,6 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
+use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -50,6 +51,7 @@ impl Head {
         let (status, mut headers) = self.into_parts();
         match cooling {
             Some(cooling) => cooling.heed(&permit, status, &headers).await,
+            None if has_final_headers(status, &headers) => {}
             None => write_rate_limit_headers(&permit.windows(), &mut headers),
         }
         let ending = name_of(Ending::from(status));
@@ -57,6 +59,19 @@ impl Head {
         let limits = limits.filter(|(name, _)| name.as_str().starts_with("ratelimit-"));
         let data = json!({ "ending": ending, "headers": pairs(limits) });
         Ok(HostAnswer::Data(data))
+    }
+}
+
+/// Whether this is a rate's refusal or a suspension from further in. An outer guard may have more
+/// left of its own limit, which would tell the client to try again at once.
+fn has_final_headers(status: StatusCode, headers: &HeaderMap) -> bool {
+    match status {
+        StatusCode::TOO_MANY_REQUESTS => headers.contains_key("ratelimit-remaining"),
+        // Its reason is in the body, so a store's error passes for a suspension.
+        StatusCode::SERVICE_UNAVAILABLE => headers
+            .get(CONTENT_TYPE)
+            .is_some_and(|it| it == "application/problem+json"),
+        _ => false,
     }
 }
 

@@ -25,6 +25,21 @@ test("a rate gives its headers, and then a 429", async (t) => {
   assert.equal((await gate.status()).keys[0].key, "127.0.0.1/v1/a");
 });
 
+test("the headers of an inner refusal and suspension are left alone", async (t) => {
+  const { gate } = manual();
+  const outer = gate.guard("outer", { rateLimit: { key: "requests", limits: "5/min" } });
+  const inner = gate.guard("inner", { rateLimit: { key: "tokens", limits: "100/day", cost: 60 } });
+  const url = await serve(t, express().use(guardMiddleware(outer), guardMiddleware(inner), ok));
+  const statusAndLimit = async () => {
+    const { status, headers } = await fetch(url);
+    return [status, headers.get("ratelimit-limit")];
+  };
+  assert.deepEqual(await statusAndLimit(), [200, "5"]);
+  assert.deepEqual(await statusAndLimit(), [429, "100"]);
+  await gate.suspend("tokens");
+  assert.deepEqual(await statusAndLimit(), [503, null]);
+});
+
 test("a client_ip from inputs counts by its network too", async (t) => {
   const guard = manual().gate.guard("api", { rateLimit: { key: "{client_ip}", limits: "1/min" } });
   const inputs = (request) => ({ client_ip: request.headers["x-real-ip"] });

@@ -70,6 +70,17 @@ def guarded(app, serve):
     return guarded
 
 
+def test_the_headers_of_an_inner_refusal_and_suspension_are_left_alone(gate, app, guarded):
+    inner = gate.guard("inner", rate_limit={"key": "tokens", "limits": "100/day", "cost": 60})
+    app.add_middleware(GuardMiddleware, guard=inner)
+    client = guarded(gate.guard("outer", rate_limit={"key": "requests", "limits": "5/min"}))
+    answers = [client.get("/"), client.get("/")]
+    gate.suspend("tokens")
+    answers.append(client.get("/"))
+    limits = [(answer.status_code, answer.headers.get("ratelimit-limit")) for answer in answers]
+    assert limits == [(200, "5"), (429, "100"), (503, None)]
+
+
 def test_a_rate_gives_its_headers_and_then_a_429(gate, clock, guarded):
     client = guarded(gate.guard("api", rate_limit={"key": "ip:{client_ip}", "limits": "2/min"}))
     clock.advance(20)

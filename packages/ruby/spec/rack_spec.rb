@@ -35,6 +35,17 @@ RSpec.describe Tollgate::Rack do
       expect(problem(second)).to eq [429, "rate_limited"]
     end
 
+    it "leaves the headers of an inner refusal and suspension alone" do
+      outer = gate.guard("outer", rate_limit: { key: "requests", limits: "5/min" })
+      inner = gate.guard("inner", rate_limit: { key: "tokens", limits: "100/day", cost: 60 })
+      app = described_class.new(proc { text(200) }, inner)
+      client = client_of(described_class, outer) { |env| app.call(env) }
+      answers = Array.new(2) { client.get("/") }
+      gate.suspend("tokens")
+      answers << client.get("/")
+      expect(answers.map { |it| [it.status, it["RateLimit-Limit"]] }).to eq [[200, "5"], [429, "100"], [503, nil]]
+    end
+
     it "counts a client_ip from inputs by its network too" do
       guard = gate.guard("api", rate_limit: { key: "{client_ip}", limits: "1/min" })
       inputs = ->(request) { { client_ip: request.get_header("HTTP_X_REAL_IP") } }

@@ -57,10 +57,23 @@ export function errorHandler(
   next: Next,
 ): void {
   const answer = response.headersSent ? undefined : failureOf(error)?.response();
-  if (answer) {
-    send(response, decode<Answer>(answer));
-  } else {
+  if (!answer) {
     next(error);
+    return;
+  }
+  const refusal = decode<Answer>(answer);
+  if (refusal.status === 503) {
+    removeRateLimitHeaders(response);
+  }
+  send(response, refusal);
+}
+
+/** What an earlier guard has left of its own limit would tell the client to try again at once. */
+function removeRateLimitHeaders(response: ServerResponse): void {
+  for (const name of response.getHeaderNames()) {
+    if (name.startsWith("ratelimit-")) {
+      response.removeHeader(name);
+    }
   }
 }
 

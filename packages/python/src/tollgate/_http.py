@@ -66,6 +66,6 @@ def decoded(headers: Iterable[tuple[bytes, bytes]]) -> list[tuple[str, str]]:
 def answered(permit: Permit, status: int, headers: Iterable[tuple[bytes, bytes]]) -> Any:
     """Tell the bridge of a response's head. It answers with the `ending` and `headers` to set."""
     # Only these bear on a permit, and a response may have many others.
-    wanted = (b"date", b"retry-after", b"ratelimit-")
+    wanted = (b"content-type", b"date", b"retry-after", b"ratelimit-")
     pairs = decoded(pair for pair in headers if pair[0].lower().startswith(wanted))
     return permit._native.ask(request("answered", status=status, headers=pairs))

@@ -69,7 +69,8 @@ module Tollgate
 
       def answer(permit, status, headers, body)
         own, others = headers.to_h.partition { |name, _| name.to_s.downcase.start_with?("ratelimit-") }
-        head = Protocol.head(status, own)
+        content_type = others.select { |name, _| name.to_s.casecmp?("content-type") }
+        head = Protocol.head(status, own + content_type)
         ending, limits = JSON.parse(Waiting.ask(permit.native, :answered, **head)).values_at("ending", "headers")
         headers = others.to_h.merge(Protocol.headers(limits)) if limits.any?
         [status, headers, HeldBody.around(body, permit, ending)]
