@@ -39,13 +39,14 @@ struct SharedByScopes {
 struct GateSettings {
     #[serde(default, deserialize_with = "not_blank")]
     store: Option<String>,
+    #[serde(default, deserialize_with = "not_blank")]
     namespace: Option<String>,
     #[serde(default, deserialize_with = "not_blank")]
     policy: Option<String>,
     store_timeout: Option<Length>,
 }
 
-/// Taking a null for the default would put a host on a store of its own, where it excludes nobody.
+/// Taking a null for the default would give a host keys of its own, where it excludes nobody.
 fn not_blank<'de, D: Deserializer<'de>>(setting: D) -> Result<Option<String>, D::Error> {
     match Option::<String>::deserialize(setting)? {
         Some(text) if !text.trim().is_empty() => Ok(Some(text)),

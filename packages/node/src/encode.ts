@@ -13,7 +13,8 @@ const DEEPEST = 8;
 /** The durations that are seldom under a second, unlike a wait or a debounce. */
 const LONG_DURATIONS: ReadonlySet<string> = new Set([
   ...["ttl", "leaseTtl", "maxHold", "poisonPillTimeout"],
-  ...["period", "every", "retain", "due"],
+  ...["period", "every", "retain", "due", "maxDelay"],
+  ...["lasting", "max", "defaultCoolDown", "maxCoolDown"],
 ]);
 
 /** Makes an error that does not show the value, which may hold a password. */

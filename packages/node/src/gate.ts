@@ -35,7 +35,7 @@ function settingsFrom(given: unknown[]): Record<string, unknown> {
   if (hasStore) {
     settings.store = first;
   }
-  for (const name of ["store", "policy"]) {
+  for (const name of ["store", "namespace", "policy"]) {
     // JSON would drop an undefined, and the bridge would then take the default.
     if (name in settings) {
       settings[name] ??= null;

@@ -6,6 +6,7 @@ import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { inspect } from "node:util";
 import * as tollgate from "tollgate";
+import { guardedFetch } from "tollgate/fetch";
 import { manual, scratch } from "./support.js";
 
 const { Gate, InvalidInput, Throttle, TollgateError } = tollgate;
@@ -51,6 +52,19 @@ test("every duration of a guard is in milliseconds", () => {
   assert.equal(guards.map((fields) => gate.guard("g", fields)).length, 5);
 });
 
+test("a control, a pause and a client's cool-downs refuse seconds too", async () => {
+  const { gate } = manual();
+  const guard = gate.guard("g", { lock: "k" });
+  const asSeconds = invalid(/looks like seconds/);
+  const permit = await guard.acquire();
+  await assert.rejects(gate.suspend("k", { lasting: 3600 }), asSeconds);
+  await assert.rejects(gate.setOverride("k", { limit: 1, lasting: 3600 }), asSeconds);
+  await assert.rejects(permit.pause(3600), asSeconds);
+  await permit.succeed();
+  assert.throws(() => guardedFetch(guard, { defaultCoolDown: 5 }), asSeconds);
+  assert.throws(() => guardedFetch(guard, { maxCoolDown: 600 }), asSeconds);
+});
+
 test("a number that was evidently meant as seconds is refused, with both right forms", () => {
   const { gate } = manual();
   const key = "k";
@@ -60,6 +74,7 @@ test("a number that was evidently meant as seconds is refused, with both right f
     [{ once: { key, retain: 3600 } }, /once\.retain: .*"3600ms" or "3600s"/],
     [{ lock: { key, ttl: 30 } }, /lock\.ttl: .*"30ms" or "30s"/],
     [{ lock: key, maxHold: 999 }, /maxHold/],
+    [{ latest: { key, maxDelay: 120 } }, /maxDelay/],
     [{ period: { key, every: 86_400 } }, /period\.every/],
     [{ period: { key, every: "day", due: 600 } }, /period\.due/],
     [{ orderedLock: { key, leaseTtl: 60 } }, /leaseTtl/],
@@ -153,11 +168,12 @@ test("a gate reads a policy, and shows no password", async () => {
   assert.throws(() => new Gate(6379), invalid(/store/));
 });
 
-test("an unset variable does not stand for the default store or policy", () => {
+test("an unset variable does not stand for the default of a setting", () => {
   for (const blank of [undefined, null, ""]) {
     assert.throws(() => new Gate(blank), invalid(/store: it has no value.*leave it out/));
     assert.throws(() => new Gate(blank, { namespace: "shop" }), invalid(/store: it has no value/));
     assert.throws(() => new Gate({ store: blank }), invalid(/store: it has no value/));
+    assert.throws(() => new Gate({ namespace: blank }), invalid(/namespace: it has no value/));
     assert.throws(() => new Gate({ policy: blank }), invalid(/policy: it has no value/));
   }
   assert.equal(new Gate("memory:", undefined).namespace, "tollgate");

@@ -64,7 +64,7 @@ def test_a_wrong_setting_is_named(policy):
 
 
 @pytest.mark.parametrize("blank", [None, "", " "])
-@pytest.mark.parametrize("setting", ["store", "policy"])
+@pytest.mark.parametrize("setting", ["store", "namespace", "policy"])
 def test_an_unset_variable_does_not_stand_for_the_default(setting, blank):
     with pytest.raises(tollgate.InvalidInput, match=f"{setting}: it has no value.*leave it out"):
         tollgate.Gate(**{setting: blank})

@@ -44,11 +44,11 @@ RSpec.describe "what the gem takes and gives" do
     expect(gate.status.keys).to be_empty
   end
 
-  it "does not take an unset variable for the default store or policy" do
+  it "does not take an unset variable for the default of a setting" do
     [nil, ""].each do |blank|
       expect { Tollgate::Gate.new(blank) }.to raise_error(Tollgate::InvalidInput, /store: it has no value/)
       expect { Tollgate::Gate.new(policy: blank) }.to raise_error(Tollgate::InvalidInput, /policy: it has no value/)
-      %w[store policy].each do |setting|
+      %w[store namespace policy].each do |setting|
         config = Tollgate::Configuration.new
         config.public_send("#{setting}=", blank)
         expect { config.gate }.to raise_error(Tollgate::InvalidInput, /#{setting}: it has no value/)

@@ -31,7 +31,7 @@ class Gate(OperatorMethods):
         self,
         store: str | EllipsisType = ...,
         *,
-        namespace: str | None = None,
+        namespace: str | EllipsisType = ...,
         policy: str | PathLike[str] | EllipsisType = ...,
         store_timeout: Duration | None = None,
         clock: ManualClock | None = None,

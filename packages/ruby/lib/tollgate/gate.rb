@@ -25,7 +25,7 @@ module Tollgate
     # @param policy A policy file, whose guards and named limits the gate then has.
     # @param store_timeout How long the store may take to answer. The default is 2 s.
     # @param clock For tests. The store is then in memory, whatever the policy says.
-    def initialize(store = LEFT_OUT, namespace: nil, policy: LEFT_OUT, store_timeout: nil, clock: nil)
+    def initialize(store = LEFT_OUT, namespace: LEFT_OUT, policy: LEFT_OUT, store_timeout: nil, clock: nil)
       raise Values.wrong_type("clock", "a ManualClock", clock) unless clock.nil? || clock.is_a?(ManualClock)
 
       given = { store:, namespace:, policy:, store_timeout: }.reject { |_, value| LEFT_OUT.equal?(value) }
