@@ -230,6 +230,17 @@ def test_a_wrong_declaration_is_named(tasks):
             declare(do_nothing, **options)
 
 
+def test_a_class_of_task_may_keep_a_guard_to_call_itself(gate):
+    class Welcome(Task):
+        guard = gate.guard("welcome", lock="welcome")
+
+        def run(self):
+            with self.guard() as permit:
+                return permit.fence
+
+    assert Welcome().run() > 0
+
+
 def test_no_worker_starts_with_a_guard_on_a_plain_task(spawn):
     command = (sys.executable, "-m", "celery", "--app", "plain_task", "worker", "--pool", "solo")
     worker = spawn(*command, cwd=PROGRAMS, stderr=subprocess.STDOUT, env={"C_FORCE_ROOT": "1"})

@@ -50,10 +50,12 @@ class Guard:
         plain_task = getattr(sys.modules.get("celery.app.task"), "Task", ())
         guarded_task = getattr(sys.modules.get("tollgate.celery"), "GuardedTask", ())
         is_plain_task = issubclass(owner, plain_task) and not issubclass(owner, guarded_task)
-        if is_plain_task and name == "guard":
+        # A class that is written by hand may well call its guard itself.
+        if is_plain_task and name == "guard" and "_decorated" in vars(owner):
             raise InvalidInput(
                 f"the task {owner.__name__!r} would run unguarded; "
-                "give it base=GuardedTask, from tollgate.celery"
+                "give it base=GuardedTask, from tollgate.celery, "
+                "or rename the option if the task calls the guard itself"
             )
 
     def __call__(self, inputs: Mapping[str, Input] | None = None, /, **named: Input) -> Call:
