@@ -18,6 +18,16 @@ describe("processes", { concurrency: 3 }, () => {
     assert.deepEqual([await child.hear(), await child.finish()], ["lost: false", 0]);
   });
 
+  test("a store that hangs does not hold up an exit", async (t) => {
+    const server = await startServer("redis");
+    const env = { TOLLGATE_STORE: server.url, TOLLGATE_STORE_TIMEOUT: "1h" };
+    const child = program(t, "leave.js", ["abandoning"], env);
+    assert.equal(await child.hear(), "holding");
+    await server.order("suspend");
+    t.after(() => server.order("resume"));
+    assert.equal(await child.finish(), 0);
+  });
+
   for (const store of SHARED_STORES) {
     test(`an idle gate or a held permit keeps no process alive (${store})`, async (t) => {
       const { gate, env } = await open(store);

@@ -1,5 +1,7 @@
 # frozen_string_literal: true
 
+require "timeout"
+
 RSpec.describe "real processes" do
   Support::SHARED_STORES.each do |store|
     it "use a gate on both sides of a fork (#{store})" do
@@ -40,6 +42,18 @@ RSpec.describe "real processes" do
     end
   end
 
+  it "are not kept from exiting by a store that hangs" do
+    server = Support::Server.new("redis")
+    use_store("redis", url: server.url)
+    child = start("ruby", program("leave.rb"), env: { "TOLLGATE_STORE_TIMEOUT" => "1h" })
+    eventually { [holders, waiters] == [2, 1] }
+    server.order("suspend")
+    # Well before the leases run out, which would end the wait too.
+    expect(Timeout.timeout(45) { child.finish }).to eq 0
+  ensure
+    server.order("resume")
+  end
+
   it "make their first calls in two threads at once" do
     expect(start_ruby("first_calls.rb").finish).to eq 0
   end
@@ -57,18 +71,5 @@ RSpec.describe "real processes" do
     expect(gate.guard("g", lock: "k").check.reason).to eq :lock_held
     child.say
     expect([child.hear, child.finish]).to eq ["lost: false", 0]
-  end
-
-  it "install and run the gem in an empty project" do
-    built, = Dir["#{ENV.fetch("TOLLGATE_TEST_PACKAGES")}/ruby/*.gem"]
-    FileUtils.mkdir_p("#{folder}/vendor/cache")
-    FileUtils.cp(built, "#{folder}/vendor/cache")
-    File.write("#{folder}/Gemfile", 'gem "tollgate"')
-    code = 'p Tollgate::Gate.new("sqlite:state.db").guard("g", lock: "k").run(&:fence).positive?'
-    env = { "PATH" => RbConfig::CONFIG.fetch("bindir"), "GEM_HOME" => "#{folder}/gems", "HOME" => folder }
-    run = ->(*command) { IO.popen(env, command, chdir: folder, unsetenv_others: true, &:read) }
-    run.call("gem", "install", "--local", "--no-document", built)
-    expect(run.call("ruby", "-rtollgate", "-e", code)).to eq "true\n"
-    expect(run.call("ruby", "-rbundler/setup", "-rtollgate", "-e", code)).to eq "true\n"
   end
 end

@@ -13,6 +13,12 @@ const ways = {
     for await (const _ of process.stdin);
     permit.succeed().then(({ recorded }) => console.log(`recorded: ${recorded}`));
   },
+  abandoning: async () => {
+    const permit = await guard.acquire();
+    console.log("holding");
+    for await (const _ of process.stdin);
+    console.log(`lost: ${permit.signal.aborted}`);
+  },
   exit: () =>
     guard.run(async () => {
       const onWait = () => process.exit(0);

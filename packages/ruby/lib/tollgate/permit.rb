@@ -127,6 +127,9 @@ module Tollgate
     # @api private
     def conclude(ending)
       @had_ended = @native.has_ended
+      # An exit waits for the threads that it kills, and only its own flush has a time limit.
+      return conclude_later(ending) unless Thread.main.alive?
+
       Waiting.wait(@native.conclude(ending), unmask: true)
     end
 
