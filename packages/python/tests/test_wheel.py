@@ -4,7 +4,10 @@ import os
 import shutil
 import subprocess
 import venv
+from importlib import metadata
 from pathlib import Path
+
+from packaging.requirements import Requirement
 
 import tollgate
 from support import ROOT
@@ -36,3 +39,13 @@ def test_the_tests_use_the_installed_package_and_it_has_its_types():
     assert not folder.is_relative_to(ROOT / "packages")
     assert (folder / "py.typed").exists()
     assert (folder / "_native.pyi").exists()
+
+
+def test_each_integration_is_an_extra_that_allows_the_tested_version():
+    wheel = metadata.distribution("tollgate-rs")
+    assert wheel.metadata.get_all("Provides-Extra") == ["asgi", "celery", "httpx", "httpx2"]
+    requirements = [Requirement(line) for line in wheel.requires]
+    assert [requirement.name for requirement in requirements] == ["celery", "httpx", "httpx2"]
+    for requirement in requirements:
+        assert str(requirement.marker) == f'extra == "{requirement.name}"'
+        assert metadata.version(requirement.name) in requirement.specifier

@@ -26,6 +26,13 @@ RSpec.describe Tollgate::Lockable do
     expect(refund.guarded(id: 1, &:bucket)).to eq "2030-05"
   end
 
+  it "reads a latest back, with its defaults" do
+    key_proc = proc { "index" }
+    expect(lockable { with_latest(&key_proc) }.latest_config).to eq(debounce: 0, stop_older: false, key_proc:)
+    given = { debounce: 5, max_delay: 60, stop_older: true }
+    expect(lockable { with_latest(**given, &key_proc) }.latest_config).to eq(**given, key_proc:)
+  end
+
   it "combines its rules in one guard", :typed do
     report = lockable do
       with_guard_options(history: 1)

@@ -142,3 +142,28 @@ class LedgerWorker < Base
     sleep
   end
 end
+
+# The version "stale" runs until a newer request stops it. A snooze that counted would be fatal.
+module Indexing
+  def self.included(job)
+    job.with_latest(debounce: 0.5, stop_older: true, lease_ttl: 6) { job.name }
+    job.with_job_policy(snooze: 0.01, max_snoozes: 0, wait_in_place: 0)
+  end
+
+  def perform(version)
+    record(self.class.name, version)
+    return unless version == "stale"
+
+    sleep 0.05 until Tollgate.current_permit.lost?
+    raise IOError, "stopped"
+  end
+end
+
+class IndexWorker < Base
+  include Indexing
+end
+
+class IndexJob < ActiveJob::Base
+  include Tollgate::Lockable
+  include Indexing
+end
