@@ -11,7 +11,8 @@ import pytest
 
 HERE = Path(__file__).parent
 PACKAGES = Path(os.environ["TOLLGATE_TEST_PACKAGES"], "command")
-[VERSION] = re.findall(r'(?m)^version = "(.+)"$', (HERE / "../../../Cargo.toml").read_text())
+ROOT = HERE.parents[2]
+[VERSION] = re.findall(r'(?m)^version = "(.+)"$', (ROOT / "Cargo.toml").read_text())
 PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 
 
@@ -28,18 +29,24 @@ def package(pattern):
 
 def dpkg(root, *arguments):
     forced = ["--force-not-root", "--force-script-chrootless", f"--log={root}/log"]
-    run("dpkg", f"--root={root}", *forced, *arguments, env={"PATH": PATH})
+    return run("dpkg", f"--root={root}", *forced, *arguments, env={"PATH": PATH})
 
 
 def from_tarball(folder):
     tarball = package(f"tollgate-{VERSION}-*-linux.tar.gz")
-    run("tar", "xzf", tarball, "--strip-components=1", "-C", folder)
+    page = (ROOT / "docs/install.md").read_text(encoding="utf-8")
+    [flags] = re.findall(r"tar xzf \S+ (.+) -C /usr/local", page)
+    run("tar", "xzf", tarball, *flags.split(), "-C", folder)
     return folder
 
 
+def install_debian_package(root):
+    (root / "var/lib/dpkg").mkdir(parents=True)
+    return dpkg(root, "--install", package(f"tollgate_{VERSION}_*.deb"))
+
+
 def from_debian_package(folder):
-    (folder / "var/lib/dpkg").mkdir(parents=True)
-    dpkg(folder, "--install", package(f"tollgate_{VERSION}_*.deb"))
+    assert "warning" not in install_debian_package(folder).stderr
     return folder / "usr"
 
 
@@ -67,6 +74,28 @@ def test_it_installs_and_runs_a_job_once(install, tmp_path):
     notices = (share / "doc/tollgate/THIRD-PARTY").read_text(encoding="utf-8")
     assert "==== tokio v" in notices and "GNU C Library" in notices
     assert "](" not in (share / "doc/tollgate/README.md").read_text(encoding="utf-8")
+
+
+def test_the_tarball_keeps_a_link_to_the_manual_pages(tmp_path):
+    (tmp_path / "man").mkdir()
+    (tmp_path / "share").mkdir()
+    (tmp_path / "share/man").symlink_to("../man")
+    from_tarball(tmp_path)
+    assert (tmp_path / "man/man1/tollgate.1").exists()
+
+
+@pytest.mark.parametrize("copy", ["usr/local/bin/tollgate", "etc/systemd/system/tollgate.service"])
+def test_the_debian_package_warns_of_a_copy_that_hides_its_own(copy, tmp_path):
+    (tmp_path / copy).parent.mkdir(parents=True)
+    (tmp_path / copy).touch()
+    assert f"warning: /{copy} " in install_debian_package(tmp_path).stderr
+
+
+def test_the_debian_copyright_names_every_licence(tmp_path):
+    folder = from_debian_package(tmp_path) / "share/doc/tollgate"
+    for name in ["LICENSE-APACHE", "LICENSE-MIT", "THIRD-PARTY"]:
+        assert name in (folder / "copyright").read_text()
+        assert (folder / name).exists()
 
 
 def test_the_debian_package_has_a_unit_for_its_binary_and_leaves_the_policy(tmp_path):
