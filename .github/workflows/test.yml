@@ -16,7 +16,7 @@ concurrency:
 jobs:
   test:
     runs-on: ubuntu-latest
-    timeout-minutes: 60
+    timeout-minutes: 90
     container:
       # The minimum Rust version, on Debian, whose packages scripts/test installs.
       image: rust:1.95-bookworm
