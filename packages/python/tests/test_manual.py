@@ -99,6 +99,14 @@ def test_fastapi(example, serve):
     assert (refusal.status_code, refusal.json()["reason"]) == (429, "lock_held")
     assert refusal.headers["retry-after"] == "1"
 
+    @names["app"].post("/webhook")
+    @names["gate"].guard("event", once={"key": "event", "retain": "1h"}).wraps
+    async def webhook():
+        return "handled"
+
+    first, duplicate = (httpx.post(f"{url}/webhook") for _ in range(2))
+    assert (first.json(), duplicate.status_code, duplicate.text) == ("handled", 200, "")
+
 
 def test_idempotency_keys(example, serve, capsys):
     url = serve(runpy.run_path(example("idempotency-keys.md"))["app"])
