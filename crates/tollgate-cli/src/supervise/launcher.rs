@@ -36,10 +36,7 @@ pub fn main(mut wrapper: &UnixStream, words: &[OsString], mask: SigSet) -> io::R
     wrapper.read_to_end(&mut message)?;
     let env: Vec<(String, Option<String>)> = serde_json::from_slice(&message)?;
     for (name, value) in env {
-        match value {
-            Some(value) => command.env(name, value),
-            None => command.env_remove(name),
-        };
+        sys::set_variable(&name, value.as_deref());
     }
 
     mask.thread_set_mask()?;

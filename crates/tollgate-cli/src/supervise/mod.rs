@@ -103,6 +103,7 @@ impl Supervisor {
         };
         drop(far);
         sys::adopt_orphans();
+        sys::share_one_heap();
         let events = Events::catching(signals::all())?;
         // What the caller had blocked is passed on too, and waits in the command.
         SigSet::empty().thread_set_mask()?;

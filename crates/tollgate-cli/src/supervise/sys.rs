@@ -28,6 +28,26 @@ pub fn exit_with(main: impl FnOnce() -> io::Result<()>) -> ! {
     unsafe { libc::_exit(c_int::from(!succeeded)) }
 }
 
+/// Sets or removes one of the launcher's own variables. `Command::env` would copy them all.
+pub fn set_variable(name: &str, value: Option<&str>) {
+    // SAFETY: only the launcher calls this, and it has one thread.
+    unsafe {
+        match value {
+            Some(value) => std::env::set_var(name, value),
+            None => std::env::remove_var(name),
+        }
+    }
+}
+
+/// The wrapper's threads take turns, so a heap for each would only take time to set up.
+pub fn share_one_heap() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it only sets a number, and the process has one thread so far.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
+}
+
 /// What a look for ended children found.
 pub enum Reaped {
     /// This child, with its raw status. nix's decoded one cannot hold a real-time signal.

@@ -13,6 +13,19 @@ const SWEPT_ROWS: usize = 256;
 /// Listeners near the front read within milliseconds, and the poll covers any that they miss.
 const KEPT_WAKES: i64 = 1_024;
 
+const DELETE_RECORD: &str = "DELETE FROM records WHERE namespace = ?1 AND kind = ?2 AND key = ?3";
+const DELETE_MEMBERS: &str = "DELETE FROM members WHERE namespace = ?1 AND kind = ?2 AND key = ?3";
+const DELETE_MEMBER: &str = "DELETE FROM members
+    WHERE namespace = ?1 AND kind = ?2 AND key = ?3 AND role = ?4 AND id = ?5";
+
+/// Compiles what the end of a lease needs, so that this can be done while its work runs.
+pub(super) fn prepare_for_ending(db: &Connection) {
+    for sql in [DELETE_MEMBER, DELETE_MEMBERS, DELETE_RECORD] {
+        // The step that needs it reports any error.
+        let _ = db.prepare_cached(sql);
+    }
+}
+
 pub(super) fn execute(db: &Connection, sql: &str, params: impl Params) -> rusqlite::Result<usize> {
     db.prepare_cached(sql)?.execute(params)
 }
@@ -86,10 +99,7 @@ impl State for Tables<'_> {
     }
 
     fn remove_record(&mut self, name: &Name) {
-        for sql in [
-            "DELETE FROM members WHERE namespace = ?1 AND kind = ?2 AND key = ?3",
-            "DELETE FROM records WHERE namespace = ?1 AND kind = ?2 AND key = ?3",
-        ] {
+        for sql in [DELETE_MEMBERS, DELETE_RECORD] {
             self.attempt(|this| execute(this.db, sql, at!(this, name)));
         }
     }
@@ -118,9 +128,7 @@ impl State for Tables<'_> {
     }
 
     fn remove_row(&mut self, name: &Name, set: Set, id: &str) {
-        let sql = "DELETE FROM members
-                   WHERE namespace = ?1 AND kind = ?2 AND key = ?3 AND role = ?4 AND id = ?5";
-        self.attempt(|this| execute(this.db, sql, at!(this, name, set as u8, id)));
+        self.attempt(|this| execute(this.db, DELETE_MEMBER, at!(this, name, set as u8, id)));
     }
 
     fn clear_rows(&mut self, name: &Name, set: Set) {
@@ -147,9 +155,7 @@ pub(super) fn sweep(db: &Connection, now: Micros, limit: usize) -> rusqlite::Res
         let sql = "SELECT role, id FROM members WHERE namespace = ?1 AND kind = ?2 AND key = ?3";
         let members: Vec<(u8, String)> = query(db, sql, record, SWEPT_ROWS, |row| row.try_into())?;
         for (role, id) in &members {
-            let sql = "DELETE FROM members
-                       WHERE namespace = ?1 AND kind = ?2 AND key = ?3 AND role = ?4 AND id = ?5";
-            execute(db, sql, params![namespace, kind, key, role, id])?;
+            execute(db, DELETE_MEMBER, params![namespace, kind, key, role, id])?;
         }
         if members.len() == SWEPT_ROWS {
             // With rows missing it must stay dead, even if the clock steps back.
@@ -157,8 +163,7 @@ pub(super) fn sweep(db: &Connection, now: Micros, limit: usize) -> rusqlite::Res
                        WHERE namespace = ?1 AND kind = ?2 AND key = ?3";
             return execute(db, sql, record).map(drop);
         }
-        let sql = "DELETE FROM records WHERE namespace = ?1 AND kind = ?2 AND key = ?3";
-        execute(db, sql, record)?;
+        execute(db, DELETE_RECORD, record)?;
     }
     Ok(())
 }

@@ -91,7 +91,11 @@ impl Worker {
                 Job::Open => self.error_ahead = self.connect().err(),
             }
         }
+        let has_first_steps = !steps.is_empty() && self.is_syncing.is_none();
         self.carry_out(steps);
+        if let Some(db) = self.db.as_ref().filter(|_| has_first_steps) {
+            tables::prepare_for_ending(db);
+        }
         if self.listener.is_due() {
             let _ = self.connect();
             self.listener.look(self.db.as_ref());
