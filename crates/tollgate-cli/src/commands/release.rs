@@ -85,12 +85,11 @@ pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
 /// A run that has crashed may hold more than its lock, and the next one would still be refused.
 fn name_other_leases(gate: &Gate, key: &str) {
     // The release is done, so a store that fails now is no error.
-    let Ok(status) = pollster::block_on(gate.status(key)) else {
+    let Ok(states) = pollster::block_on(gate.read_key(key)) else {
         return;
     };
     let is_beyond_release = |rule| !matches!(rule, RuleKind::Lock | RuleKind::Semaphore);
-    let states = status.keys.iter().filter(|state| state.key == key);
-    for state in states.filter(|state| is_beyond_release(state.rule)) {
+    for state in states.iter().filter(|state| is_beyond_release(state.rule)) {
         for holder in &state.holders {
             let (rule, time_left) = (state.rule, output::duration(holder.time_left));
             output::say(&format!(

@@ -87,10 +87,10 @@ fn name_holders(gate: &Gate, key: &str) {
         "waiting for the leases on {key:?} to end; Ctrl-C leaves it suspended"
     ));
     // If the store is down, the drain says so.
-    let Ok(status) = pollster::block_on(gate.status(key)) else {
+    let Ok(states) = pollster::block_on(gate.read_key(key)) else {
         return;
     };
-    for state in status.keys.iter().filter(|state| state.key == key) {
+    for state in states {
         for holder in &state.holders {
             let (rule, age) = (state.rule, output::duration(holder.age));
             output::say(&format!("  {rule} held by {} for {age}", holder.label));

@@ -128,6 +128,13 @@ impl Gate {
         Ok(sorted(self.buckets_of(key).await?))
     }
 
+    /// What [`Gate::status`] says of one key, without reading the others that begin with it.
+    pub async fn read_key(&self, key: &str) -> Result<Vec<Versioned>, Error> {
+        let mut entries = Entry::all_of(key)?;
+        entries.extend(self.bucket_entries(key).await?);
+        self.read_entries(&entries, Entry::USUAL_ROWS).await
+    }
+
     async fn list(&self, listing: Listing, prefix: &str) -> Result<Vec<Entry>, Error> {
         check_prefix(prefix)?;
         Ok(sorted_within(prefix, self.scan_all(listing, prefix).await?))

@@ -277,6 +277,15 @@ fn a_suspended_attempt_is_a_sign_of_life_and_passes_nobody_over(world: &World) {
     }
 }
 
+fn assert_drains_when_it_ends(world: &World, permit: Permit) {
+    let mut drain = world.start(world.gate.drain("k", Duration::MAX));
+    world.advance(1);
+    assert!(!drain.is_ready());
+    world.wait(permit.succeed());
+    world.advance(1);
+    assert!(drain.value().unwrap());
+}
+
 fn a_drain_waits_until_the_key_has_no_lease_of_any_rule(world: &World) {
     let ordered = OrderedLock::new().on("k");
     let [ticket, _queued] = world.issue(&ordered);
@@ -286,12 +295,7 @@ fn a_drain_waits_until_the_key_has_no_lease_of_any_rule(world: &World) {
     for call in calls.chain([world.call(&ordered).ticket(&ticket)]) {
         let permit = world.admitted(call);
         assert!(!world.wait(world.gate.drain("k", Duration::ZERO)).unwrap());
-        let mut drain = world.start(world.gate.drain("k", Duration::MAX));
-        world.advance(1);
-        assert!(!drain.is_ready());
-        world.wait(permit.succeed());
-        world.advance(1);
-        assert!(drain.value().unwrap());
+        assert_drains_when_it_ends(world, permit);
     }
 }
 
@@ -305,12 +309,7 @@ fn a_latests_key_is_in_use_and_a_drain_waits_for_its_run_but_not_its_requests(wo
     let permit = world.admitted((&guard, &ticket));
     let [_queued] = world.issue(&guard);
     suspend(world, "k");
-    let mut drain = world.start(world.gate.drain("k", Duration::MAX));
-    world.advance(1);
-    assert!(!drain.is_ready());
-    world.wait(permit.succeed());
-    world.advance(1);
-    assert!(drain.value().unwrap());
+    assert_drains_when_it_ends(world, permit);
 }
 
 fn a_ticket_is_cancelled_under_a_suspension(world: &World) {
