@@ -13,8 +13,9 @@ use crate::base::{Fault, StoreError};
 const APPLICATION_ID: i32 = 0x546f_6c6c;
 const FORMAT: i32 = 1;
 
-/// Each process that opens the file alone reads the whole log, so it is kept short.
-const LOG_LIMIT_BYTES: u64 = 256 * 1_024;
+/// Each process that opens the file alone reads the whole log, and the one that empties it waits
+/// for the disk. At this size the two costs are about equal.
+const LOG_LIMIT_BYTES: u64 = 512 * 1_024;
 
 const PAGE_BYTES: u32 = 2_048;
 

@@ -157,5 +157,5 @@ fn the_log_stays_short_over_many_brief_openings() {
         gate.call(&lock(), "k").run(|_| Ok::<_, ()>(())).unwrap();
     }
     let log = folder.path().join("state.db-wal").metadata().unwrap();
-    assert!(log.len() < 512 * 1_024);
+    assert!(log.len() < 600 * 1_024);
 }

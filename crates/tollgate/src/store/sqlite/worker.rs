@@ -15,7 +15,7 @@ use super::location;
 use super::registry::{self, between_forks};
 use super::tables::{self, Tables};
 use crate::base::{Clock, Mutex, StoreError, fork};
-use crate::protocol::{Reply, Request};
+use crate::protocol::{Reply, Request, Step};
 use crate::rules;
 use crate::store::{Attachment, Names, Scan};
 
@@ -91,9 +91,10 @@ impl Worker {
                 Job::Open => self.error_ahead = self.connect().err(),
             }
         }
-        let has_first_steps = !steps.is_empty() && self.is_syncing.is_none();
+        let may_grant = |step: &Step| matches!(step, Step::Admit(admit) if !admit.check);
+        let may_need_ending = steps.iter().any(|(request, _)| may_grant(&request.step));
         self.carry_out(steps);
-        if let Some(db) = self.db.as_ref().filter(|_| has_first_steps) {
+        if let Some(db) = self.db.as_ref().filter(|_| may_need_ending) {
             tables::prepare_for_ending(db);
         }
         if self.listener.is_due() {
