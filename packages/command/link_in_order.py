@@ -13,7 +13,8 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 # From <sys/ptrace.h>, <sys/user.h> and <sys/wait.h>.
@@ -35,13 +36,13 @@ def functions_of(binary: Path) -> dict[int, str]:
     return {int(row[1], 16): row[-1] for row in rows}
 
 
-def start_stopped(command: list[str]) -> int:
+def start_stopped(command: list[str], environment: dict[str, str]) -> int:
     """Start a traced process, which waits before its first instruction."""
     pid = os.fork()
     if pid == 0:
         if ptrace(TRACE_ME, 0, 0, 0) != 0:
             sys.exit("cannot trace the command, since ptrace is not allowed here")
-        os.execve(command[0], command, {"PATH": os.defpath})
+        os.execve(command[0], command, environment)
     if not os.WIFSTOPPED(os.waitpid(pid, 0)[1]):
         sys.exit("the command did not start")
     ptrace(SET_OPTIONS, pid, 0, FOLLOW_FORKS_THREADS_AND_EXECS)
@@ -54,6 +55,11 @@ def swap_byte(pid: int, address: int, byte: bytes) -> bytes:
         before = os.pread(memory.fileno(), 1, address)
         os.pwrite(memory.fileno(), byte, address)
     return before
+
+
+def set_traps(pid: int, addresses: Iterable[int]) -> dict[int, bytes]:
+    """Have a process stop at each address, and give the bytes that were there."""
+    return {address: swap_byte(pid, address, BREAKPOINT) for address in addresses}
 
 
 def traps(first: int) -> Iterator[int]:
@@ -73,20 +79,25 @@ def traps(first: int) -> Iterator[int]:
             ptrace(CONTINUE, pid, 0, 0 if is_for_tracer else cause)
 
 
-def functions_called(binary: Path, arguments: list[str]) -> list[str]:
-    """Give the functions that a run calls, in the order of their first calls."""
-    names = functions_of(binary)
-    first = start_stopped([str(binary), *arguments])
-    first_bytes = {address: swap_byte(first, address, BREAKPOINT) for address in names}
-    called = []
+def functions_called(command: list[str], environment: dict[str, str]) -> list[str]:
+    """Give the functions that a run calls: first its forked helpers', since they call few."""
+    names = functions_of(Path(command[0]))
+    first = start_stopped(command, environment)
+    first_bytes = set_traps(first, names)
+    calls: dict[int, list[int]] = {}
     for pid in traps(first):
         address = ptrace(PEEK_USER, pid, INSTRUCTION_POINTER, 0) - len(BREAKPOINT)
+        process = first if Path(f"/proc/{first}/task/{pid}").exists() else pid
         # Another thread's exit may have ended this one meanwhile.
         with contextlib.suppress(KeyError, OSError):
+            if process not in calls:
+                # A fork lacks the traps that its parent had met by then.
+                set_traps(pid, chain(*calls.values()))
             swap_byte(pid, address, first_bytes[address])
             ptrace(POKE_USER, pid, INSTRUCTION_POINTER, address)
-            called.append(names[address])
-    return list(dict.fromkeys(called))
+            calls.setdefault(process, []).append(address)
+    wrappers_calls = calls.pop(first)
+    return list(dict.fromkeys(names[address] for address in chain(*calls.values(), wrappers_calls)))
 
 
 def link(*more_arguments: str) -> None:
@@ -97,14 +108,18 @@ def link(*more_arguments: str) -> None:
 def main() -> None:
     """Link twice."""
     with tempfile.TemporaryDirectory() as folder:
-        draft, order, policy = (Path(folder, name) for name in ("tollgate", "order", "policy"))
+        draft, order = Path(folder, "tollgate"), Path(folder, "order")
         link("-o", str(draft))
-        # With a file of its own, it reads none of this host's.
-        policy.write_text('store = "sqlite:state.db"\nstore_timeout = "1m"')
-        run = ["run", "--config", str(policy), "--lock", "k", "--", "true"]
+        # It looks for its policy as most runs do, and finds this one before any of this host's.
+        environment = {"PATH": os.defpath, "HOME": folder}
+        policy = Path(folder, ".config/tollgate/config.toml")
+        policy.parent.mkdir(parents=True)
+        policy.write_text('store_timeout = "1m"')
+        store = f"sqlite:{folder}/state.db"
+        run = [str(draft), "run", "--store", store, "--lock", "k", "--", "true"]
         # Few runs are the one that creates the store.
-        subprocess.run([draft, *run], env={"PATH": os.defpath}, check=True)
-        order.write_text("\n".join(functions_called(draft, run)))
+        subprocess.run(run, env=environment, check=True)
+        order.write_text("\n".join(functions_called(run, environment)))
         link(f"-Wl,--symbol-ordering-file={order},--no-warn-symbol-ordering")
 
 

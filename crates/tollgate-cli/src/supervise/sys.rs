@@ -22,6 +22,8 @@ pub fn fork() -> io::Result<Option<Pid>> {
 }
 
 /// Runs a forked child's whole life, so that it never returns into its parent's code.
+// Kept out of its large caller, so that a helper maps less code.
+#[inline(never)]
 pub fn exit_with(main: impl FnOnce() -> io::Result<()>) -> ! {
     let succeeded = matches!(catch_unwind(AssertUnwindSafe(main)), Ok(Ok(())));
     // SAFETY: `_exit` has no preconditions.
