@@ -3,6 +3,8 @@
 use std::io::{self, Write};
 use std::time::{Duration, SystemTime};
 
+use tollgate::status::KeyStatus;
+
 use crate::report::Failure;
 
 /// Whether a terminal would obey this character, or reorder the text around it.
@@ -113,5 +115,13 @@ pub fn duration(duration: Duration) -> String {
     match (large, small) {
         ((count, unit), (0, _)) => format!("{count}{unit}"),
         ((count, unit), (rest, rest_unit)) => format!("{count}{unit} {rest}{rest_unit}"),
+    }
+}
+
+/// With a period's bucket, since several may be held at once.
+pub fn rule_of(state: &KeyStatus) -> String {
+    match &state.period {
+        Some(period) => format!("{} {}", state.rule, period.bucket),
+        None => state.rule.to_string(),
     }
 }

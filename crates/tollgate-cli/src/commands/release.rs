@@ -91,9 +91,9 @@ fn name_other_leases(gate: &Gate, key: &str) {
     let is_beyond_release = |rule| !matches!(rule, RuleKind::Lock | RuleKind::Semaphore);
     for state in states.iter().filter(|state| is_beyond_release(state.rule)) {
         for holder in &state.holders {
-            let (rule, time_left) = (state.rule, output::duration(holder.time_left));
+            let (rule, time_left) = (output::rule_of(state), output::duration(holder.time_left));
             output::say(&format!(
-                "{rule} {key:?} is still held by {}; if that run is dead, it is free in {time_left}",
+                "{rule} on {key:?} is still held by {}; if that run is dead, it is free in {time_left}",
                 holder.label
             ));
         }

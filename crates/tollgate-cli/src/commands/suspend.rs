@@ -18,7 +18,8 @@ Examples:
   Hold one guard back for an hour:
     tollgate suspend --guard refund --for 1h
 
-Running work goes on, and waiters keep their order. `tollgate unsuspend` lifts it.";
+Running work goes on, and waiters keep their order. `tollgate unsuspend` lifts it.
+With --drain it exits 75 if the suspension ends first.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -56,7 +57,7 @@ pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
         }
         Subject::Guard(_) if policy.file().is_none() && policy.has_default_store() => {
             tracing::warn!(
-                "there is no policy file and no --store, so it is suspended only in this user's own store"
+                "there is no policy file and the store is the default, so it is suspended only in this user's own store"
             )
         }
         Subject::Guard(_) => {}
@@ -92,7 +93,7 @@ fn name_holders(gate: &Gate, key: &str) {
     };
     for state in states {
         for holder in &state.holders {
-            let (rule, age) = (state.rule, output::duration(holder.age));
+            let (rule, age) = (output::rule_of(&state), output::duration(holder.age));
             output::say(&format!("  {rule} held by {} for {age}", holder.label));
         }
         let unnamed = state.holder_count - state.holders.len() as u64;

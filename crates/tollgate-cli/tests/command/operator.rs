@@ -58,12 +58,12 @@ fn only_a_forced_release_frees_a_lock_whose_holder_still_runs() {
 #[test]
 fn a_release_names_the_period_that_a_dead_run_still_holds() {
     let sandbox = Sandbox::new();
-    let holder = sandbox.hold("--lock k --period k=year --ttl 1h");
+    let holder = sandbox.hold("--lock k --period k=year --period-at 2026-05-01 --ttl 1h");
     holder.signal(Signal::SIGKILL);
     for outcome in ["freed 1 lease", "nobody holds"] {
         (sandbox.sh("tollgate release k --force").exits(0))
             .shows(outcome)
-            .says(r#"period "k" is still held by sh@"#)
+            .says(r#"period 2026 on "k" is still held by sh@"#)
             .says("it is free in 59m");
     }
     sandbox.sh("tollgate release other").says_nothing();

@@ -277,7 +277,7 @@ fn a_suspended_attempt_is_a_sign_of_life_and_passes_nobody_over(world: &World) {
     }
 }
 
-fn assert_drains_when_it_ends(world: &World, permit: Permit) {
+fn assert_drains_when_it_ends(world: &World, permit: AnyPermit) {
     let mut drain = world.start(world.gate.drain("k", Duration::MAX));
     world.advance(1);
     assert!(!drain.is_ready());
