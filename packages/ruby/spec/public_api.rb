@@ -13,7 +13,8 @@ module PublicApi
       job = Class.new(ActiveJob::Base) { include Tollgate::Lockable }
       lines = modules.flat_map { |owner| lines_of(owner) }
       lines += methods_of(job).map { |method| "(a Lockable ActiveJob)##{signature(method)}" }
-      "#{lines.join("\n")}\n"
+      lines += Tollgate.const_get(:Call)::OPTIONS.sort.map { |name| "(a call's option) #{name}:" }
+      "#{[*lines, *declared_keywords].join("\n")}\n"
     end
 
     def modules(outer = Tollgate) = [outer, *constants_of(outer).values.grep(Module).flat_map { |it| modules(it) }]
@@ -29,6 +30,16 @@ module PublicApi
     def fields_of(owner) = owner < Struct ? owner.members.sort : []
 
     private
+
+    # Ruby itself shows no names behind a `**`.
+    def declared_keywords
+      Dir["#{Gem.loaded_specs.fetch("tollgate").full_gem_path}/sig/*.rbs"].flat_map do |file|
+        File.read(file).scan(/def (\S+): (.*)/).filter_map do |name, types|
+          keywords = types.scan(/\w+:(?= )/).uniq.sort
+          "(declared in #{File.basename(file)}) #{name}(#{keywords.join(", ")})" if keywords.any?
+        end
+      end
+    end
 
     def constants_of(owner) = owner.constants(false).sort.to_h { |name| [name, owner.const_get(name)] }
 

@@ -8,7 +8,7 @@ use axum::routing::any;
 use http::StatusCode;
 use reqwest::{RequestBuilder, Response};
 use tokio::sync::watch;
-use tollgate::{Gate, ManualClock, RuleKind};
+use tollgate::{Admission, Gate, Guard, ManualClock, Once, RuleKind};
 use tollgate_http::IdempotencyLayer;
 
 use crate::site::{Site, await_counts, client, problem, user};
@@ -106,6 +106,35 @@ async fn fifty_duplicates_of_which_some_hang_up_give_one_charge_and_equal_answer
         assert_eq!(answer(response).await, first_charge(201));
     }
     assert_eq!(till.charges(), 1);
+}
+
+/// Records outlive an upgrade, so the texts here may never change.
+#[tokio::test]
+async fn a_response_is_stored_and_read_in_the_form_of_release_0_2() {
+    let till = Till::start(|layer| layer).await;
+    let once = Guard::builder("plain").with_once(Once::new(DAY), str::to_owned);
+    let once = once.build().unwrap();
+    let acquire = async |key: &str| {
+        let key = format!("idempotency:49915e0d7d4b402e3017d010bc1c0e83:{key}");
+        let call = till.gate.call(&once, &key);
+        let call = call.fingerprint("POST /201/0?a=b\ntea");
+        call.acquire().await.unwrap()
+    };
+    let stored = "201\ncontent-type:text/plain; charset=utf-8\nlocation:/charges/1\n\n\
+                  charge 1\n\nfor tea";
+
+    let earlier = acquire("old").await.permit().unwrap();
+    earlier.set_result(stored);
+    assert!(earlier.succeed().await.is_recorded());
+    let replayed = till.pay("/201/0?a=b", "old").await;
+    assert_eq!(answer(replayed).await, first_charge(201));
+    assert_eq!(till.charges(), 0);
+
+    till.pay("/201/0?a=b", "new").await;
+    let Admission::Skipped(done) = acquire("new").await else {
+        panic!("the response is under another key");
+    };
+    assert_eq!(done.result().map(str::from_utf8), Some(Ok(stored)));
 }
 
 #[tokio::test]

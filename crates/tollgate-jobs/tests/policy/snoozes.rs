@@ -210,3 +210,24 @@ async fn a_lost_job_is_reported_again_while_it_stays_silent_and_when_it_is_lost_
     assert_eq!(reports_after(599).await, 0);
     assert_eq!(reports_after(1).await, 1);
 }
+
+/// Queued jobs outlive an upgrade, so the names here may never change.
+#[tokio::test]
+async fn an_envelope_of_release_0_2_keeps_every_field() {
+    let world = World::new(ordered(), JobPolicy::new());
+    let (ticket, _) = world.issue().await;
+    let permit = world.hold(Some(&ticket)).await;
+    let paused = permit.pause(secs(60)).await.unwrap();
+    let queued = serde_json::json!({
+        "ticket": ticket.to_string(),
+        "paused": paused.to_string(),
+        "snoozes": 1,
+        "held": 2,
+        "attempts": 3,
+        "line": { "front": 4, "since_ms": 5, "pace_ms": 6, "due_ms": 7 },
+        "booked": 8,
+        "succeeded": true,
+    });
+    let envelope: Envelope = serde_json::from_value(queued.clone()).unwrap();
+    assert_eq!(envelope.to_json(), queued);
+}
