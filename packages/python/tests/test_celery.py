@@ -3,6 +3,7 @@
 import functools
 import subprocess
 import sys
+import time
 
 import pytest
 from celery import Task, chord
@@ -170,6 +171,15 @@ def test_a_snooze_longer_than_the_visibility_timeout_runs_once(tasks, start_work
     assert len(tasks.recorded("calls")) == 1
 
 
+def test_a_task_that_release_0_2_left_between_hops_sleeps_on(tasks, start_worker):
+    start_worker()
+    value_of(tasks.double.delay(1))
+    due = time.time() + 2
+    headers = {"tollgate": '{"snoozes": 1}', "tollgate_due": due}
+    value_of(tasks.app.send_task(tasks.refund.name, [1], headers=headers))
+    assert time.time() >= due
+
+
 def test_a_lost_task_is_reported_and_can_be_sent_again(tasks, start_worker):
     hasty = {"key": "account:7", "halt": True, "poison_pill_timeout": 1}
     lost = tasks.gate.guard("hasty", ordered_lock=hasty).issue()
@@ -230,7 +240,7 @@ def test_a_wrong_declaration_is_named(tasks):
             declare(do_nothing, **options)
 
 
-def test_a_class_of_task_may_keep_a_guard_to_call_itself(gate):
+def test_a_class_of_task_may_keep_a_guard_to_call_itself_but_is_warned(gate, caplog):
     class Welcome(Task):
         guard = gate.guard("welcome", lock="welcome")
 
@@ -239,6 +249,7 @@ def test_a_class_of_task_may_keep_a_guard_to_call_itself(gate):
                 return permit.fence
 
     assert Welcome().run() > 0
+    assert "does not guard the task 'Welcome'; derive it from GuardedTask" in caplog.text
 
 
 def test_no_worker_starts_with_a_guard_on_a_plain_task(spawn):

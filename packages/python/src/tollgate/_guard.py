@@ -12,6 +12,7 @@ from tollgate._base_errors import InvalidInput
 from tollgate._call import NO_OPTIONS, Call, Options
 from tollgate._data import wrong_type
 from tollgate._deferred import finished, refuse_generator
+from tollgate._events import logger
 from tollgate._permit import Current
 from tollgate._records import build
 from tollgate._tokens import Ticket
@@ -50,13 +51,20 @@ class Guard:
         plain_task = getattr(sys.modules.get("celery.app.task"), "Task", ())
         guarded_task = getattr(sys.modules.get("tollgate.celery"), "GuardedTask", ())
         is_plain_task = issubclass(owner, plain_task) and not issubclass(owner, guarded_task)
-        # A class that is written by hand may well call its guard itself.
-        if is_plain_task and name == "guard" and "_decorated" in vars(owner):
+        if not is_plain_task or name != "guard":
+            return
+        if "_decorated" in vars(owner):
             raise InvalidInput(
                 f"the task {owner.__name__!r} would run unguarded; "
                 "give it base=GuardedTask, from tollgate.celery, "
                 "or rename the option if the task calls the guard itself"
             )
+        # A class that is written by hand may well call its guard itself.
+        logger.warning(
+            "the attribute `guard` does not guard the task %r; derive it from GuardedTask, "
+            "in tollgate.celery, or rename the attribute if the task calls the guard itself",
+            owner.__name__,
+        )
 
     def __call__(self, inputs: Mapping[str, Input] | None = None, /, **named: Input) -> Call:
         """Prepare a call with these inputs, given by name or in a mapping. Nothing is sent yet."""
