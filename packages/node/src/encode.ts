@@ -14,7 +14,7 @@ const DEEPEST = 8;
 const LONG_DURATIONS: ReadonlySet<string> = new Set([
   ...["ttl", "leaseTtl", "maxHold", "poisonPillTimeout"],
   ...["period", "every", "retain", "due", "maxDelay"],
-  ...["lasting", "max", "defaultCoolDown", "maxCoolDown"],
+  ...["lasting", "max", "length", "defaultCoolDown", "maxCoolDown"],
 ]);
 
 /** Makes an error that does not show the value, which may hold a password. */

@@ -52,7 +52,7 @@ test("every duration of a guard is in milliseconds", () => {
   assert.equal(guards.map((fields) => gate.guard("g", fields)).length, 5);
 });
 
-test("a control, a pause and a client's cool-downs refuse seconds too", async () => {
+test("a control, a pause and every cool-down refuse seconds too", async () => {
   const { gate } = manual();
   const guard = gate.guard("g", { lock: "k" });
   const asSeconds = invalid(/looks like seconds/);
@@ -61,6 +61,7 @@ test("a control, a pause and a client's cool-downs refuse seconds too", async ()
   await assert.rejects(gate.setOverride("k", { limit: 1, lasting: 3600 }), asSeconds);
   await assert.rejects(permit.pause(3600), asSeconds);
   await permit.succeed();
+  await assert.rejects(gate.coolDown("k", 60), asSeconds);
   assert.throws(() => guardedFetch(guard, { defaultCoolDown: 5 }), asSeconds);
   assert.throws(() => guardedFetch(guard, { maxCoolDown: 600 }), asSeconds);
 });
