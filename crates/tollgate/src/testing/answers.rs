@@ -2,13 +2,16 @@
 
 use crate::base::Micros;
 use crate::protocol::{Answer, KnownControl, Step};
-use crate::status::{Control, HistoryEntry, KeyStatus};
+use crate::status::{Control, HistoryEntry, KeyStatus, Observed};
 
 /// Reads an answer as far as a gate does to show it.
 pub(crate) fn show(step: &Step, answer: Answer, now: Micros) -> String {
     match (step, answer) {
         (Step::Inspect { name, .. }, Answer::Inspected(Some(view))) => {
-            format!("{:?}", KeyStatus::new(name, *view, now))
+            let status = KeyStatus::new(name, *view, now);
+            // Whatever its kind, since an observed rule's records are a rate's or a semaphore's.
+            let observed = Observed::new(Some(status.clone()), Some(status.clone()));
+            format!("{status:?} {observed:?}")
         }
         (_, Answer::Controls(stored)) => {
             let known = stored.into_iter().flat_map(KnownControl::read);

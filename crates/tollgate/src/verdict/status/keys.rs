@@ -231,6 +231,11 @@ pub(crate) fn split_bucket(name: &Name) -> (&str, Option<&str>) {
     }
 }
 
+/// Only a damaged record has a negative one, which a cast would make large enough to overflow sums.
+fn count(stored: i64) -> u64 {
+    stored.max(0) as u64
+}
+
 impl KeyStatus {
     pub(super) fn order(&self) -> (&str, u8, Option<(&str, bool)>) {
         let bucket = self.period.as_ref();
@@ -248,9 +253,9 @@ impl KeyStatus {
         let mut status = KeyStatus {
             rule: name.kind.rule().unwrap_or(RuleKind::Pause),
             key: key.to_owned(),
-            holder_count: (view.holder_count as u64).max(holders.len() as u64),
+            holder_count: count(view.holder_count).max(holders.len() as u64),
             holders,
-            waiter_count: view.waiter_count as u64,
+            waiter_count: count(view.waiter_count),
             waiters: waiters.collect(),
             semaphore: None,
             rate_limit: None,
@@ -262,20 +267,20 @@ impl KeyStatus {
         match name.kind {
             Kind::Semaphore | Kind::ObservedSemaphore => {
                 status.semaphore = Some(Slots {
-                    in_use: view.in_use as u64,
-                    limit: view.limit as u64,
+                    in_use: count(view.in_use),
+                    limit: count(view.limit),
                 });
             }
             Kind::Rate | Kind::ObservedRate | Kind::RateRefusals | Kind::SemaphoreRefusals => {
                 let windows = view.usage.iter().map(|(shape, reading)| WindowStatus {
                     every: Every::from_code(shape.period),
                     algorithm: shape.algorithm,
-                    limit: shape.limit as u64,
+                    limit: count(shape.limit),
                     capacity: match shape.algorithm {
-                        Algorithm::Paced => shape.burst.min(shape.limit) as u64,
-                        _ => shape.limit as u64,
+                        Algorithm::Paced => count(shape.burst.min(shape.limit)),
+                        _ => count(shape.limit),
                     },
-                    remaining: reading.remaining as u64,
+                    remaining: count(reading.remaining),
                     reset_after: from_now(reading.reset_at),
                 });
                 status.rate_limit = Some(Usage {
@@ -297,7 +302,7 @@ impl KeyStatus {
             Kind::Ordered => {
                 let tickets = view.tickets.into_iter();
                 status.ordered_lock = Some(Line {
-                    ticket_count: view.ticket_count as u64,
+                    ticket_count: count(view.ticket_count),
                     tickets: tickets.map(|view| QueuedTicket::new(view, now)).collect(),
                     failed: view.failures.into_iter().map(Ticket).collect(),
                 });
@@ -318,7 +323,7 @@ impl Holder {
             owner: view.owner.to_string(),
             age: duration(now - view.since),
             time_left: duration(view.expires - now),
-            weight: view.weight as u64,
+            weight: count(view.weight),
             fence: view.fence.map(|fence| fence as u64),
             shared: view.shared,
             revoked: view.revoked,

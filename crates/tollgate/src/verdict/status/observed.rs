@@ -28,7 +28,9 @@ impl Observed {
     pub(crate) fn new(state: Option<KeyStatus>, refusals: Option<KeyStatus>) -> Option<Observed> {
         let counts = refusals.iter().flat_map(|it| &it.rate_limit);
         let counts = counts.flat_map(|usage| &usage.windows);
-        let would_refuse = counts.map(|count| count.limit - count.remaining).sum();
+        // A damaged record may have more left than its limit.
+        let refused = counts.map(|count| count.limit.saturating_sub(count.remaining));
+        let would_refuse = refused.sum();
         let KeyStatus { rule, key, .. } = state.as_ref().or(refusals.as_ref())?;
         Some(Observed {
             rule: *rule,
@@ -41,5 +43,40 @@ impl Observed {
 
     pub(super) fn order(&self) -> (&str, u8) {
         (&self.key, self.rule as u8)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::{Algorithm, Every, SECOND};
+    use crate::protocol::{Kind, Reading, Shape, View};
+
+    fn refusals_in(limit: i64, remaining: i64) -> u64 {
+        let shape = Shape {
+            algorithm: Algorithm::Sliding,
+            period: Every::Second.code(),
+            span: SECOND,
+            limit,
+            burst: limit,
+        };
+        let reading = Reading {
+            remaining,
+            reset_at: 0,
+        };
+        let view = View {
+            usage: vec![(shape, reading); 2],
+            ..View::default()
+        };
+        let refusals = KeyStatus::new(&Kind::RateRefusals.of("k"), view, 0);
+        Observed::new(None, Some(refusals)).unwrap().would_refuse
+    }
+
+    #[test]
+    fn damaged_counts_of_refusals_do_not_overflow() {
+        assert_eq!(refusals_in(5, 2), 6);
+        assert_eq!(refusals_in(5, 6), 0);
+        assert_eq!(refusals_in(5, -1), 10);
+        assert_eq!(refusals_in(-1, 0), 0);
     }
 }
