@@ -18,6 +18,8 @@ pub use tollgate_jobs::{EnqueueError, JobPolicy, PauseError, Run};
 
 use middleware::Middleware;
 use poller::Poller;
+#[cfg(fuzzing)]
+pub use poller::stamp_for;
 
 /// A gate, and the Redis in which Sidekiq keeps its jobs. Make one and clone it, which is cheap.
 #[derive(Clone)]

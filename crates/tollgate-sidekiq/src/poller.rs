@@ -145,6 +145,12 @@ fn stamp(member: &str, classes: &Classes, now: Duration) -> Option<(String, Stri
     Some((queue, serde_json::to_string(&job).ok()?))
 }
 
+/// The fuzzer's way in to [`stamp`], with one guarded worker.
+#[cfg(fuzzing)]
+pub fn stamp_for(class: &str, member: &str) -> Option<(String, String)> {
+    stamp(member, &Classes::from([class.to_owned()]), Duration::ZERO)
+}
+
 type RawJob = BTreeMap<String, Box<RawValue>>;
 
 fn is_of_class(job: &RawJob, classes: &Classes) -> bool {

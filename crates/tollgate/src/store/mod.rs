@@ -13,6 +13,9 @@ mod stray_password;
 mod tls;
 mod wakes;
 
+#[cfg(all(fuzzing, any(feature = "postgres", feature = "redis")))]
+pub use tls::accepts_certificate;
+
 use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;

@@ -132,3 +132,31 @@ fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String
         .and_then(Iterator::collect)
         .map_err(|error| format!("cannot read certificates from {path:?}: {error}"))
 }
+
+/// Whether `db.example.com` may show `certificate` in 2033, to a client that trusts only `chosen`.
+#[cfg(fuzzing)]
+pub fn accepts_certificate(certificate: &[u8], chosen: &[u8]) -> bool {
+    use rustls::client::danger::ServerCertVerifier;
+    use rustls::pki_types::UnixTime;
+
+    let chosen = vec![CertificateDer::from(chosen.to_vec())];
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(chosen.clone());
+    #[allow(deprecated, reason = "for its lack of post-quantum key exchange alone")]
+    let provider = crypto::ring::default_provider();
+    let verifier = Verifier {
+        trusted: Some(Trusted { roots, chosen }),
+        checks_name: true,
+        conventions: Conventions {
+            other_names: Vec::new(),
+            chosen_needs_no_name: false,
+            if_untrusted: "",
+            if_misnamed: "",
+        },
+        algorithms: provider.signature_verification_algorithms,
+    };
+    let host = ServerName::try_from("db.example.com").unwrap();
+    let now = UnixTime::since_unix_epoch(std::time::Duration::from_secs(2_000_000_000));
+    let verdict = verifier.verify_server_cert(&certificate.into(), &[], &host, &[], now);
+    verdict.is_ok()
+}

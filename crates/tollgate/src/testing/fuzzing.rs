@@ -6,14 +6,16 @@ use super::answers::show;
 use crate::base::{FOREVER, Micros, SECOND};
 use crate::guard::NamedLimits;
 use crate::protocol::{
-    AdmitStep, Cancel, Ending, FinishStep, KeyedRule, Kind, Name, Patience, Request, RunStep, Step,
-    Tenure,
+    AdmitStep, Cancel, Ending, FinishStep, KeyedRule, Kind, Name, Patience, RateRule, Request,
+    RunStep, Step, Tenure,
 };
-use crate::rules::{self, Record, Row, Set, State};
+use crate::rules::{self, PAGE, Record, Row, Set, State};
 use crate::{
     Algorithm, Every, Guard, Latest, Lock, Once, OrderedLock, Period, RateLimit, Semaphore,
 };
 
+#[cfg(any(feature = "postgres", feature = "redis"))]
+pub use crate::store::accepts_certificate;
 #[cfg(feature = "postgres")]
 pub use crate::store::postgres::find_password;
 
@@ -26,6 +28,15 @@ struct Garbage<'a>(&'a [u8]);
 impl Garbage<'_> {
     fn byte(&mut self) -> u8 {
         self.0.split_off_first().copied().unwrap_or(0)
+    }
+
+    /// Each choice has a byte of its own, so that none rules out another.
+    fn pick<T: Clone>(&mut self, options: &[T]) -> T {
+        options[usize::from(self.byte()) % options.len()].clone()
+    }
+
+    fn flag(&mut self) -> bool {
+        self.pick(&[false, true])
     }
 
     fn piece(&mut self) -> Option<Vec<u8>> {
@@ -91,18 +102,49 @@ fn one_rule_of_each_kind() -> Vec<KeyedRule> {
     let mut request = guard.unwrap().plan_ticket(&()).unwrap();
     request.ticket = request.ticket.issued_as(1, 1);
     rules.push(KeyedRule::Ticket(request));
+    rules.extend(Vec::from_iter(rules.iter().flat_map(when_observed)));
     rules.iter_mut().for_each(|rule| rule.move_to(NOW));
     rules
 }
 
-fn step_on(rule: &KeyedRule, choice: u8) -> Step {
+/// The same rule on each record that observing keeps. A rate counts the refusals of either kind.
+fn when_observed(rule: &KeyedRule) -> Vec<KeyedRule> {
+    match rule {
+        KeyedRule::Rate(rate) => {
+            let records = [
+                Kind::ObservedRate,
+                Kind::RateRefusals,
+                Kind::SemaphoreRefusals,
+            ];
+            let kept_in = |record| {
+                KeyedRule::Rate(RateRule {
+                    record,
+                    ..rate.clone()
+                })
+            };
+            records.map(kept_in).into()
+        }
+        KeyedRule::Semaphore(_) => {
+            let mut observed = rule.clone();
+            observed.set_observed(true);
+            vec![observed]
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn step_on(rule: &KeyedRule, input: &mut Garbage) -> Step {
     let (call, receipt, name) = ("call".into(), "receipt".into(), rule.name());
     let rules = [rule.clone()].into();
     let tenure = Tenure {
         max_hold: SECOND,
         taken_by: NOW,
     };
-    match (choice % 10, rule.clone()) {
+    let pause = Ending::Pause {
+        id: "pause".into(),
+        max: SECOND,
+    };
+    match (input.byte() % 13, rule.clone()) {
         (0, _) => Step::Renew {
             call,
             rules,
@@ -111,11 +153,10 @@ fn step_on(rule: &KeyedRule, choice: u8) -> Step {
         (1, _) => Step::Finish(FinishStep {
             call,
             rules,
-            ending: [Ending::Success, Ending::Failure, Ending::Retry][usize::from(choice % 3)]
-                .clone(),
-            leaves_receipt: false,
+            ending: input.pick(&[Ending::Success, Ending::Failure, Ending::Retry, pause]),
+            leaves_receipt: input.flag(),
             is_contended: false,
-            tenure: (choice > 127).then_some(tenure),
+            tenure: input.flag().then_some(tenure),
         }),
         (2, _) => Step::Watch {
             line: name,
@@ -123,28 +164,49 @@ fn step_on(rule: &KeyedRule, choice: u8) -> Step {
         },
         (3, _) => Step::Inspect {
             name,
-            rows: usize::from(choice).max(crate::rules::PAGE),
+            rows: input.pick(&[PAGE, 2 * PAGE]),
         },
         (4, _) => Step::Release {
             receipt,
             name,
-            force: choice > 127,
-            holder: (choice % 2 == 0).then_some((call, 0)),
+            force: input.flag(),
+            holder: input.flag().then_some((call, 0)),
         },
-        (5, KeyedRule::Rate(rule)) => Step::Settle {
+        (5, _) => Step::Reset {
+            receipt,
+            name,
+            seen: input.flag().then(Box::default),
+        },
+        (6, KeyedRule::Rate(rule)) => Step::Settle {
             receipt,
             rule,
             charged_at: NOW - SECOND / 2,
-            actual: 9,
+            actual: input.pick(&[0, 9]),
         },
-        (5, KeyedRule::Ticket(rule)) => Step::Issue {
+        (7, KeyedRule::Rate(rule)) => Step::CoolDown {
+            key: rule.key,
+            length: SECOND,
+        },
+        (8, KeyedRule::Rate(rule)) => Step::EndCoolDown {
+            receipt,
+            key: rule.key,
+        },
+        (6, KeyedRule::Ticket(rule)) => Step::Issue {
             receipt,
             blank: rule.ticket,
         },
-        (6, KeyedRule::Ticket(rule)) => Step::Cancel {
+        (7, KeyedRule::Ticket(rule)) => Step::Cancel {
             receipt,
             ticket: rule.ticket,
-            how: Cancel::Failed,
+            how: input.pick(&[Cancel::Done, Cancel::Failed, Cancel::Skip, Cancel::Withdraw]),
+        },
+        (8, KeyedRule::Ticket(rule)) => Step::Snooze {
+            ticket: rule.ticket,
+            delay: SECOND,
+        },
+        (9, KeyedRule::Ticket(rule)) if rule.ticket.latest.is_some() => Step::Recall {
+            receipt,
+            blank: rule.ticket,
         },
         _ => Step::Admit(AdmitStep {
             owner: "call".into(),
@@ -157,31 +219,24 @@ fn step_on(rule: &KeyedRule, choice: u8) -> Step {
             has_moved: false,
             count_place: true,
             is_poll: false,
-            check: choice > 200,
-            remember: false,
+            check: input.flag(),
+            remember: input.flag(),
             max_hold: FOREVER,
-            steering: (choice > 100).then(Default::default),
+            steering: input.flag().then(Default::default),
         }),
     }
 }
 
-/// The steps that are about controls, histories and observed rules.
-fn step_beside_the_rules(choice: u8) -> Step {
-    let (receipt, id, seen_at) = (
-        "receipt".into(),
-        "k:key".into(),
-        [0, NOW][usize::from(choice > 127)],
-    );
-    let inspect = |kind: Kind| Step::Inspect {
-        name: kind.of("k"),
-        rows: crate::rules::PAGE,
-    };
-    match choice % 9 {
+/// The steps that are about controls and histories.
+fn step_beside_the_rules(input: &mut Garbage) -> Step {
+    let (receipt, id) = ("receipt".into(), "k:key".into());
+    let seen_at = input.pick(&[0, NOW, FOREVER]);
+    match input.byte() % 6 {
         0 => Step::SetControl {
             receipt,
             id,
             terms: Vec::new(),
-            length: (choice % 2 == 0).then_some(SECOND),
+            length: input.flag().then_some(SECOND),
             seen_at,
         },
         1 => Step::LiftControl {
@@ -196,38 +251,34 @@ fn step_beside_the_rules(choice: u8) -> Step {
             id: "call".into(),
             started_at: NOW,
             start: Vec::new(),
-            end: vec![1; usize::from(choice % 2)],
-            is_success: choice > 127,
+            end: input.pick(&[Vec::new(), vec![1]]),
+            is_success: input.flag(),
             alive_for: SECOND,
             keep: 2,
-            is_default: choice > 63,
+            is_default: input.flag(),
             life: SECOND,
         })),
-        5 => Step::ReadHistory {
+        _ => Step::ReadHistory {
             name: "k".into(),
             with_runs: true,
         },
-        6 => inspect(Kind::ObservedRate),
-        7 => inspect(Kind::ObservedSemaphore),
-        _ => inspect(Kind::RateRefusals),
     }
 }
 
-/// Carries out the step that the first two bytes choose, over state that is the rest.
+/// Carries out the step that the first bytes choose, over state that is the rest.
 pub fn step_over(data: &[u8]) {
     static RULES: std::sync::LazyLock<Vec<KeyedRule>> =
         std::sync::LazyLock::new(one_rule_of_each_kind);
-    let mut state = Garbage(data);
-    let (subject, choice) = (usize::from(state.byte()), state.byte());
+    let mut input = Garbage(data);
     let request = Request {
         namespace: "fuzz".into(),
         gate: "g".into(),
-        step: match subject {
-            ..192 => step_on(&RULES[subject % RULES.len()], choice),
-            _ => step_beside_the_rules(choice),
+        step: match usize::from(input.byte()) {
+            subject @ ..192 => step_on(&RULES[subject % RULES.len()], &mut input),
+            _ => step_beside_the_rules(&mut input),
         },
     };
-    if let Ok(applied) = rules::apply(&mut state, &request, NOW) {
+    if let Ok(applied) = rules::apply(&mut input, &request, NOW) {
         show(&request.step, applied.reply.answer, NOW);
     }
 }
