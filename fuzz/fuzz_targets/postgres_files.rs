@@ -20,6 +20,5 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         format!("{:?}", Gate::builder("postgres://?service=fuzz").build())
     };
     assert_eq!(shown_with("sesame"), shown_with("BARLEY"));
-    #[cfg(feature = "runnable")]
     tollgate::fuzzing::find_password(FILE.path());
 });
