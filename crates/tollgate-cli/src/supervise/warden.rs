@@ -72,18 +72,15 @@ fn set_up(
         sys::exit_with(|| witness::main(&for_witness, &to_warden));
     };
     drop((for_witness, to_warden));
-    let (release, hold) = UnixStream::pair()?;
     let Some(command) = sys::fork()? else {
-        drop((wrapper.take(), witness, release));
-        // Nothing starts before the warden is out of the group's reach.
-        wire::receive(&hold);
+        drop((wrapper.take(), witness));
         sys::exit_with(|| launcher::main(&for_launcher, words, mask));
     };
-    drop((for_launcher, hold));
+    drop(for_launcher);
 
-    // From here, neither Ctrl-Z nor `kill -9` of the job touches the warden.
+    // From here, neither Ctrl-Z nor `kill -9` of the job touches the warden. The command waits
+    // for the wrapper's word, and so for `Ready`.
     setsid()?;
-    drop(release);
     SigSet::from(Signal::SIGCHLD).thread_unblock()?;
 
     Ok(Warden {
