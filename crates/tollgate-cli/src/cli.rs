@@ -3,6 +3,8 @@
 #[cfg(test)]
 mod snapshot;
 
+use std::ffi::OsStr;
+
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{ArgMatches, Args, CommandFactory, Parser, Subcommand};
 
@@ -77,11 +79,17 @@ pub enum Command {
 
 /// `run` may start once for each item of a script, so it is tried without the other commands.
 /// Help and mistakes are left to the whole list.
-pub fn read_arguments() -> Result<ArgMatches, clap::Error> {
+pub fn read_arguments(words: &[&OsStr]) -> Result<ArgMatches, clap::Error> {
     let run = run::Args::augment_args(clap::Command::new("run"));
     let only_run = Settings::augment_args(clap::Command::new("tollgate")).subcommand(run);
-    let as_run = only_run.subcommand_required(true).try_get_matches();
-    as_run.or_else(|_| Cli::command().try_get_matches())
+    // Asking for help is then a mistake, which leads to the full list too.
+    let only_run = only_run
+        .disable_help_flag(true)
+        .disable_help_subcommand(true);
+    let as_run = only_run
+        .subcommand_required(true)
+        .try_get_matches_from(words);
+    as_run.or_else(|_| Cli::command().try_get_matches_from(words))
 }
 
 /// Adds a tip if a command was given without `--`, as `flock` and `timeout` take it.

@@ -1,8 +1,10 @@
 //! The `tollgate` command.
+#![cfg_attr(not(test), no_main)]
 
 mod cli;
 mod commands;
 mod control_flags;
+mod entry;
 mod in_use;
 mod name_lookup;
 mod operations;
@@ -16,7 +18,7 @@ mod survey;
 mod thread_limit;
 mod warnings;
 
-use std::process::ExitCode;
+use std::ffi::OsStr;
 
 use clap::FromArgMatches;
 use clap::error::{ContextKind, ContextValue};
@@ -24,8 +26,9 @@ use clap::error::{ContextKind, ContextValue};
 use cli::Cli;
 use report::{Failure, exit};
 
-fn main() -> ExitCode {
-    let matches = match cli::read_arguments() {
+/// Gives the exit code.
+fn run(words: &[&OsStr]) -> u8 {
+    let matches = match cli::read_arguments(words) {
         Ok(matches) => matches,
         Err(error) => return explain(error),
     };
@@ -37,14 +40,14 @@ fn main() -> ExitCode {
     thread_limit::explain_panics();
     let outcome = commands::dispatch(cli, &matches);
     warnings::show_held_back();
-    ExitCode::from(outcome.unwrap_or_else(Failure::report))
+    outcome.unwrap_or_else(Failure::report)
 }
 
 /// Prints help, or a mistake in the arguments.
-fn explain(mut error: clap::Error) -> ExitCode {
+fn explain(mut error: clap::Error) -> u8 {
     if !error.use_stderr() {
         let _ = error.print();
-        return ExitCode::SUCCESS;
+        return 0;
     }
     cli::suggest_dashes(&mut error);
     // The message quotes what was typed.
@@ -56,5 +59,5 @@ fn explain(mut error: clap::Error) -> ExitCode {
     for line in error.render().to_string().lines() {
         output::to_stderr(&output::escape(line));
     }
-    ExitCode::from(exit::USAGE)
+    exit::USAGE
 }

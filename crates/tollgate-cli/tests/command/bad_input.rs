@@ -1,6 +1,6 @@
 //! Mistakes get one clear message, and change nothing.
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, UNTIL_GO};
 
 #[test]
 fn bad_usage_exits_2_names_its_cause_and_creates_no_store() {
@@ -103,4 +103,19 @@ fn control_characters_in_a_key_reach_the_terminal_as_text() {
 fn a_closed_pipe_is_not_an_error() {
     let ran = Sandbox::new().sh("(sleep 0.1; tollgate completions bash; echo $? >&2) | true");
     assert_eq!(ran.stderr, "0\n");
+}
+
+#[test]
+fn a_closed_stream_is_never_taken_for_a_socket_or_the_store() {
+    let sandbox = Sandbox::new();
+    let job = sandbox.start_under(
+        &["sh", "-c", "exec \"$@\" <&- >&- 2>&-", "sh"],
+        "--lock k",
+        &format!("echo > held; {UNTIL_GO}"),
+    );
+    sandbox.await_line("held");
+    for stream in 0..3 {
+        let target = std::fs::read_link(format!("/proc/{}/fd/{stream}", job.0.id()));
+        assert_eq!(target.unwrap().as_os_str(), "/dev/null");
+    }
 }
