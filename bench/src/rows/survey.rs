@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+use crate::commands;
 use crate::compare::{Pairs, Result, Round, Row, check_admitted, interleave, within_budget};
 use crate::service::Service;
 use crate::stores::{Kind, Store};
@@ -86,7 +87,7 @@ fn status(kind: Kind) -> Result<Pairs> {
     drop(filled(&store)?);
     let mut seconds = 0.0;
     let print_all = || {
-        let mut command = Command::new(std::env::current_exe()?.with_file_name("tollgate"));
+        let mut command = Command::new(commands::shipped()?);
         command.args(["status", "--store", &store.url]);
         let (start, mut child) = (Instant::now(), command.stdout(Stdio::piped()).spawn()?);
         let mut output = child.stdout.take().ok_or("no stdout")?;
