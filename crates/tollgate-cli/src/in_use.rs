@@ -1,10 +1,9 @@
 //! Whether anything uses what an operator has named. If not, it is often a typing mistake.
 
-use std::collections::BTreeSet;
+use tollgate::operating::Entry;
+use tollgate::{Error, Gate, Policy, RuleKind};
 
-use tollgate::{Error, Gate, Policy};
-
-use crate::output;
+use crate::hints;
 
 /// It may scan the store, so ask after setting a control. Ask before setting a cool-down, which
 /// counts as a use itself.
@@ -18,35 +17,41 @@ pub fn guard(policy: &Policy, name: &str) -> Option<bool> {
 }
 
 /// For the command. What the operator ordered has been done, so nothing here is an error.
-pub fn warn_unless(is_in_use: Result<bool, Error>, key: &str) {
+pub fn warn_unless(is_in_use: Result<bool, Error>, policy: &Policy, key: &str) {
     match is_in_use {
         Ok(true) => {}
-        Ok(false) => tracing::warn!("nothing is using the key {key:?}; check its spelling"),
+        Ok(false) => {
+            tracing::warn!("nothing is using the key {key:?}; check its spelling");
+            hints::for_missing_key(policy, key);
+        }
         Err(error) => tracing::warn!("cannot tell whether anything uses the key {key:?}: {error}"),
     }
 }
 
-/// For a command that takes a key and has found nothing under it.
-pub fn hint_if_guard(policy: &Policy, key: &str) {
-    let mut rules = policy.outline();
-    rules.retain(|rule| rule.guard == key);
-    if !rules.is_empty() && !policy.names_key(key) {
-        let keys = BTreeSet::from_iter(rules.iter().map(|rule| &rule.pattern));
-        let keys = Vec::from_iter(keys);
-        output::say(&format!(
-            "{key:?} is a guard; give one of its keys, {keys:?}"
-        ));
+/// A key has an override for its semaphore and one for its rate, and neither binds the other.
+pub async fn warn_if_other_kind(gate: &Gate, policy: &Policy, key: &str, rule: RuleKind) {
+    let (other, name, example) = match rule {
+        RuleKind::Semaphore => (RuleKind::RateLimit, "rate limit", "KEY=50/min"),
+        _ => (RuleKind::Semaphore, "semaphore", "KEY=5"),
+    };
+    let has = async |rule| has_rule(gate, policy, key, rule).await.ok();
+    if has(rule).await == Some(false) && has(other).await == Some(true) {
+        tracing::warn!(
+            "only a {name} is known to use {key:?}, and this override does not limit it; \
+             one for a {name} looks like {example}"
+        );
     }
 }
 
-/// For a command that takes a guard's name and has found nothing under it.
-pub fn hint_if_key(policy: &Policy, name: &str) {
-    let rules = policy.outline();
-    let user = rules.iter().find(|rule| rule.key.as_deref() == Some(name));
-    if let Some(rule) = user.filter(|_| policy.guard(name).is_err()) {
-        let guard = &rule.guard;
-        output::say(&format!(
-            "{name:?} is a key; give its guard's name, {guard:?}"
-        ));
+async fn has_rule(gate: &Gate, policy: &Policy, key: &str, rule: RuleKind) -> Result<bool, Error> {
+    let is_named = match rule {
+        RuleKind::Semaphore => policy.semaphore(key).is_ok(),
+        _ => policy.rate_limit(key).is_ok(),
+    };
+    if is_named || policy.outline().iter().any(|it| it.covers(rule, key)) {
+        return Ok(true);
     }
+    let entry = [Entry::of_rule(rule, key)?];
+    let states = gate.read_entries(&entry, Entry::USUAL_ROWS).await?;
+    Ok(!states.is_empty())
 }

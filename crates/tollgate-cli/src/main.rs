@@ -5,6 +5,7 @@ mod cli;
 mod commands;
 mod control_flags;
 mod entry;
+mod hints;
 mod in_use;
 mod name_lookup;
 mod operations;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use tollgate::{Gate, Guard, Inputs, Policy, PolicySearch, RateLimit, Semaphore, parse};
+use tollgate::{Guard, Inputs, Policy, PolicySearch, RateLimit, Semaphore, parse};
 
 use crate::report::Failure;
 
@@ -55,10 +55,6 @@ impl Settings {
 
     pub fn has_store_flag(&self) -> bool {
         self.store.is_some()
-    }
-
-    pub fn gate(self) -> Result<Gate, Failure> {
-        Ok(self.load()?.gate()?)
     }
 }
 

@@ -6,7 +6,7 @@ use tollgate::parse;
 
 use crate::report::Failure;
 use crate::settings::Settings;
-use crate::{in_use, output};
+use crate::{hints, in_use, output};
 
 const EXAMPLES: &str = "\
 Example:
@@ -43,16 +43,20 @@ pub fn main(Args { key, duration, .. }: Args, settings: Settings) -> Result<u8, 
     output::print_line(&format!(
         "rate limit {key:?} cools down for at least {duration}"
     ))?;
-    in_use::warn_unless(was_in_use, &key);
+    in_use::warn_unless(was_in_use, &policy, &key);
     Ok(0)
 }
 
 fn clear(key: &str, settings: Settings) -> Result<u8, Failure> {
-    let was_cooling = pollster::block_on(settings.gate()?.clear_cool_down(key))?;
+    let policy = settings.load()?;
+    let was_cooling = pollster::block_on(policy.gate()?.clear_cool_down(key))?;
     output::print_line(&if was_cooling {
         format!("rate limit {key:?} is no longer cooling down")
     } else {
         format!("rate limit {key:?} was not cooling down")
     })?;
+    if !was_cooling {
+        hints::for_missing_key(&policy, key);
+    }
     Ok(0)
 }

@@ -5,7 +5,7 @@ use tollgate::status::HistoryEntry;
 
 use crate::report::Failure;
 use crate::settings::Settings;
-use crate::{in_use, output};
+use crate::{hints, output};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -42,7 +42,7 @@ pub fn main(Args { name, json }: Args, settings: Settings) -> Result<u8, Failure
         _ if !runs.is_empty() => output::print_lines(&table(&runs))?,
         Some(name) => {
             output::print_line(&format!("No run is recorded under {name:?}."))?;
-            in_use::hint_if_key(&policy, &name);
+            hints::if_key(&policy, &name);
         }
         None => output::print_line("No run is recorded.")?,
     }

@@ -1,13 +1,13 @@
 //! `tollgate override`
 
-use tollgate::Override;
 use tollgate::status::{Control, WindowLimit};
+use tollgate::{Override, RuleKind};
 
 use crate::control_flags::Terms;
 use crate::report::Failure;
 use crate::rule_flags::values;
 use crate::settings::Settings;
-use crate::{in_use, operations, output};
+use crate::{hints, in_use, operations, output};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -54,7 +54,13 @@ pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
     let gate = policy.gate()?;
     let control = pollster::block_on(gate.set_override(order))?;
     output::print_lines(&[control.to_string(), affected_callers(&control)])?;
-    in_use::warn_unless(pollster::block_on(in_use::key(&gate, &policy, key)), key);
+    let is_in_use = pollster::block_on(in_use::key(&gate, &policy, key));
+    in_use::warn_unless(is_in_use, &policy, key);
+    let rule = match control.limit {
+        Some(_) => RuleKind::Semaphore,
+        None => RuleKind::RateLimit,
+    };
+    pollster::block_on(in_use::warn_if_other_kind(&gate, &policy, key, rule));
     Ok(0)
 }
 
@@ -76,7 +82,8 @@ fn affected_callers(control: &Control) -> String {
 }
 
 fn clear(key: &str, settings: Settings) -> Result<u8, Failure> {
-    let had_override = pollster::block_on(settings.gate()?.clear_override(key))?;
+    let policy = settings.load()?;
+    let had_override = pollster::block_on(policy.gate()?.clear_override(key))?;
     output::print_line(&match had_override {
         true => format!("{key:?} is no longer overridden"),
         false if key.contains('=') => {
@@ -84,5 +91,8 @@ fn clear(key: &str, settings: Settings) -> Result<u8, Failure> {
         }
         false => format!("{key:?} was not overridden"),
     })?;
+    if !had_override {
+        hints::for_missing_key(&policy, key);
+    }
     Ok(0)
 }

@@ -5,7 +5,7 @@ use tollgate::{Gate, RuleKind};
 use crate::operations::{self, LeasedRule};
 use crate::report::Failure;
 use crate::settings::Settings;
-use crate::{in_use, output};
+use crate::{hints, output};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -73,7 +73,7 @@ pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
         ),
     })?;
     if count == 0 {
-        in_use::hint_if_guard(&policy, &key);
+        hints::for_missing_key(&policy, &key);
     }
     // Otherwise a holder that is alive ends all of its leases itself.
     if force || count == 0 {

@@ -1,11 +1,11 @@
 //! `tollgate reset`
 
-use tollgate::RuleKind;
+use tollgate::{Gate, RuleKind};
 
 use crate::operations::{ResetOrder, ResetRule};
 use crate::report::Failure;
 use crate::settings::Settings;
-use crate::{in_use, output};
+use crate::{hints, output};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -46,19 +46,30 @@ pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
         args.if_version.as_deref(),
     )?;
     let policy = settings.load()?;
-    let was_found = pollster::block_on(reset.run(&policy.gate()?))?;
+    let gate = policy.gate()?;
+    let was_found = pollster::block_on(reset.run(&gate))?;
     let target = match &args.bucket {
         Some(bucket) => format!("bucket {:?} of period {key:?}", bucket.trim()),
         None if was_found && rule == RuleKind::Period => format!("every bucket of period {key:?}"),
         None => format!("{rule} {key:?}"),
     };
-    output::print_line(&match (was_found, args.if_version) {
+    output::print_line(&match (was_found, &args.if_version) {
         (true, _) => format!("reset {target}"),
         (false, Some(_)) => format!("{target} has changed since that version, so it was not reset"),
         (false, None) => format!("{target} has nothing to reset"),
     })?;
-    if !was_found {
-        in_use::hint_if_guard(&policy, key);
+    if !was_found && args.if_version.is_none() {
+        match args.bucket.and_then(|_| any_bucket(&gate, key)) {
+            Some(name) => output::say(&format!("its buckets have names such as {name:?}")),
+            None => hints::for_missing_key(&policy, key),
+        }
     }
     Ok(0)
+}
+
+/// It is only for a hint, so a store that fails now is no error.
+fn any_bucket(gate: &Gate, key: &str) -> Option<String> {
+    let states = pollster::block_on(gate.read_key(key)).ok()?;
+    let buckets = states.into_iter().filter_map(|state| state.status.period);
+    buckets.map(|period| period.bucket).max()
 }

@@ -2,9 +2,9 @@
 
 use tollgate::Ticket;
 
-use crate::output;
 use crate::report::Failure;
 use crate::settings::Settings;
+use crate::{hints, output};
 
 const EXAMPLES: &str = "\
 Example:
@@ -21,12 +21,16 @@ pub struct Args {
 }
 
 pub fn main(Args { ticket }: Args, settings: Settings) -> Result<u8, Failure> {
-    let was_in_the_way = pollster::block_on(settings.gate()?.skip(&ticket))?;
+    let policy = settings.load()?;
+    let was_in_the_way = pollster::block_on(policy.gate()?.skip(&ticket))?;
     let name = format!("ticket {} of {:?}", ticket.number(), ticket.key());
     output::print_line(&if was_in_the_way {
         format!("skipped {name}")
     } else {
         format!("{name} is not in line")
     })?;
+    if !was_in_the_way {
+        hints::if_unconfigured(&policy);
+    }
     Ok(0)
 }

@@ -8,7 +8,7 @@ use tollgate::Gate;
 use crate::control_flags::{Subject, SubjectFlags, Terms};
 use crate::report::{Failure, exit};
 use crate::settings::Settings;
-use crate::{in_use, operations, output};
+use crate::{hints, in_use, operations, output};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -47,7 +47,12 @@ pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
 
     match &subject {
         Subject::Key(key) => {
-            in_use::warn_unless(pollster::block_on(in_use::key(&gate, &policy, key)), key);
+            let is_in_use = pollster::block_on(in_use::key(&gate, &policy, key));
+            let is_only_a_guard = matches!(is_in_use, Ok(false)) && policy.guard(key).is_ok();
+            in_use::warn_unless(is_in_use, &policy, key);
+            if is_only_a_guard {
+                output::say("or give --guard, to suspend the guard whatever its keys");
+            }
             if args.drain {
                 drain(&gate, key, control.time_left.map(|left| sent_at + left))?;
             }
@@ -55,7 +60,7 @@ pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
         Subject::Guard(name) if in_use::guard(&policy, name) == Some(false) => {
             tracing::warn!("the policy has no guard {name:?}; check its spelling");
         }
-        Subject::Guard(_) if policy.file().is_none() && policy.has_default_store() => {
+        Subject::Guard(_) if hints::is_unconfigured(&policy) => {
             tracing::warn!(
                 "there is no policy file and the store is the default, so it is suspended only in this user's own store"
             )

@@ -6,6 +6,7 @@ mod controls;
 mod exact_actions;
 mod file_limit;
 mod guides;
+mod hints;
 mod history;
 mod latest;
 mod leases;

@@ -66,23 +66,7 @@ fn a_release_names_the_period_that_a_dead_run_still_holds() {
             .says(r#"period 2026 on "k" is still held by sh@"#)
             .says("it is free in 59m");
     }
-    sandbox.sh("tollgate release other").says_nothing();
-}
-
-#[test]
-fn a_guard_that_is_given_for_its_key_gets_a_hint_and_so_does_the_reverse() {
-    let sandbox = Sandbox::new();
-    let policy = "[guards.report]\nperiod = { key = 'nightly', every = 'day' }";
-    sandbox.write("policy.toml", policy);
-    let ask = |words: &str| {
-        let line = format!("tollgate --config policy.toml {words}");
-        sandbox.sh(&line).exits(0)
-    };
-    ask("reset period report").says(r#"is a guard; give one of its keys, ["nightly"]"#);
-    ask("release report").says("is a guard");
-    ask("history nightly").says(r#"is a key; give its guard's name, "report""#);
-    ask("reset period nightly").says_nothing();
-    ask("history report").says_nothing();
+    assert!(!sandbox.sh("tollgate release other").stderr.contains("held"));
 }
 
 #[test]
