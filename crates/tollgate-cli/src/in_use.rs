@@ -30,15 +30,15 @@ pub fn warn_unless(is_in_use: Result<bool, Error>, policy: &Policy, key: &str) {
 
 /// A key has an override for its semaphore and one for its rate, and neither binds the other.
 pub async fn warn_if_other_kind(gate: &Gate, policy: &Policy, key: &str, rule: RuleKind) {
-    let (other, name, example) = match rule {
-        RuleKind::Semaphore => (RuleKind::RateLimit, "rate limit", "KEY=50/min"),
-        _ => (RuleKind::Semaphore, "semaphore", "KEY=5"),
+    let (other, example) = match rule {
+        RuleKind::Semaphore => (RuleKind::RateLimit, "KEY=50/min"),
+        _ => (RuleKind::Semaphore, "KEY=5"),
     };
     let has = async |rule| has_rule(gate, policy, key, rule).await.ok();
     if has(rule).await == Some(false) && has(other).await == Some(true) {
+        // The store forgets an idle rule, so the order may be right.
         tracing::warn!(
-            "only a {name} is known to use {key:?}, and this override does not limit it; \
-             one for a {name} looks like {example}"
+            "no {rule} is using {key:?} right now; if you meant its {other}, write it as {example}"
         );
     }
 }

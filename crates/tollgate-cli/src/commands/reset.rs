@@ -58,8 +58,9 @@ pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
         (false, Some(_)) => format!("{target} has changed since that version, so it was not reset"),
         (false, None) => format!("{target} has nothing to reset"),
     })?;
-    if !was_found && args.if_version.is_none() {
-        match args.bucket.and_then(|_| any_bucket(&gate, key)) {
+    if !was_found {
+        let missing_bucket = args.bucket.filter(|_| args.if_version.is_none());
+        match missing_bucket.and_then(|_| any_bucket(&gate, key)) {
             Some(name) => output::say(&format!("its buckets have names such as {name:?}")),
             None => hints::for_missing_key(&policy, key),
         }

@@ -51,7 +51,7 @@ pub fn main(args: Args, settings: Settings) -> Result<u8, Failure> {
             let is_only_a_guard = matches!(is_in_use, Ok(false)) && policy.guard(key).is_ok();
             in_use::warn_unless(is_in_use, &policy, key);
             if is_only_a_guard {
-                output::say("or give --guard, to suspend the guard whatever its keys");
+                output::say("to suspend the guard itself, unsuspend this key and give --guard");
             }
             if args.drain {
                 drain(&gate, key, control.time_left.map(|left| sent_at + left))?;

@@ -13,8 +13,8 @@ fn an_override_of_the_kind_that_a_policy_does_not_give_its_key_gets_a_warning() 
                   rate_limit = { key = 'bank', limits = '9/day' }";
     sandbox.write(POLICY, policy);
     let order = |limit: &str| sandbox.sh(&format!("tollgate override {limit}")).exits(0);
-    order("exports=1/day").says(r#"only a semaphore is known to use "exports""#);
-    order("tenant:7=1").says(r#"only a rate limit is known to use "tenant:7""#);
+    order("exports=1/day").says("if you meant its semaphore");
+    order("tenant:7=1").says(r#"no semaphore is using "tenant:7" right now"#);
     for limit in ["exports=1", "bank=1", "bank=1/day"] {
         order(limit).says_nothing();
     }
@@ -55,6 +55,7 @@ fn a_guard_that_is_given_for_its_key_gets_a_hint_and_so_does_the_reverse() {
     ask("reset period report").says(r#"is a guard; give one of its keys, ["nightly"]"#);
     for order in [
         "release report",
+        "reset lock report --if-version 1",
         "override report=1",
         "cool-down report --clear",
     ] {
