@@ -66,7 +66,9 @@ fn a_release_names_the_period_that_a_dead_run_still_holds() {
             .says(r#"period 2026 on "k" is still held by sh@"#)
             .says("it is free in 59m");
     }
-    assert!(!sandbox.sh("tollgate release other").stderr.contains("held"));
+    // With no policy at all, it would say which store it looked in.
+    let other = sandbox.sh("tollgate release other --config /dev/null");
+    other.exits(0).says_nothing();
 }
 
 #[test]
